@@ -1,0 +1,53 @@
+"""Everything core raises. Each message says what happened and what to do next."""
+
+
+class MemdeskError(Exception):
+    """The base that front ends catch and show as it is."""
+
+
+class InvalidInput(MemdeskError):
+    """A value is malformed or past a limit."""
+
+
+class NotFound(MemdeskError):
+    """No memory or finding has that id, or several share the prefix."""
+
+
+class NotAllowed(MemdeskError):
+    """The memory's state rules the change out: it is locked, retired or already decided."""
+
+
+class ChangedMeanwhile(NotAllowed):
+    """The memory is no longer what the person was looking at."""
+
+
+class Refused(MemdeskError):
+    """The guard or the review gate said no."""
+
+
+class NeedsPerson(Refused):
+    """Only a person may do this."""
+
+
+class GuardUnavailable(MemdeskError):
+    """The guard could not run, so nothing may be written."""
+
+
+class ModelUnavailable(MemdeskError):
+    """The embedding model is missing or damaged."""
+
+
+class StoreError(MemdeskError):
+    """The store cannot be read or written."""
+
+
+class StoreBusy(StoreError):
+    """Another process has held a lock for too long."""
+
+
+class StoreDamaged(StoreError):
+    """The file is not a sound memdesk store."""
+
+
+class CopyRemains(MemdeskError):
+    """Text was erased, but a copy of it may still be on disk."""

@@ -1,0 +1,1 @@
+"""Keeps secrets off the disk."""

@@ -1,0 +1,1 @@
+"""The queue of proposals and the decisions on it."""

@@ -1,0 +1,1 @@
+"""Keyword and meaning search, with a reason for every point."""
