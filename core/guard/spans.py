@@ -1,0 +1,23 @@
+"""Where a secret lies in a text, and the text without it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Span:
+    """The secret at ``text[start:end]``. Its kind is a noun phrase that holds none of the value."""
+
+    start: int
+    end: int
+    kind: str
+
+
+def mask(text: str, spans: Sequence[Span]) -> str:
+    """Replace each span, sorted and apart as the detector gives them, by ``[masked KIND]``."""
+    parts = []
+    position = 0
+    for span in spans:
+        parts += [text[position : span.start], f"[masked {span.kind}]"]
+        position = span.end
+    return "".join([*parts, text[position:]])
