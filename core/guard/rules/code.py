@@ -1,0 +1,58 @@
+"""Secrets as literals in programs and SQL, where no assignment names them."""
+
+import re
+
+from memdesk.core.guard.names import NAME_HINTS, Clue, clue_in
+from memdesk.core.guard.rules.rule import Rule
+from memdesk.core.guard.values import Bar
+
+
+def _argument(found: re.Match[str]) -> Clue | None:
+    """A call's string may as well be a label or the name of a setting, so the bar is higher."""
+    clue = clue_in(found["name"])
+    return Clue(clue.kind, Bar.KEYLIKE) if clue and clue.bar in (Bar.LITERAL, Bar.CHOSEN) else clue
+
+
+RULES = (
+    Rule(
+        "sql-password",
+        ("identified", "password"),
+        r"""
+        \b (?: (?i: identified\ (?:with\ \w{1,40}\ )?by ) \s{1,8} (?: (?=["']) | (?=\w{0,40}\d) )
+             | (?: PASSWORD | (?i: (?:with|login|encrypted)\ password ) ) [ (]{1,2} (?=')
+             | (?i: set\ password\ for ) \ \S{1,100}+ \ =\ (?=') )
+        """,
+        Clue("password", Bar.LITERAL),
+    ),
+    Rule(
+        "setter-call",
+        NAME_HINTS,
+        r"""(?<![\w]) (?P<name> \w{3,60}+ ) \( \s{0,20}+ (?=b?["'`])""",
+        _argument,
+    ),
+    Rule(
+        "named-argument",
+        NAME_HINTS,
+        r"""
+        [(,] \s{0,20}+ ["'] (?P<name> [\w.#-]{3,60}+ ) ["']
+        (?: ,\ {0,4} | [)\]]\ (?:or|\|\||\?\?)\  ) (?=["'])
+        """,
+        _argument,
+    ),
+    Rule(
+        "fallback-literal",
+        ("env.",),
+        r"""\b env\. (?P<name> \w{3,60}+ ) \ (?:\|\||\?\?)\ (?=["'`])""",
+        _argument,
+    ),
+    Rule(
+        "login-call",
+        ("auth", "login", "credential", "connect"),
+        r"""
+        (?i: auth\w{0,20}+ | login | credentials? | connect(?:ion)? ) (?:\ ?=\ ?)? \( \s{0,20}+
+        (?: (?: "[^"\n]{0,200}+" | '[^'\n]{0,200}+' | [\w.]{1,40}+ ) , \s{0,20}+ ){1,3}
+        (?=["'])
+        """,
+        Clue("password", Bar.KEYLIKE),
+    ),
+)

@@ -1,0 +1,117 @@
+"""Secrets on command lines."""
+
+import re
+
+from memdesk.core.guard.names import NAME_HINTS, Clue, clue_in
+from memdesk.core.guard.rules.rule import Rule, text_after, text_before
+from memdesk.core.guard.values import Bar
+
+_PASSWORD = Clue("password", Bar.LITERAL)
+_COMMAND_REACH = 300
+
+# A short flag means a password only to some tools: -p is a port to psql and a parent to mkdir.
+_TOOLS_BY_FLAG = {
+    "-p": r"""sshpass(?=\s*\Z) | (?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf)\ login
+              | mongo(?:sh|dump|restore|export|import)? | cqlsh | cypher-shell | rabbitmqadmin
+              | x?freerdp | rdesktop | evil-winrm | unlock-keychain | create-keychain | htpasswd""",
+    "-P": r"sqlcmd | bcp | isql | tsql | mosquitto_[ps]ub | ipmitool | (?:un)?zip | security\ import",
+    "-a": r"(?:redis|valkey|keydb)-(?:cli|benchmark)",
+    "-w": r"ldap(?:search|add|modify|delete|whoami|passwd) | add-(?:generic|internet)-password",
+    "-k": r"openssl\ (?:enc|aes\S*)",
+    "-N": r"ssh-keygen",
+}
+# To these, -p followed by a space asks for the password, and the next word is something else.
+_TOOLS_WITH_JOINED_P = r"mysql\w* | mariadb[\w-]* | 7z[az]? | (?:un)?rar"
+_USER_FLAG_TOOLS = r"curl | https? | xh | smbclient | rpcclient | lftp | etcdctl"
+_PORT_OR_FIND_OPTION = re.compile(r"[\d.]+:\d|(?:rune|rint[0f]?|erm|ath)\b")
+
+
+def _runs(tools: str, found: re.Match[str]) -> bool:
+    """Whether the flag belongs to one of the tools, with no other command begun in between."""
+    command = text_before(found, _COMMAND_REACH).replace("\\\n", " ")
+    command = re.split(r"\n|\s\|\s|&&|;\s|`", command)[-1]
+    return bool(re.search(rf"(?x) (?<![\w-]) (?:{tools}) (?![\w:/=-])", command))
+
+
+def _short_flag(found: re.Match[str]) -> Clue | None:
+    flag = found["flag"]
+    if _runs(_TOOLS_BY_FLAG[flag], found):
+        return _PASSWORD
+    if flag == "-p" and not found["gap"] and _runs(_TOOLS_WITH_JOINED_P, found):
+        return None if _PORT_OR_FIND_OPTION.match(text_after(found, 20)) else _PASSWORD
+    return None
+
+
+def _long_flag(found: re.Match[str]) -> Clue | None:
+    name = found["name"]
+    if name.startswith(("no-", "ask-")) or name.endswith(("stdin", "-fd")):
+        return None
+    clue = clue_in(name)
+    is_quoted = found.string.startswith(("'", '"'), found.end())
+    if clue and clue.bar is Bar.LITERAL and not is_quoted:
+        # In a sentence, a flag is followed by an ordinary word.
+        return Clue(clue.kind, Bar.CHOSEN)
+    return clue
+
+
+def _user_flag(found: re.Match[str]) -> Clue | None:
+    if not _runs(_USER_FLAG_TOOLS, found) or found["user"] == found["value"]:
+        return None
+    return _PASSWORD
+
+
+RULES = (
+    Rule(
+        "long-flag",
+        NAME_HINTS,
+        r"(?<![\w-]) --? (?P<name> [A-Za-z][\w.-]{2,60}+ ) [ \t]{1,4} (?:\\\n\s{0,16})? (?!-)",
+        _long_flag,
+    ),
+    Rule(
+        "short-flag",
+        (" -p", " -a", " -w", " -k", " -n"),
+        r"""(?<=\s) (?P<flag> -[pPawkN] ) (?P<gap> [ =]? ) (?=\S{4})(?!-[a-z-]+\b)""",
+        _short_flag,
+    ),
+    Rule(
+        "user-and-password-flag",
+        (" -u", "--user", "--proxy-user", " -a ", "--auth"),
+        r"""
+        (?<=\s) (?: -[uUa] | --(?:proxy-)?user | --auth ) [ =]? (?P<quote> ["']? )
+        (?P<user> [^\s:%,"']{0,100}+ ) [:%,]
+        (?P<value> (?<!["'])[^\s"'`]{1,200} ) (?<![.,;)])
+        """,
+        _user_flag,
+    ),
+    Rule(
+        "key-as-user-flag",
+        (" -u", "--user"),
+        r"""(?<=\s) (?: -u | --user ) [ =]? ["']? (?P<value> [\w-]{16,200}+ ) : (?![\w$])""",
+        Clue("API key", Bar.GENERATED),
+    ),
+    Rule(
+        "piped-password",
+        ("stdin", "sudo -s", "chpasswd", "--with-token", "kinit"),
+        r"""
+        \b (?: echo(?:\ -n)? | printf(?:\ ["']?%s["']?)? ) \ (?: ["']? [\w.-]{1,32} : )?
+        ["']? (?P<value> [^\s"'|]{1,512}+ ) ["']? \ ?\|
+        (?= [^\n|]{0,200}? (?: -stdin\b | sudo\ -S | chpasswd | --with-token | kinit ) )
+        """,
+        _PASSWORD,
+    ),
+    Rule(
+        "password-argument",
+        ("htpasswd", "rabbitmqctl", "mysqladmin", "net user", "nmcli", "wpa_", "auth ", "securestr"),
+        r"""
+        \b (?: htpasswd\ -[A-Za-z]{0,4}b[A-Za-z]{0,4}\ (?: [^\s-]\S{0,80}+\ ){1,2}
+             | rabbitmqctl\ (?:add_user|change_password|authenticate_user)\ \S{1,64}+[ ]
+             | mysqladmin\ [^\n]{0,80}?password[ ]
+             | net\ user\ \S{1,64}+[ ]
+             | nmcli\ [^\n]{0,100}?(?:password|psk)[ ]
+             | wpa_passphrase\ \S{1,64}+[ ]
+             | AUTH\ (?:[a-z]{1,32}\ )?
+             | ConvertTo-SecureString\ (?:-String\ )? )
+        """,
+        Clue("password", Bar.CHOSEN),
+    ),
+)

@@ -1,0 +1,150 @@
+"""Secrets in settings: a name and a value, in the syntax of one format or another."""
+
+import re
+
+from memdesk.core.guard.names import NAME_HINTS, Clue, clue_in
+from memdesk.core.guard.rules.rule import Rule, text_after, text_before
+from memdesk.core.guard.values import Bar
+
+_REACH = 80
+_WORD_BEFORE = re.compile(r"([A-Za-z]+) \Z")
+_LINE_START = re.compile(r"(?:\A|\n)[ \t]*(?:- )?\Z")
+_PLAIN_WORDS_TO_LINE_END = re.compile(r"[a-z]{6,}[ \t]*(?:\n|\Z)")
+
+
+def _assignment(found: re.Match[str]) -> Clue | None:
+    name = found["name"]
+    if not clue_in(name):
+        return None
+    before = text_before(found, _REACH)
+    word_before = _WORD_BEFORE.search(before[-20:])
+    clue = clue_in(name, word_before[1] if word_before else "")
+    if clue is None or clue.bar is not Bar.LITERAL:
+        return clue
+    # A plain word is a password only where it cannot be a variable or the rest of a sentence.
+    after = text_after(found, _REACH)
+    is_quoted = re.match(r"""[brufNL@]?["']""", after)
+    is_shell_style = found["operator"] == "=" and (
+        name.isupper() or "-" in name or "." in name[1:] or before.endswith(";")
+    )
+    is_whole_line = (
+        found["operator"] != " = "
+        and _LINE_START.search(before)
+        and _PLAIN_WORDS_TO_LINE_END.match(after)
+    )
+    return clue if is_quoted or is_shell_style or is_whole_line else Clue(clue.kind, Bar.CHOSEN)
+
+
+def _named(found: re.Match[str]) -> Clue | None:
+    return clue_in(found["name"])
+
+
+def _named_in_words(found: re.Match[str]) -> Clue | None:
+    """For syntax that a sentence could have by chance, where a plain word proves nothing."""
+    clue = clue_in(found["name"])
+    return Clue(clue.kind, Bar.CHOSEN) if clue and clue.bar is Bar.LITERAL else clue
+
+
+def _directive(found: re.Match[str]) -> Clue | None:
+    is_identifier = re.search(r"_|[a-z][A-Z]|[a-z]pass$|masterauth|rootpw|bindpw", found["name"])
+    return _named_in_words(found) if is_identifier else None
+
+
+def _netrc(found: re.Match[str]) -> Clue:
+    return Clue("password", Bar.LITERAL if "machine " in text_before(found, 120) else Bar.CHOSEN)
+
+
+def _table_column(found: re.Match[str]) -> Clue | None:
+    """The clue in the header of the cell's column."""
+    lines = text_before(found, 2000).split("\n")
+    column = lines[-1].count("|") + 1
+    for at in range(len(lines) - 2, 0, -1):
+        if "|" not in lines[at]:
+            break
+        if "--" in lines[at] and not lines[at].strip("|-:+ "):
+            headers = lines[at - 1].split("|")
+            clue = clue_in(headers[column]) if column < len(headers) else None
+            return Clue(clue.kind, Bar.CHOSEN) if clue and clue.bar is Bar.LITERAL else clue
+    return None
+
+
+RULES = (
+    Rule(
+        "assignment",
+        NAME_HINTS,
+        r"""
+        (?<![\w.-]) (?P<name> [\w.-]{2,100}+ ) (?: ["'`]\]? | \] | \*\* )?
+        (?: :\ ?[A-Za-z&][\w\[\]|'. ]{1,30}? (?=\ =\ ) | \ string(?=\ =) )?  # a declared type
+        (?P<operator> [ \t]{0,40}+ (?: => | := | \?= | ={1,3} | :-?(?!:) | -> | <- | → )
+                      (?:\*\*(?=\ ))? [ \t]{0,40}+ )
+        (?: [|>][-+]? \n [ \t]{1,40}+ | \[(?=["']) )?  # a YAML block, or the first of a list
+        """,
+        _assignment,
+    ),
+    Rule(
+        "name-value-pair",
+        ("value",),
+        r"""
+        \b (?i: name | key | parameterkey | variable ) ["']? [ \t]{0,8} [:= ] [ \t]{0,8}
+        ["']? (?P<name> [\w./:-]{2,100}+ ) ["']? ,? [\s\\]{0,80}+ (?:--type\ \w{1,20}\ )?
+        (?:--|["'])? (?i: (?:parameter)?value ) ["']? [ \t]{0,8} [:= ] [ \t]{0,8}
+        """,
+        _named,
+    ),
+    Rule(
+        "xml-element",
+        ("</",),
+        r"""
+        < (?: key> | name> | \w{1,30}\ (?:name|key)=["'] )? (?P<name> [\w:.-]{2,100}+ )
+        (?: </(?:key|name)> \s{0,40}+ <(?:string|value) | [^<>\n]{0,100}+ ) >
+        \s{0,40}+ (?:<!\[CDATA\[)? (?P<value> [^<\n]{1,4096}? ) (?:\]\]>)? \s{0,40}+ (?=</)
+        """,
+        _named,
+    ),
+    Rule(
+        "hcl-default",
+        ("variable",),
+        r"""\b variable\ "(?P<name> \w{2,100}+ )" \s{0,4} \{ [^{}]{0,300}? \b default \ {0,20} =\ {0,4}""",
+        _named,
+    ),
+    Rule(
+        "setter-command",
+        NAME_HINTS,
+        r"""
+        \b (?: ENV | ARG | [Ss]et(?:[Ee]nv|x)? (?:\ -\w{1,3})? | SET | \#?define
+             | config\ (?:--\w{1,10}\ )?+ (?!set\ ) ) \ ?
+        ["']? (?P<name> [\w./:@-]{2,100}+ ) ["']? [ \t]{1,40}+ (?: (?:--body|-b)[ =] )?
+        """,
+        _named_in_words,
+    ),
+    Rule(
+        "directive",
+        NAME_HINTS,
+        r"(?<![\w.-]) (?P<name> [A-Za-z][\w.-]{4,60}+ ) [ \t]{1,40}+ (?=\S{6,2000}+[ \t]{0,8}$)",
+        _directive,
+    ),
+    Rule(
+        "netrc",
+        ("login",),
+        r"\b login \s{1,20}+ \S{1,100}+ \s{1,20}+ password [ \t]{1,20}+ (?=\S{1,200}+[ \t]{0,8}$)",
+        _netrc,
+    ),
+    Rule(
+        "pgpass",
+        (":543", ":643", ":*:"),
+        r"""(?<![\w.*:-]) [\w.*-]{1,100}+ : (?:[56]43\d|\*) : [\w*-]{1,64}+ : [\w.@*-]{1,64}+ :""",
+        Clue("password", Bar.LITERAL),
+    ),
+    Rule(
+        "table-row",
+        ("|",),
+        r"\| [ *`]{0,40}+ (?P<name> \w[\w .()-]{1,60}+ ) [ *`]{0,40}+ \| [ ]{0,40}+ (?=[^|\n]{6,200}+\|)",
+        _named_in_words,
+    ),
+    Rule(
+        "table-column",
+        ("-|", "- |", ":|", "-+-"),
+        r"\| [ ]{0,40}+ (?= [^\s|-][^\s|]{5,200}+ [ ]{0,40}+ (?:\||$) )",
+        _table_column,
+    ),
+)

@@ -1,0 +1,119 @@
+"""Secrets whose own shape gives them away.
+
+Kingfisher checks lengths and checksums, so it passes over a token that was cut short or mistyped,
+and a key that lost its last line. What is left of those is still secret.
+"""
+
+import re
+
+from memdesk.core.guard.placeholders import is_placeholder
+from memdesk.core.guard.randomness import is_random
+from memdesk.core.guard.rules.rule import Rule
+
+# The kind, the prefix, and the lower-case hints that the prefix holds.
+_PREFIXES = (
+    ("GitHub token", r"gh[pousr]_|github_pat_", "ghp_ gho_ ghu_ ghs_ ghr_ _pat_"),
+    ("GitLab token", r"gl(?:pat|rt|dt)-", "glpat- glrt- gldt-"),
+    ("Anthropic API key", r"sk-ant-", "sk-"),
+    ("OpenAI API key", r"sk-(?:proj|svcacct|admin)-", "sk-"),
+    ("API key", r"sk[-_](?!live_|test_)", "sk- sk_"),
+    ("Stripe API key", r"[sr]k_(?:live|test)_", "sk_ rk_"),
+    ("webhook secret", r"whsec_", "sec_"),
+    ("Slack token", r"xox[abeoprs]-|xapp-\d-", "xox xapp-"),
+    ("Google API key", r"AIza", "aiza"),
+    ("Google client secret", r"GOCSPX-", "gocspx-"),
+    ("Google token", r"ya29\.|1//0", "ya29. 1//0"),
+    ("Hugging Face token", r"hf_", "hf_"),
+    ("npm token", r"npm_", "npm_"),
+    ("PyPI token", r"pypi-(?=Ag)", "pypi-"),
+    ("SendGrid API key", r"SG\.", "sg."),
+    ("Vault token", r"hv[sbr]\.", "hvs. hvb. hvr."),
+    ("Docker Hub token", r"dckr_pat_", "_pat_"),
+    ("Tailscale key", r"tskey-", "key-"),
+    ("age secret key", r"AGE-SECRET-KEY-", "key-"),
+    ("token", r"[a-z]{2,12}_(?<!pk_)(?:live|pat|sk|secret|api|key|token)_", "_live_ _pat_ sk_ _secret_ _api_ _key_ _token_"),
+)
+_ANY_PREFIX = "|".join(f"(?P<p{at}>{prefix})" for at, (_, prefix, _) in enumerate(_PREFIXES))
+_STRETCH = re.compile(r"[A-Za-z0-9]{16,}")
+
+
+def _prefixed_kind(found: re.Match[str]) -> str | None:
+    body = found["body"]
+    is_generated = is_random(body) or any(map(is_random, _STRETCH.findall(body)))
+    if not is_generated or is_placeholder(found["value"]):
+        return None
+    return next(kind for at, (kind, _, _) in enumerate(_PREFIXES) if found[f"p{at}"])
+
+
+def _aws_key_id(found: re.Match[str]) -> str | None:
+    return None if is_placeholder(found["value"]) else "AWS access key id"
+
+
+def _private_key(found: re.Match[str]) -> str | None:
+    is_key = any(is_random(run) for run in re.findall(r"[A-Za-z0-9+/]{16,}", found["value"]))
+    return "private key" if is_key else None
+
+
+RULES = (
+    Rule(
+        "private-key-block",
+        ("private key",),
+        r"""
+        BEGIN\ [A-Z0-9 ]{0,24} PRIVATE\ KEY (?:\ BLOCK)? \ ?-*+
+        (?: \s*+ (?:Proc-Type|DEK-Info|Version|Comment): [^\n]{0,80} $ ){0,4}
+        # Between lines: quote marks, comment marks, concatenation, a diff's or a log's margin.
+        (?P<margin> [\s"'`,>#|.\\]{0,80}+ (?:(?:[-+*]|//|\d{1,5}[:|→]?)[\s"']++)? )
+        (?P<value>
+          [A-Za-z0-9+/]{16,}+ ={0,2}
+          (?: [\s"'`,>#|.\\]{1,80}+ (?:(?:[-+*]|//|\d{1,5}[:|→]?)[\s"']++|-(?!-))?
+              (?: [A-Za-z0-9+/]{16,}+ ={0,2}
+                | [A-Za-z0-9+/=]{1,18}+ (?= [\s"'`,>#|.\\+]{0,80}+ (?: -{3} | =\w{4}\b | \Z ) ) )
+          )*+
+        )
+        """,
+        _private_key,
+    ),
+    Rule(
+        "private-key-tail",
+        ("private key-",),
+        r"""
+        (?<![A-Za-z0-9+/])
+        (?P<value> (?: [A-Za-z0-9+/]{16,}+ \s++ )*+ [A-Za-z0-9+/=]*+ (?<=[A-Za-z0-9+/=\s]{16}) )
+        (?P<end> \s*+ -{5} END\ [A-Z0-9 ]{0,24} PRIVATE\ KEY )?
+        """,
+        lambda found: _private_key(found) if found["end"] else None,
+    ),
+    Rule(
+        "putty-private-key",
+        ("private-lines:",),
+        r"Private-Lines:\ \d+ \s++ (?P<value> [A-Za-z0-9+/=]{16,}+ (?:\n[A-Za-z0-9+/=]++$)*+ )",
+        _private_key,
+    ),
+    Rule(
+        "encoded-private-key",
+        ("ls0tls1crudjti",),
+        # Base64 of a PEM header, as in a kubeconfig, with PRIVATE at each of its three alignments.
+        r"""\b (?P<value> LS0tLS1CRUdJTi (?=[A-Za-z0-9]{0,20}?(?:UFJJVkFUR|BSSVZBVE|QUklWQVRF))
+                          [A-Za-z0-9+/]{60,}+ ={0,2} )""",
+        "private key",
+    ),
+    Rule(
+        "aws-key-id",
+        ("akia", "asia"),
+        r"(?<![A-Za-z0-9]) (?P<value> A[KS]IA [A-Z0-9]{16} ) (?![A-Za-z0-9])",
+        _aws_key_id,
+    ),
+    Rule(
+        "json-web-token",
+        ("eyj",),
+        r"(?<![\w-]) (?P<value> eyJ[\w-]{10,}+ \. [\w-]{10,}+ \. [\w-]{16,}+ (?:\.[\w-]{16,}+)* )",
+        "JSON web token",
+    ),
+    Rule(
+        "prefixed-token",
+        tuple(hint for _, _, hints in _PREFIXES for hint in hints.split()),
+        rf"""(?<![A-Za-z0-9]) (?P<value> (?:{_ANY_PREFIX})
+             (?P<body> (?=[\w.-]{{20}}) [\w-]++ (?:\.[\w-]{{6,}}+)*+ ) )""",
+        _prefixed_kind,
+    ),
+)
