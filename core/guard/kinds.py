@@ -3,14 +3,19 @@
 from functools import cache
 
 _SPELLINGS = """
-    1Password AbuseIPDB AssemblyAI AWS BrowserStack CircleCI ClickHouse ClickUp CockroachLabs
+    1Password AbuseIPDB AssemblyAI Auth0 AWS BrowserStack CircleCI ClickHouse ClickUp CockroachLabs
     ConfigCat DataStax DeepSeek DevCycle DigitalOcean DroneCI EasyPost eBay ElevenLabs FullStory
     GitHub GitLab GoCardless HashiCorp HubSpot IBM InfluxDB JumpCloud KuCoin LangChain LaunchDarkly
     LinkedIn MailerSend MaxMind MessageBird MiniMax MongoDB ngrok npm NuGet NVIDIA NYTimes OneSignal
     OpenAI OpenRouter OpenShift OpenWeather OVH PagerDuty PayPal PlanetScale PostHog PyPI RapidAPI
     RubyGems RunPod SendGrid SSLMate UpCloud VirusTotal WakaTime WooCommerce WorkOS xAI age
+    Intra42 Mem0
 """
 _VENDORS = {name.lower(): name for name in _SPELLINGS.split()} | {
+    "bitbucketcredentials": "Bitbucket",
+    "bitwardenoauth2access": "Bitwarden",
+    "codecatalystcredentials": "AWS",
+    "codecommitcredentials": "AWS",
     "cloudflareapitoken": "Cloudflare",
     "circleciproject": "CircleCI",
     "crates": "Cargo",
@@ -39,11 +44,20 @@ _VENDORS = {name.lower(): name for name in _SPELLINGS.split()} | {
     "val": "Val Town",
     "weights": "Weights and Biases",
 }
+# Every word in a kind is either plainly spelled or one of these.
+ODD_SPELLINGS = frozenset(" ".join([*_VENDORS.values(), "API JSON PIN URL"]).split())
 _WHOLE_KINDS = {
     "aws-access-token": "AWS access key id",
     "aws-secret-access-key": "AWS secret access key",
     "aws-session-token": "AWS session token",
+    "curl-auth-header": "authorization token",
+    "curl-auth-user": "password",
     "gcp-gemini-api": "Google API key",
+    "generic-credential-uri": "password in a URL",
+    "private-key": "private key",
+    # Other vendors' keys have the same shape as these two.
+    "kimi-api-key": "API key",
+    "zai-api-key": "API key",
     "jwt": "JSON web token",
     "jwt-base64": "JSON web token",
     "openrouter": "OpenRouter API key",

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 
+from memdesk.core.guard.randomness import is_random
 from memdesk.core.guard.values import Bar
 from memdesk.core.guard.vocabulary import word_set, words_of
 
@@ -14,27 +15,36 @@ class Clue:
     kind: str
     bar: Bar
 
+    def beyond_plain_words(self) -> "Clue":
+        """The same clue where a plain word could be a variable or part of a sentence."""
+        return Clue(self.kind, Bar.CHOSEN) if self.bar is Bar.LITERAL else self
+
 
 # Every secret-sounding name holds one of these.
-NAME_HINTS = ("pass", "pw", "secret", "token", "key", "auth", "cred", "psk", "pat", "jwt")
-NAME_HINTS += ("cookie", "salt", "pepper", "bearer", "mnemonic", "seed", "hmac", "licen")
-
-_HINT = re.compile("|".join(NAME_HINTS))
-_PASSWORD = re.compile(
-    r"""(?x) \w*(?:passw(?:or)?d|passwort|passcode) | psk
-    | (?:db|pg|ssh|smtp|mail|ftp|root|admin|user|require|store|key|sql|mysql|redis|bind)(?:pass|pwd?)
-    | masterauth | rootpw"""
+NAME_HINTS = (
+    *("pass", "pw", "secret", "token", "key", "auth", "cred", "psk", "_pat", "jwt", "cookie"),
+    *("salt", "pepper", "bearer", "hmac", "licen"),
 )
+
+_HINT = re.compile("|".join([*NAME_HINTS, "^pat$"]))
+_PASSWORD = re.compile(
+    r"""(?x) \w*(?:passw(?:or)?d|passcode) | psk
+    | (?:db|pg|ssh|smtp|mail|ftp|root|admin|user|require|store|key|sql|mysql|redis|bind)
+      (?:pass|pwd?)
+    | masterauth"""
+)
+_LONGEST_ACRONYMS = 24
 _SHORT_PASSWORD = word_set("pass pw pwd")
 _NOT_A_PASSWORD = word_set("""
-    all band by compiler first high last low multi must next one opt per render second should
-    single skip test tests third total two will
+    all band by compiler first high last low multi must next one opt per render second should single
+    skip test tests third total two will
 """)
 
 # Words after the secret word that leave the name meaning the secret itself.
 _VARIANTS = word_set("""
-    a admin b backup base ci confirmation current data dev hex key live local new old plain plaintext
-    primary prod production raw ro rw secondary stage staging str string test text v val value
+    a admin b backup base ci confirmation current data dev hex key live local new old plain
+    plaintext primary prod production raw ro rw secondary stage staging str string test text v val
+    value
 """)
 # Words after the secret word that make the name mean something about the secret.
 ABOUT_WORDS = word_set("""
@@ -55,9 +65,9 @@ PUBLIC_QUALIFIERS = word_set("""
 """)
 _KEY_QUALIFIERS = word_set("""
     access account admin aes api app application auth client consumer crypto decryption deploy
-    developer enc encryption functions hmac ingest integration jwt licence license master preshared
-    priv private recovery role secret security server service session shared sign signing
-    subscription unseal webhook write
+    developer enc encryption functions hmac ingest integration jwt licence license master priv
+    private recovery role secret security server service session sign signing subscription unseal
+    webhook write
 """)
 # A bare "secret" is often the name of a Kubernetes object. After one of these it is the value.
 _SECRET_QUALIFIERS = word_set("""
@@ -69,10 +79,6 @@ _WEAK_NAMES = {
     "authorization": "credential",
     "bearer": "token",
     "cookie": "session cookie",
-    "cred": "credential",
-    "credential": "credential",
-    "credentials": "credential",
-    "creds": "credential",
     "hmac": "key",
     "jwt": "token",
     "keys": "key",
@@ -88,14 +94,16 @@ _WEAK_NAMES = {
 
 def clue_in(name: str, word_before: str = "") -> Clue | None:
     """What a value given this name would be, or None if the name is not a secret's."""
-    if not _HINT.search(name.lower()):
+    # The end of a Base64 blob can spell a short name by chance.
+    if not _HINT.search(name.lower()) or (len(name) > _LONGEST_ACRONYMS and is_random(name)):
         return None
     words = words_of(name)
     if words[-2:] == ["secret", "id"]:
         return Clue("secret", Bar.GENERATED) if len(words) == 2 or "vault" in words else None
     bar_floor = None
     for at in reversed(range(len(words))):
-        clue = _clue_in_word(words[at], words[at - 1] if at else word_before.lower(), name, at)
+        before = words[at - 1] if at else word_before.lower()
+        clue = _clue_in_word(words[at], before, name)
         if clue:
             return Clue(clue.kind, bar_floor or clue.bar)
         if words[at] in ABOUT_WORDS or words[at] in ("key", "token"):
@@ -105,15 +113,15 @@ def clue_in(name: str, word_before: str = "") -> Clue | None:
     return None
 
 
-def _clue_in_word(word: str, before: str, name: str, at: int) -> Clue | None:
-    if word in ("passphrase", "mnemonic") or (before, word) in (("pass", "phrase"), ("seed", "phrase")):
+def _clue_in_word(word: str, before: str, name: str) -> Clue | None:
+    if word == "passphrase" or (before, word) == ("pass", "phrase"):
         return Clue("passphrase", Bar.LITERAL)
     if _PASSWORD.fullmatch(word):
         return None if before in ("hashed", "encrypted") else Clue("password", Bar.LITERAL)
     if word in _SHORT_PASSWORD:
         if before in _NOT_A_PASSWORD:
             return None
-        return Clue("password", Bar.LITERAL if at or name == "Pwd" else Bar.CHOSEN)
+        return Clue("password", Bar.CHOSEN if name.lower() == word else Bar.LITERAL)
     if word.endswith("secret"):
         kind = "client secret" if before == "client" else "secret"
         return Clue(kind, Bar.LITERAL if before in _SECRET_QUALIFIERS else Bar.KEYLIKE)
@@ -121,6 +129,8 @@ def _clue_in_word(word: str, before: str, name: str, at: int) -> Clue | None:
         return None if before in PUBLIC_QUALIFIERS else Clue("token", Bar.KEYLIKE)
     if word.endswith("key"):
         return _key_clue(word.removesuffix("key"), before, name)
+    if word in ("cred", "creds", "credential", "credentials"):
+        return Clue("credential", Bar.KEYLIKE)
     if word in _WEAK_NAMES:
         return Clue(_WEAK_NAMES[word], Bar.OPAQUE)
     return None
@@ -130,6 +140,8 @@ def _key_clue(stem: str, before: str, name: str) -> Clue | None:
     qualifier = stem or before
     if qualifier == "secret":
         return Clue("secret key", Bar.LITERAL)
+    if qualifier in ("shared", "preshared", "wifi", "wpa"):  # picked by a person, like a password
+        return Clue("key", Bar.CHOSEN)
     if qualifier == "access" and "secret" in name.lower():
         is_aws = "aws" in name.lower()
         return Clue("AWS secret access key" if is_aws else "secret access key", Bar.KEYLIKE)

@@ -4,18 +4,23 @@ import re
 from bisect import bisect_right
 from dataclasses import dataclass, replace
 
+from memdesk.core.guard.kinds import ODD_SPELLINGS
 from memdesk.core.guard.spans import Span
 
 # Stands for a value that is already masked, so that no rule reads a marker's words as context.
 MASKED = "\ufffc"
 
+# Only words that a kind could hold make a marker, so that a secret cannot pose as one.
+_MARKER = rf"""
+    \[masked[ ]
+    (?: (?: [A-Za-z][a-z-]{{0,13}} | {"|".join(map(re.escape, ODD_SPELLINGS))} ) \  ){{0,5}}
+    (?: token|key|id|secret|password|passphrase|phrase|URL|cookie|credential|PIN|string ) \]
+"""
 _DISGUISE = re.compile(
     r"""
     (?=[^ -%'-Z\]-~\n])  # plain characters fail here, before any alternative is tried
     (?:
-      (?P<masked> (?: \ufffc | \[masked\ (?:(?:1Password|[A-Za-z][A-Za-z.-]{0,15}\d{0,2})\ ){0,6}
-          (?:token|key|id|secret|password|passphrase|phrase|URL|cookie|credentials?|PIN|string)\]
-      )++ )
+      (?P<masked> (?: \ufffc | MARKER )++ )
     | (?P<false_marker> \[masked\ )
     | (?P<invisible> (?:
           (?: \x1b | \\{1,4}(?:u001[bB]|x1[bB]|033|e) )
@@ -33,7 +38,7 @@ _DISGUISE = re.compile(
     | (?P<single_quote> [\u2018\u2019] | &\#39; )
     | (?P<full_width> [\uff01-\uff5e] )
     )
-    """,
+    """.replace("MARKER", _MARKER),
     re.VERBOSE,
 )
 _STAND_INS = {

@@ -28,24 +28,30 @@ _SPECIMEN = re.compile(f"(?:{'|'.join(sorted(SPECIMEN_WORDS | SECRET_WORDS, reve
 _LONGEST_SPECIMEN_WORD = 24
 
 _TEMPLATE = re.compile(
-    r"""(?x) \$[{(] | \{\{ | \{% | <%  | \#\{ | %\(\w+\) | ^%\w+%$ | ^%[sdvqr]\b | ^\$\d$ | ^\$env:
-    | ^\$\[ | \{[A-Za-z_.\[\]'"]*(?:\}|$) | ^\{\d\} | ^<[A-Za-z][\w\ .:/|-]*(?:>|$) | ^<[(<]
-    | ^\[[A-Za-z_\ .-]+(?:\]|$) | ^__[A-Z_]+__$ | ^@[A-Za-z_.]+@$
-    | ^ENC[\[(] | ^\$ANSIBLE_VAULT
-    | ^\$(?:2[abxy]|argon2\w*|[156y]|apr1|pbkdf2[\w-]*|scrypt)\$ | ^pbkdf2_ | ^\{S?SHA\}
+    r"""(?x)
+      \$[{(] | ^\$\[ | ^\$\d$ | ^\$env: | ^<[(<] | ^%\w+%$            # shells
+    | \{\{ | \{% | <% | \#\{ | %(?:env)?\([\w:]+\) | ^%[sdvqr]\b      # template languages
+    | \{[A-Za-z_.\[\]'"]*(?:\}|$) | ^\{(?:\d\}|[a-z_.]+[!:])          # format strings
+    | ^<[A-Za-z][\w\ .:/|-]*(?:>|$) | ^\[[A-Za-z_\ .-]+(?:\]|$)       # slots to fill in
+    | ^__[A-Z_]+__$ | ^@[A-Za-z_.]+@$ | ^\^\w+\^$
+    | ^ENC[\[(] | ^\$ANSIBLE_VAULT                                    # already encrypted
+    | ^\$(?:2[abxy]|argon2\w*|[156y]|apr1|pbkdf2[\w-]*|scrypt)\$      # already hashed
+    | ^pbkdf2_ | ^\{S?SHA\}
     """
 )
 _VARIABLE = re.compile(r"\$(?:[A-Z_][A-Z0-9_]*|[a-z_]+\d?|[A-Za-z_]+)(?:$|[./:\[$@-])")
 _LOCATION = re.compile(
     r"""(?x) [a-z][a-z0-9+]{1,15}:// | (?: ~ | \.{1,2} )[/\\] | [A-Za-z]:[\\/]
     | (?: arn | env | file | vault | ssm | secretref | keyring | sha\d+ | SHA\d+ | md5 | MD5 ):
-    | sha\d+- | @/? [a-z./_-]+$ | --?[a-z][a-z-]*(?:=|$)
+    | sha\d+- | @/? [a-z./_-]+$ | [\w.-]+/[\w./-]+\.[a-z]{2,4}$
+    | (?: --[a-z][a-z0-9-]* | -[a-z-]+ ) (?:=|$)
     | [\w.+-]+ @ [a-z][a-z0-9-]* (?:\.[a-z0-9-]+)* \.[a-z]{2,} $
     | [\w./-]+ \. (?: pem|key|crt|p12|pfx|jks|pub|gpg|asc|json|ya?ml|toml|ini|conf|cfg|env|txt|md
         |log|sh|py|[jt]sx?|go|rs|rb|java|sql|html|xml|kdbx|com|org|net|io|dev|internal|local )
       (?::\d+)* $
     """
 )
+_SETTING = re.compile(r"[a-z_]{3,}=[^=]")
 _PATH = re.compile(r"[\w.@~-]*(?:[/\\][\w.@~{}#-]*)+")
 _CODE = re.compile(
     r"""(?x) [&*!@:(]{0,2}
@@ -59,7 +65,9 @@ _MEASURE = re.compile(
     | [~<>=]{0,2}[\d.,/-]+(?:[%+]|[a-z]{1,3}|[KMG]i?B?)
     """
 )
-_INFLECTED = re.compile(r"[A-Za-z][a-z]{2,}(?:ed|ing|ly|ion|ble|ment|ness|less|ive|ous|ity)")
+_INFLECTED = re.compile(
+    r"[A-Za-z][a-z]{2,}(?:ed|ing|ly|ion|ble|ness|less|ive|ous|ity|al|ic|[ae]nt|ful|[ao]ry|ate)"
+)
 _PROSE_WORDS = TALK_WORDS | TECHNICAL_WORDS
 _KNOWN_WORDS = _PROSE_WORDS | SECRET_WORDS | SPECIMEN_WORDS
 _SLUG = re.compile(r"[a-z0-9]+(?:[-_./ ][a-z0-9]+)+")
@@ -91,7 +99,7 @@ def _is_specimen_word(word: str) -> bool:
 
 def is_reference(value: str) -> bool:
     """Whether the value says where a secret is kept: a variable, a file, an address or a flag."""
-    if _VARIABLE.match(value) or _LOCATION.match(value):
+    if _VARIABLE.match(value) or _LOCATION.match(value) or _SETTING.match(value):
         return True
     if _PATH.fullmatch(value):
         return not is_random(value) or bool(re.match(r"/(?:[a-z]{3,}|Users)/", value))
@@ -105,11 +113,15 @@ def is_code(value: str) -> bool:
     if not code:
         return False
     head = code["head"]
+    if re.search(r"(?:Private|Public)Key$", head):
+        return True
     if is_random(head):
         return False
     if code["call"]:
         rest = value[code.end() :]
-        is_named = bool(_KNOWN_WORDS.intersection(words_of(head)) or re.search(r"[._:]", head))
+        is_named = bool(re.match(r":|[a-z_]{3,}[).,]", rest)) or bool(
+            _KNOWN_WORDS.intersection(words_of(head)) or re.search(r"[._:]", head)
+        )
         return is_named or not re.search(r"\d", head + rest) or not (rest or is_random(value))
     if value[code.end() :] not in ("", "!", "?"):
         return False

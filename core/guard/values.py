@@ -38,11 +38,11 @@ _QUOTED = re.compile(
 _OPENERS = re.compile(r"""(?:[brufNL@$](?=["']))?["'`]{0,3}""")
 _BARE = re.compile(
     r"""(?x) (?: (?! [&;,][A-Za-z_][\w\ .-]{0,30}= | </[A-Za-z] | /> | \]\]> | && | \|\| )
-                 [^\s"'`] )*+"""
+                 [^\s"'`\u3000-\ud7ff] )*+"""
 )
 _TRAILERS = ".,;:)]}>\\|"
 
-_PASSPHRASE = re.compile(r"[A-Za-z]{2,}(?:[-_. ][A-Za-z]{2,}){2,}")
+_PASSPHRASE = re.compile(r"[A-Za-z]{2,}(?:[-.][A-Za-z]{2,}){2,}")
 _RESOURCE_NAME = re.compile(r"[a-z]+\d{0,2}(?:[-_./:][a-z0-9]{1,12})+|[a-z]+\d{1,2}")
 _TOKEN = re.compile(r"[\w+/=.~:|%$!@#^&*()-]{16,}", re.ASCII)
 _LONG_PIECE = re.compile(r"[A-Za-z0-9]{12,}")
@@ -59,13 +59,14 @@ def secret_at(text: str, position: int, bar: Bar) -> Value | None:
         value = Value(*quoted.span("value"), quoted=True)
         if clears(quoted["value"], bar, quoted=True):
             return value
-        if " " not in quoted["value"]:
+        if " " not in quoted["value"] or quoted["quote"] == "`":
             return None
         # The quote may close an earlier one, or hold a value and then more of a sentence.
         bar = Bar.CHOSEN if bar is Bar.LITERAL else bar
     start = _end_of(_OPENERS, text, position, len(text))
     head = text[start : _end_of(_BARE, text, start, start + JUDGED_LENGTH)]
-    if not clears(head.rstrip(_TRAILERS), bar, quoted=False):
+    is_elided = "..." in head and is_placeholder(head)
+    if is_elided or not clears(head.rstrip(_TRAILERS), bar, quoted=False):
         return None
     whole = text[start : _end_of(_BARE, text, start, len(text))]
     return Value(start, start + len(whole.rstrip(_TRAILERS)), quoted=False)
@@ -83,16 +84,16 @@ def clears(value: str, bar: Bar, *, quoted: bool) -> bool:
         # What was typed against a marker counts only if it is a secret in its own right.
         bar = Bar.KEYLIKE if bar in (Bar.LITERAL, Bar.CHOSEN) else bar
         return any(clears(part, bar, quoted=False) for part in value.split(MASKED))
-    if not _has_shape(value, bar) or _PUBLIC_VALUE.match(value):
+    if _PUBLIC_VALUE.match(value) or (not quoted and is_code(value)):
         return False
-    if is_placeholder(value) or is_reference(value) or is_talk(value):
-        return False
-    return quoted or not is_code(value)
+    return _has_shape(value, bar) and not (
+        is_placeholder(value) or is_reference(value) or is_talk(value)
+    )
 
 
 def _has_shape(value: str, bar: Bar) -> bool:
     if " " in value:
-        return bar in (Bar.LITERAL, Bar.CHOSEN) and _is_spaced_passphrase(value)
+        return bar is Bar.LITERAL and _is_spaced_passphrase(value)
     if bar is Bar.LITERAL:
         is_spelled = any(map(str.isascii, value)) and any(map(str.isalnum, value))
         return len(value) >= 4 and is_spelled
@@ -113,7 +114,10 @@ def _is_chosen(value: str) -> bool:
         return True
     if not any(map(str.isalpha, value)):
         return False
-    return bool(re.search(r"\d|\w[!@#$%^&*+=?~]+\w|[@#$%^&]$", value)) or is_random(value)
+    if re.search(r"\d|\w[!@#$%^&*+=?~]+\w|[@#$%^&]$", value):
+        return True
+    # Names of commands are as unpronounceable as random letters, but shorter.
+    return is_random(value) and (len(value) >= 14 or not value.islower())
 
 
 def _is_passphrase(value: str) -> bool:
@@ -123,7 +127,8 @@ def _is_passphrase(value: str) -> bool:
 def _is_spaced_passphrase(value: str) -> bool:
     """Words in quotes, as opposed to a label, a message or the code between two strings."""
     is_words = re.fullmatch(r"[\w!@#'-]+(?: [\w!@#'-]+)+", value)
-    return bool(is_words) and not SECRET_WORDS.intersection(words_of(value))
+    is_sentence = re.fullmatch(r"[A-Z][a-z]*(?: [a-z']+)+!?", value)
+    return bool(is_words) and not is_sentence and not SECRET_WORDS.intersection(words_of(value))
 
 
 def _is_generated(value: str) -> bool:

@@ -17,7 +17,7 @@ from memdesk.core.guard.randomness import is_random
 from memdesk.core.guard.spans import Span
 
 if TYPE_CHECKING:
-    from kingfisher_sdk import Scanner
+    from kingfisher_sdk import Finding, Scanner
 
 _TOKEN_RUN = re.compile(r"[A-Za-z0-9_+/=.~-]{15,}")
 _STRETCH = re.compile(r"[A-Za-z0-9_+-]{15,}")
@@ -35,14 +35,13 @@ _NAME_REACH = 24
 # Most rules want a quote or a space after the token, and all want a word boundary before it.
 _CLOSERS = re.compile(r"[,)\]}>&|*?!<\\#@]|[.:](?![\w-])|%[0-9A-F]{2}")
 
-# Our own rules find the first group with a tighter span; the second is public by design.
-_SKIPPED_RULES = re.compile(
-    r"""(?x) generic- | curl- | private-key | mongodb-connection | gcp-service | gcp-application
-    | .*(?: -client-id | -access-id | -pub- | -public-key ) | posthog-project"""
+# Our own rules find these with a tighter span, but only Kingfisher looks inside Base64.
+_OUR_RULES = re.compile(
+    r"generic-|curl-|private-key|mongodb-connection|gcp-(?:service|application)"
 )
+_PUBLIC_RULES = re.compile(r"-client-id|-access-id|-pub-|-public-key|posthog-project")
 # A hidden finding is one half of a pair, reported beside the other. Most are names or hosts.
 _SECRET_HALF = re.compile(r"secret(?:-access-key)?$|security-token|passphrase")
-_RULE_ID = re.compile(r"betterleaks\.|veles\.secrets/|\.\d+$")
 
 
 class VendorScanner:
@@ -72,27 +71,16 @@ class VendorScanner:
                 on_candidate = nearest >= 0 and candidates[nearest][1] > span.start
                 if on_candidate and not is_placeholder(text[span.start : span.end]):
                     spans.append(span)
-        return spans
+        return sorted(spans, key=lambda span: span.kind == "API key")
 
     def _scan(self, text: str) -> list[Span]:
         scanner = self._load()
         try:
-            found = [
-                (_RULE_ID.sub("", finding.rule_id), finding.visible, finding.location)
-                for finding in scanner.scan(text.encode("ascii"))
-            ]
+            return _spans_of(scanner.scan(text.encode("ascii")))
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A Rust panic is not an Exception.
             failure = type(error).__name__
-        else:
-            paired = {vendor_of(rule) for rule, visible, _ in found if visible}
-            return [
-                Span(location["start_offset"], location["end_offset"], vendor_kind(rule))
-                for rule, visible, location in found
-                if not _SKIPPED_RULES.match(rule)
-                and (visible or (_SECRET_HALF.search(rule) and vendor_of(rule) in paired))
-            ]
         # Raised out here so that it keeps no link to an error that may quote the text.
         raise GuardUnavailable(
             f"The secret scanner failed ({failure}), so nothing was written. "
@@ -110,12 +98,32 @@ class VendorScanner:
                     # dedup a text seen before would scan clean.
                     rules = Rules(cache_dir=self._rule_cache)
                     self._scanner = Scanner(rules, dedup=False, policy=None)
-                except Exception as error:
+                except (KeyboardInterrupt, SystemExit):
+                    raise
+                except BaseException as error:
                     raise GuardUnavailable(
                         f"The secret scanner could not start ({error}), so nothing was written. "
                         f"Check that {self._rule_cache} can be created, or reinstall memdesk."
                     ) from error
             return self._scanner
+
+
+def short_rule_id(rule_id: str) -> str:
+    """The id without its catalogue and version."""
+    return re.sub(r"^betterleaks\.|^veles\.secrets/|\.\d+$", "", rule_id)
+
+
+def _spans_of(findings: "list[Finding]") -> list[Span]:
+    named = [(short_rule_id(finding.rule_id), finding) for finding in findings]
+    paired = {vendor_of(rule) for rule, finding in named if finding.visible}
+    spans = []
+    for rule, finding in named:
+        if _PUBLIC_RULES.search(rule) or (_OUR_RULES.match(rule) and not finding.is_base64_encoded):
+            continue
+        if finding.visible or (_SECRET_HALF.search(rule) and vendor_of(rule) in paired):
+            where = finding.location
+            spans.append(Span(where["start_offset"], where["end_offset"], vendor_kind(rule)))
+    return spans
 
 
 def _candidates(text: str) -> Iterator[tuple[int, int]]:

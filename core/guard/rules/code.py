@@ -10,7 +10,7 @@ from memdesk.core.guard.values import Bar
 def _argument(found: re.Match[str]) -> Clue | None:
     """A call's string may as well be a label or the name of a setting, so the bar is higher."""
     clue = clue_in(found["name"])
-    return Clue(clue.kind, Bar.KEYLIKE) if clue and clue.bar in (Bar.LITERAL, Bar.CHOSEN) else clue
+    return clue.beyond_plain_words() if clue else None
 
 
 RULES = (
@@ -18,7 +18,9 @@ RULES = (
         "sql-password",
         ("identified", "password"),
         r"""
-        \b (?: (?i: identified\ (?:with\ \w{1,40}\ )?by ) \s{1,8} (?: (?=["']) | (?=\w{0,40}\d) )
+        \b (?: (?: (?i: (?:(?:create|alter)\ user|grant)\ [^\n;]{1,120}?\ identified )
+                 | IDENTIFIED )
+               (?i: \ (?:with\ \w{1,40}\ )?by ) \s{1,8} (?! PASSWORD\b | RANDOM\b | VALUES\b )
              | (?: PASSWORD | (?i: (?:with|login|encrypted)\ password ) ) [ (]{1,2} (?=')
              | (?i: set\ password\ for ) \ \S{1,100}+ \ =\ (?=') )
         """,
@@ -46,6 +48,15 @@ RULES = (
         _argument,
     ),
     Rule(
+        "signing-call",
+        ("jwt.", "hmac", "fernet(", "client("),
+        r"""
+        (?: jwt\.(?:sign|verify|encode|decode) | createHmac | hmac\.new | Fernet | Client ) \(
+        (?: (?: [\w.]{1,40}+ | \{[^{}\n]{0,200}+\} | ["']\w{1,10}+["'] ) ,\ ? )? (?=b?["'])
+        """,
+        Clue("key", Bar.GENERATED),
+    ),
+    Rule(
         "login-call",
         ("auth", "login", "credential", "connect"),
         r"""
@@ -53,6 +64,6 @@ RULES = (
         (?: (?: "[^"\n]{0,200}+" | '[^'\n]{0,200}+' | [\w.]{1,40}+ ) , \s{0,20}+ ){1,3}
         (?=["'])
         """,
-        Clue("password", Bar.KEYLIKE),
+        Clue("password", Bar.CHOSEN),
     ),
 )

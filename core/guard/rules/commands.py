@@ -11,19 +11,22 @@ _COMMAND_REACH = 300
 
 # A short flag means a password only to some tools: -p is a port to psql and a parent to mkdir.
 _TOOLS_BY_FLAG = {
-    "-p": r"""sshpass(?=\s*\Z) | (?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf)\ login
+    "-p": r"""sshpass(?=\s*\Z)
+              | (?:docker|podman|buildah|skopeo|nerdctl|oras|registry|az|oc|cf)\ login
               | mongo(?:sh|dump|restore|export|import)? | cqlsh | cypher-shell | rabbitmqadmin
-              | x?freerdp | rdesktop | evil-winrm | unlock-keychain | create-keychain | htpasswd""",
-    "-P": r"sqlcmd | bcp | isql | tsql | mosquitto_[ps]ub | ipmitool | (?:un)?zip | security\ import",
+              | x?freerdp | rdesktop | evil-winrm | unlock-keychain | create-keychain""",
+    "-P": r"sqlcmd | bcp | [it]sql | mosquitto_[ps]ub | ipmitool | (?:un)?zip | security\ import",
     "-a": r"(?:redis|valkey|keydb)-(?:cli|benchmark)",
     "-w": r"ldap(?:search|add|modify|delete|whoami|passwd) | add-(?:generic|internet)-password",
     "-k": r"openssl\ (?:enc|aes\S*)",
     "-N": r"ssh-keygen",
+    "-A": r"snmp\w+",
+    "-X": r"snmp\w+",
 }
 # To these, -p followed by a space asks for the password, and the next word is something else.
 _TOOLS_WITH_JOINED_P = r"mysql\w* | mariadb[\w-]* | 7z[az]? | (?:un)?rar"
 _USER_FLAG_TOOLS = r"curl | https? | xh | smbclient | rpcclient | lftp | etcdctl"
-_PORT_OR_FIND_OPTION = re.compile(r"[\d.]+:\d|(?:rune|rint[0f]?|erm|ath)\b")
+_PORT_OR_FIND_OPTION = re.compile(r"[\d.]+:\d|\d{1,7}\b(?![!-~])|(?:rune|rint[0f]?|erm|ath)\b")
 
 
 def _runs(tools: str, found: re.Match[str]) -> bool:
@@ -37,9 +40,13 @@ def _short_flag(found: re.Match[str]) -> Clue | None:
     flag = found["flag"]
     if _runs(_TOOLS_BY_FLAG[flag], found):
         return _PASSWORD
-    if flag == "-p" and not found["gap"] and _runs(_TOOLS_WITH_JOINED_P, found):
-        return None if _PORT_OR_FIND_OPTION.match(text_after(found, 20)) else _PASSWORD
-    return None
+    if flag != "-p" or _PORT_OR_FIND_OPTION.match(text_after(found, 20)):
+        return None
+    if _runs(_TOOLS_WITH_JOINED_P, found):
+        return None if found["gap"] else _PASSWORD
+    # Whatever the tool, a user's name is followed by their password.
+    follows_user = re.search(r"\s(?:-[uU]|--user(?:name)?)[ =]\S+ \Z", text_before(found, 80))
+    return _PASSWORD.beyond_plain_words() if follows_user and found["gap"] else None
 
 
 def _long_flag(found: re.Match[str]) -> Clue | None:
@@ -47,11 +54,9 @@ def _long_flag(found: re.Match[str]) -> Clue | None:
     if name.startswith(("no-", "ask-")) or name.endswith(("stdin", "-fd")):
         return None
     clue = clue_in(name)
-    is_quoted = found.string.startswith(("'", '"'), found.end())
-    if clue and clue.bar is Bar.LITERAL and not is_quoted:
-        # In a sentence, a flag is followed by an ordinary word.
-        return Clue(clue.kind, Bar.CHOSEN)
-    return clue
+    # In a sentence, a flag is followed by an ordinary word.
+    is_quoted = text_after(found, 1) in ("'", '"')
+    return clue.beyond_plain_words() if clue and not is_quoted else clue
 
 
 def _user_flag(found: re.Match[str]) -> Clue | None:
@@ -69,8 +74,8 @@ RULES = (
     ),
     Rule(
         "short-flag",
-        (" -p", " -a", " -w", " -k", " -n"),
-        r"""(?<=\s) (?P<flag> -[pPawkN] ) (?P<gap> [ =]? ) (?=\S{4})(?!-[a-z-]+\b)""",
+        (" -p", " -a", " -w", " -k", " -n", " -x"),
+        r"""(?<=\s) (?P<flag> -[pPawkNAX] ) (?P<gap> [ =]? ) (?=\S{4})(?!-[a-z-]+\b)""",
         _short_flag,
     ),
     Rule(
@@ -101,7 +106,16 @@ RULES = (
     ),
     Rule(
         "password-argument",
-        ("htpasswd", "rabbitmqctl", "mysqladmin", "net user", "nmcli", "wpa_", "auth ", "securestr"),
+        (
+            "htpasswd",
+            "rabbitmqctl",
+            "mysqladmin",
+            "net user",
+            "nmcli",
+            "wpa_",
+            "auth ",
+            "securestr",
+        ),
         r"""
         \b (?: htpasswd\ -[A-Za-z]{0,4}b[A-Za-z]{0,4}\ (?: [^\s-]\S{0,80}+\ ){1,2}
              | rabbitmqctl\ (?:add_user|change_password|authenticate_user)\ \S{1,64}+[ ]
@@ -113,5 +127,11 @@ RULES = (
              | ConvertTo-SecureString\ (?:-String\ )? )
         """,
         Clue("password", Bar.CHOSEN),
+    ),
+    Rule(
+        "token-argument",
+        ("vault ",),
+        r"\b vault\ (?: login | operator\ unseal ) [ ]",
+        Clue("Vault token", Bar.GENERATED),
     ),
 )

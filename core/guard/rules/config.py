@@ -3,6 +3,7 @@
 import re
 
 from memdesk.core.guard.names import NAME_HINTS, Clue, clue_in
+from memdesk.core.guard.randomness import is_random
 from memdesk.core.guard.rules.rule import Rule, text_after, text_before
 from memdesk.core.guard.values import Bar
 
@@ -17,6 +18,11 @@ def _assignment(found: re.Match[str]) -> Clue | None:
     if not clue_in(name):
         return None
     before = text_before(found, _REACH)
+    # A file and its line number, or one part of an ARN.
+    if before.endswith(("/", ":")) and found["operator"] == ":":
+        return None
+    if found["operator"].startswith("==") and is_random(before.rpartition(" ")[2] + name):
+        return None  # the padding of a Base64 blob
     word_before = _WORD_BEFORE.search(before[-20:])
     clue = clue_in(name, word_before[1] if word_before else "")
     if clue is None or clue.bar is not Bar.LITERAL:
@@ -32,7 +38,7 @@ def _assignment(found: re.Match[str]) -> Clue | None:
         and _LINE_START.search(before)
         and _PLAIN_WORDS_TO_LINE_END.match(after)
     )
-    return clue if is_quoted or is_shell_style or is_whole_line else Clue(clue.kind, Bar.CHOSEN)
+    return clue if is_quoted or is_shell_style or is_whole_line else clue.beyond_plain_words()
 
 
 def _named(found: re.Match[str]) -> Clue | None:
@@ -42,11 +48,13 @@ def _named(found: re.Match[str]) -> Clue | None:
 def _named_in_words(found: re.Match[str]) -> Clue | None:
     """For syntax that a sentence could have by chance, where a plain word proves nothing."""
     clue = clue_in(found["name"])
-    return Clue(clue.kind, Bar.CHOSEN) if clue and clue.bar is Bar.LITERAL else clue
+    return clue.beyond_plain_words() if clue else None
 
 
 def _directive(found: re.Match[str]) -> Clue | None:
-    is_identifier = re.search(r"_|[a-z][A-Z]|[a-z]pass$|masterauth|rootpw|bindpw", found["name"])
+    is_identifier = re.search(
+        r"[_.-]|[a-z][A-Z]|[a-z]pass$|masterauth|rootpw|bindpw", found["name"]
+    )
     return _named_in_words(found) if is_identifier else None
 
 
@@ -64,7 +72,7 @@ def _table_column(found: re.Match[str]) -> Clue | None:
         if "--" in lines[at] and not lines[at].strip("|-:+ "):
             headers = lines[at - 1].split("|")
             clue = clue_in(headers[column]) if column < len(headers) else None
-            return Clue(clue.kind, Bar.CHOSEN) if clue and clue.bar is Bar.LITERAL else clue
+            return clue.beyond_plain_words() if clue else None
     return None
 
 
@@ -104,7 +112,8 @@ RULES = (
     Rule(
         "hcl-default",
         ("variable",),
-        r"""\b variable\ "(?P<name> \w{2,100}+ )" \s{0,4} \{ [^{}]{0,300}? \b default \ {0,20} =\ {0,4}""",
+        r"""\b variable\ "(?P<name> \w{2,100}+ )" \s{0,4} \{
+            [^{}]{0,300}? \b default \ {0,20} =\ {0,4}""",
         _named,
     ),
     Rule(
@@ -120,7 +129,8 @@ RULES = (
     Rule(
         "directive",
         NAME_HINTS,
-        r"(?<![\w.-]) (?P<name> [A-Za-z][\w.-]{4,60}+ ) [ \t]{1,40}+ (?=\S{6,2000}+[ \t]{0,8}$)",
+        r"""(?: ^ [ \t]{0,40}+ | ["`] ) (?P<name> [A-Za-z][\w.-]{4,60}+ ) [ \t]{1,40}+
+            (?=\S{6,2000}+[ \t]{0,8}$)""",
         _directive,
     ),
     Rule(
@@ -138,7 +148,8 @@ RULES = (
     Rule(
         "table-row",
         ("|",),
-        r"\| [ *`]{0,40}+ (?P<name> \w[\w .()-]{1,60}+ ) [ *`]{0,40}+ \| [ ]{0,40}+ (?=[^|\n]{6,200}+\|)",
+        r"""\| [ *`]{0,40}+ (?P<name> \w[\w .()-]{1,60}+ ) [ *`]{0,40}+
+            \| [ ]{0,40}+ (?=[^|\n]{6,200}+\|)""",
         _named_in_words,
     ),
     Rule(

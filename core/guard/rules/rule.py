@@ -34,9 +34,13 @@ class Rule:
         position = 0
         while found := self._compiled.search(text, position):
             span = self._judge(found)
-            position = max(found.start() + 1, span.end if span else found.end())
             if span:
                 yield span
+                resume = span.end
+            else:
+                # What followed a harmless name may itself be the name of a secret.
+                resume = found.end("name" if "name" in self._compiled.groupindex else 0)
+            position = max(found.start() + 1, resume)
             if position >= len(text):
                 return
 

@@ -33,7 +33,7 @@ RULES = (
     Rule(
         "url-token",
         ("://",),
-        r""":// (?P<value> [\w.~%-]{16,512}+ ) (?::|:x-oauth-basic)? @ (?=\w)""",
+        r"""(?<!ssh) :// (?P<value> [\w.~%-]{16,512}+ ) (?::|:x-oauth-basic)? @ (?=\w)""",
         Clue("token in a URL", Bar.GENERATED),
     ),
     Rule(
@@ -58,7 +58,8 @@ RULES = (
         ("hook", "/bot"),
         r"""
         (?: hooks\.slack\.com/(?:services|workflows|triggers)/ | discord(?:app)?\.com/api/webhooks/
-          | hooks\.zapier\.com/hooks/catch/ | \.office\.com/webhook(?:b2)?/ | api\.telegram\.org/bot )
+          | hooks\.zapier\.com/hooks/catch/ | \.office\.com/webhook(?:b2)?/
+          | api\.telegram\.org/bot )
         (?P<value> [\w/:@-]{16,}+ )
         """,
         Clue("webhook URL", Bar.GENERATED),

@@ -1,0 +1,130 @@
+"""The Kingfisher adapter: when it loads, what leaves it, and how it fails."""
+
+import stat
+import subprocess
+import sys
+import traceback
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import kingfisher_sdk
+import pytest
+
+from memdesk.core.errors import GuardUnavailable
+from memdesk.core.guard.detection import Detector
+from memdesk.core.guard.kinds import vendor_kind
+from memdesk.core.guard.normalisation import MASKED, readings
+from memdesk.core.guard.rules.formats import PREFIXES
+from memdesk.core.guard.spans import Span, mask
+from memdesk.core.guard.vendors import short_rule_id
+from tests.guard.fakes import Fakes
+
+fakes = Fakes(3)
+TOKEN = fakes.vendor_token()
+
+
+@pytest.fixture
+def without_kingfisher(monkeypatch: pytest.MonkeyPatch, tmp_path: Path) -> Detector:
+    monkeypatch.setitem(sys.modules, "kingfisher_sdk", None)
+    return Detector(tmp_path / "rules")
+
+
+@pytest.mark.parametrize(
+    "note",
+    [
+        "Run the migrations before the seed script.",
+        "Run tools/reports/quarterly.py from /srv/app/internal/billing_export_v2",
+        "AbstractSingletonProxyFactoryBean reads DATABASE_CONNECTION_POOL_SIZE",
+        "git checkout <C>",
+        "commit: <C>",
+        "request_id=<U> failed, and so did <U>",
+    ],
+)
+def test_an_ordinary_note_does_not_need_kingfisher(note: str, without_kingfisher: Detector) -> None:
+    assert without_kingfisher.find(fakes.fill(note)[0]) == []
+
+
+def test_the_guard_fails_closed_without_kingfisher(without_kingfisher: Detector) -> None:
+    with pytest.raises(GuardUnavailable, match="reinstall"):
+        without_kingfisher.find(TOKEN)
+    with pytest.raises(GuardUnavailable):
+        without_kingfisher.warm()
+
+
+@pytest.mark.parametrize("failure", [RuntimeError, BaseException])
+def test_a_failed_scan_does_not_quote_the_text(
+    failure: type[BaseException], detector: Detector, monkeypatch: pytest.MonkeyPatch
+) -> None:
+    def scan(_: object, data: bytes) -> None:
+        raise failure(data)
+
+    monkeypatch.setattr(kingfisher_sdk.Scanner, "scan", scan)
+    with pytest.raises(GuardUnavailable) as raised:
+        detector.find(TOKEN)
+
+    assert raised.value.__context__ is None
+    assert TOKEN not in "".join(traceback.format_exception(raised.value))
+
+
+def test_a_cache_folder_that_cannot_be_made_is_named(tmp_path: Path) -> None:
+    (tmp_path / "file").touch()
+
+    with pytest.raises(GuardUnavailable, match="rules"):
+        Detector(tmp_path / "file" / "rules").warm()
+
+
+def test_the_cache_is_private_and_reused(compiled_rules: Path) -> None:
+    assert stat.S_IMODE(compiled_rules.stat().st_mode) == 0o700
+    assert Detector(compiled_rules).warm()
+
+
+def test_an_unsafe_cache_is_reported_and_detection_still_works(tmp_path: Path) -> None:
+    tmp_path.chmod(0o777)
+    detector = Detector(tmp_path)
+
+    assert not detector.warm()
+    assert detector.find(TOKEN)
+
+
+def test_two_processes_can_compile_the_cache_at_once(tmp_path: Path) -> None:
+    script = (
+        "import pathlib, sys; from memdesk.core.guard.detection import Detector;"
+        "sys.exit(not Detector(pathlib.Path(sys.argv[1])).find(sys.argv[2]))"
+    )
+    command = [sys.executable, "-c", script, str(tmp_path / "rules"), TOKEN]
+    processes = [subprocess.Popen(command) for _ in range(2)]
+
+    assert [process.wait() for process in processes] == [0, 0]
+    assert kingfisher_sdk.Rules(cache_dir=tmp_path / "rules").cache_status == "loaded"
+
+
+def test_threads_share_a_detector_and_a_repeated_text_never_scans_clean(
+    compiled_rules: Path,
+) -> None:
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(Detector(compiled_rules).find, [f"{TOKEN} {TOKEN}"] * 20))
+
+    assert [len(spans) for spans in results] == [2] * 20
+
+
+def test_the_hidden_half_of_an_aws_pair_is_found_only_beside_its_id(detector: Detector) -> None:
+    secret = fakes.base64(30)
+    text = f"{fakes.aws_key_id()},{secret}"
+
+    assert (
+        mask(text, detector.find(text))
+        == "[masked AWS access key id],[masked AWS secret access key]"
+    )
+    assert detector.find(f"blob {secret}") == []
+
+
+def test_the_vendor_names_the_kind_where_finds_overlap(detector: Detector) -> None:
+    assert [span.kind for span in detector.find(f"password={TOKEN}")] == ["Databricks token"]
+
+
+def test_every_kind_makes_a_marker_that_is_read_as_one(compiled_rules: Path) -> None:
+    catalogue = kingfisher_sdk.Rules(cache_dir=compiled_rules).metadata()
+    kinds = {vendor_kind(short_rule_id(rule["id"])) for rule in catalogue}
+
+    for kind in kinds | {kind for kind, _, _ in PREFIXES}:
+        assert readings(mask("x", [Span(0, 1, kind)]))[0].text == MASKED, kind
