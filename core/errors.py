@@ -37,6 +37,14 @@ class ModelUnavailable(MemdeskError):
     """The embedding model is missing or damaged."""
 
 
+class ModelMissing(ModelUnavailable):
+    """Nothing is broken: the model has not been downloaded."""
+
+
+class ModelOff(ModelMissing):
+    """The user wants keyword search alone."""
+
+
 class StoreError(MemdeskError):
     """The store cannot be read or written."""
 

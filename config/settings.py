@@ -1,0 +1,127 @@
+"""Settings, from the TOML file and MEMDESK_* variables. None loosens review or the guard."""
+
+import getpass
+import os
+import tomllib
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import AfterValidator, Field, ValidationError
+from pydantic_core import ErrorDetails
+from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
+
+from memdesk.config import locations
+
+DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_PREFIX = "MEMDESK_"
+
+UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
+
+
+class SettingsError(Exception):
+    """A setting is wrong. The message names the key and where it was set."""
+
+
+def _login_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # Containers often run under a uid that has no account.
+        return "person"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix=_PREFIX, env_ignore_empty=True, extra="forbid", frozen=True
+    )
+
+    store: UserPath = Field(
+        default_factory=locations.default_store,
+        description="The store file. Default: `memory.db` in your data folder.",
+    )
+    cache: UserPath = Field(
+        default_factory=locations.cache_folder,
+        description="Holds the model and the guard's compiled rules. Default: your cache folder.",
+    )
+    name: str = Field(
+        default_factory=_login_name,
+        min_length=1,
+        max_length=100,
+        description="Your name in provenance and the audit log. Default: your login name.",
+    )
+    model: str = Field(
+        DEFAULT_MODEL,
+        min_length=1,
+        description="The embedding model: the default, one of fastembed's built-in names, "
+        "a local folder, or `none` for keyword search alone.",
+    )
+    download_model: bool = Field(
+        True, description="Whether `reindex`, `import` and the app may fetch a missing model."
+    )
+    threads: int = Field(2, ge=1, le=64, description="Threads that the model may use.")
+    working_days: float = Field(
+        7, gt=0, le=3650, description="Days until a working-tier memory expires."
+    )
+    ephemeral_hours: float = Field(
+        24, gt=0, le=87600, description="Hours until an ephemeral memory expires."
+    )
+    theme: Literal["dark", "light"] = Field("dark", description="The app's theme.")
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        # The file's values arrive as arguments, and a variable outranks the file. No .env file is
+        # read, since a cloned repository could bring one.
+        return env_settings, init_settings
+
+
+def load_settings() -> Settings:
+    file = locations.settings_file()
+    values = _read(file)
+    for key in values:
+        if key not in Settings.model_fields:
+            raise SettingsError(f"Unknown setting '{key}' in {file}. {_known_keys(key)}")
+    try:
+        settings = Settings(**values)  # type: ignore[arg-type]
+    except ValidationError as error:
+        raise SettingsError(" ".join(_explain(each, file) for each in error.errors())) from None
+    # In the file a relative path would name another store in every working folder.
+    anchored: dict[str, Path] = {
+        key: file.parent / getattr(settings, key)
+        for key in ("store", "cache")
+        if key in values and not os.environ.get(_PREFIX + key.upper())
+    }
+    return settings.model_copy(update=anchored)
+
+
+def _read(file: Path) -> dict[str, object]:
+    try:
+        document = tomllib.loads(file.read_text(encoding="utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except UnicodeDecodeError:
+        raise SettingsError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise SettingsError(f"{file} is not valid TOML: {error}. Correct that line.") from None
+    except OSError as error:
+        raise SettingsError(f"Cannot read {file}: {error.strerror}. Fix or remove it.") from None
+    return {key.lower().replace("-", "_"): value for key, value in document.items()}
+
+
+def _known_keys(key: str) -> str:
+    if close := get_close_matches(key, Settings.model_fields, n=1):
+        return f"Did you mean '{close[0]}'?"
+    return f"The settings are: {', '.join(Settings.model_fields)}."
+
+
+def _explain(error: ErrorDetails, file: Path) -> str:
+    key = str(error["loc"][0])
+    variable = _PREFIX + key.upper()
+    place = f"the variable {variable}" if os.environ.get(variable) else str(file)
+    return f"Bad setting '{key}' in {place}: {error['msg']}. Correct it or remove it."

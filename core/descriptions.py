@@ -1,0 +1,52 @@
+"""The words in which the command line and the app describe a memory and its history."""
+
+from datetime import datetime
+
+from memdesk.core.model import SHORT_ID, Memory, Status
+from memdesk.core.store.audit import Event
+from memdesk.core.times import ago, local
+
+
+def standing(memory: Memory) -> list[str]:
+    """What sets a memory apart from an ordinary active one."""
+    marks = {
+        str(memory.status): memory.status is not Status.ACTIVE,
+        str(memory.tier): memory.tier != "durable",
+        "flagged": memory.flagged,
+        "secret": memory.exposed,
+    }
+    return [mark for mark, applies in marks.items() if applies]
+
+
+def provenance(memory: Memory, now: datetime) -> list[tuple[str, str]]:
+    """Labelled facts. Their values hold stored text, so they must pass `display.visible`."""
+
+    def when(moment: datetime | None) -> str:
+        return f"{ago(moment, now)} ({local(moment)})" if moment else ""
+
+    def short(memory_id: str | None) -> str | None:
+        return memory_id and memory_id[:SHORT_ID]
+
+    verdict = "Rejected" if memory.status is Status.REJECTED else "Approved"
+    has_expired = memory.expires_at and memory.expires_at <= now
+    facts = {
+        "Written": f"by {memory.author.name} ({memory.author.kind}), {when(memory.created_at)}",
+        verdict: memory.reviewed_by and f"by {memory.reviewed_by}, {when(memory.reviewed_at)}",
+        "Reason": memory.review_reason,
+        "Tags": ", ".join(memory.tags),
+        "Expired" if has_expired else "Expires": when(memory.expires_at),
+        "Confidence": None if memory.confidence is None else f"{memory.confidence:.2f}",
+        "Source": memory.source,
+        "From scratch": short(memory.promoted_from),
+        "Copy of": short(memory.duplicate_of),
+        "Replaced by": short(memory.superseded_by),
+        "Flagged": memory.flagged and "a secret was masked in it",
+        "Secret": memory.exposed and "still stored, and hidden here: see the secret report",
+    }
+    return [(label, value) for label, value in facts.items() if value]
+
+
+def happened(event: Event) -> str:
+    extras = filter(None, (event.other and f"by {event.other[:SHORT_ID]}", event.detail))
+    action = event.action.replace("_", " ")
+    return " ".join([action, *(f"({extra})" for extra in extras)])

@@ -1,0 +1,113 @@
+"""One open store, with the guard, the search engine and the folder that it is used from."""
+
+import sqlite3
+import threading
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime, timedelta
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from memdesk.config.settings import Settings
+from memdesk.core.errors import CopyRemains, StoreError
+from memdesk.core.guard import findings, rescan
+from memdesk.core.guard.detection import Detector
+from memdesk.core.guard.gate import Guard, SecretRefused
+from memdesk.core.model import Actor, Project, Tier
+from memdesk.core.repository import Repository, find_repository
+from memdesk.core.search.models import Model, configured_model
+from memdesk.core.store import projects, scrub
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.database import Database
+from memdesk.core.times import Clock, system_clock
+
+if TYPE_CHECKING:
+    from memdesk.core.search.engine import Engine
+
+
+class Desk:
+    """Shared by the entry objects. It has no operations of its own for a front end to call."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        folder: Path | None,
+        *,
+        clock: Clock = system_clock,
+        new_id: Callable[[], str] = lambda: uuid.uuid4().hex,
+        model: Model | None = None,
+    ) -> None:
+        self.settings = settings
+        self.folder = folder
+        self.clock = clock
+        self.new_id = new_id
+        self.model = model or configured_model(settings)
+        self.guard = Guard(Detector(settings.cache / "rules"))
+        self.database = Database(settings.store)
+        self._engine: Engine | None = None
+        self._mutex = threading.Lock()
+        # A purge that was killed after its commit is finished by whoever comes next.
+        with suppress(CopyRemains, StoreError):
+            scrub.finish(self.database, patience=0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.database.close()
+
+    @property
+    def engine(self) -> "Engine":
+        # Imported here, so that a write never pays for numpy and tantivy.
+        from memdesk.core.search.engine import Engine
+
+        with self._mutex:
+            if self._engine is None:
+                self._engine = Engine(self.database, self.model)
+            return self._engine
+
+    @cached_property
+    def repository(self) -> Repository | None:
+        return find_repository(self.folder) if self.folder else None
+
+    def project(self, db: sqlite3.Connection) -> Project | None:
+        """This folder's project, if the store has heard of it."""
+        return projects.recognise(db, self.repository) if self.repository else None
+
+    def enrol_project(self, change: Change) -> Project | None:
+        """This folder's project, recorded if it is new."""
+        if self.repository is None:
+            return None
+        known = self.project(change.db)
+        # A clone without the remote would rename the project after its own folder.
+        keeps_name = known and (self.repository.remote or "/").startswith("/") and "/" in known.name
+        name = known.name if known and keeps_name else self.guard.label(self.repository.name)
+        keys = [key for key in projects.keys_of(self.repository) if self.guard.passes(key[1])]
+        return projects.enrol(change.db, known, name, keys)
+
+    def expiry(self, tier: Tier, ttl: timedelta | None, now: datetime) -> datetime | None:
+        defaults = {
+            Tier.EPHEMERAL: timedelta(hours=self.settings.ephemeral_hours),
+            Tier.WORKING: timedelta(days=self.settings.working_days),
+        }
+        life = ttl or defaults.get(tier)
+        return now + life if life and tier is not Tier.LOCKED else None
+
+    @contextmanager
+    def change(self, actor: Actor) -> Iterator[Change]:
+        """A write transaction. If the guard refuses it, only the refusal is recorded."""
+        _ = self.repository  # Asking git must not happen under the write lock.
+        try:
+            with self.database.write() as db:
+                yield Change(db, actor, self.clock())
+        except SecretRefused as refusal:
+            with self.database.write() as db:
+                change = Change(db, actor, self.clock())
+                if refusal.stored_in:
+                    rescan.refresh(change, self.guard, refusal.stored_in)
+                    change.log(Action.SECRET_REFUSED, refusal.stored_in)
+                else:
+                    findings.record_refusal(change, refusal.finds, self.enrol_project(change))
+            raise

@@ -1,0 +1,130 @@
+"""Erasing text for good: a whole memory, or one secret inside it."""
+
+import sqlite3
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from memdesk.core import lifecycle
+from memdesk.core.desk import Desk
+from memdesk.core.errors import ChangedMeanwhile, NotAllowed
+from memdesk.core.guard import gate, rescan
+from memdesk.core.guard.findings import Finding, State
+from memdesk.core.guard.gate import Screening
+from memdesk.core.model import Memory, Status
+from memdesk.core.review import tombstones
+from memdesk.core.store import memories, scrub
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.database import connect_read_only
+
+
+@dataclass(frozen=True)
+class Erasure:
+    ids: tuple[str, ...]
+    copies: tuple[str, ...]
+    """Other memories that still hold the erased text."""
+    backups: tuple[Path, ...]
+    """Backups that memdesk made and that still hold it, or could not be read to tell."""
+
+
+def purge(desk: Desk, change: Change, memory: Memory) -> None:
+    lifecycle.require_unlocked(memory)
+    erased = replace(
+        memory,
+        status=Status.PURGED,
+        text="",
+        tags=(),
+        source=None,
+        source_hash=None,
+        review_reason=None,
+        author=replace(memory.author, session=None),
+    )
+    # The tombstone stays, so that the "no" is remembered, unless its hash derives from a secret.
+    if desk.guard.screen(change.db, {"text": memory.text}).kinds:
+        tombstones.follow(change.db, erased)
+    if memory.status is not Status.PURGED:
+        memories.update(change, erased, Action.PURGED)
+    change.db.execute("DELETE FROM revisions WHERE memory = ?", (memory.id,))
+    change.db.execute("DELETE FROM findings WHERE memory = ?", (memory.id,))
+    scrub.schedule(change.db)
+
+
+def found_value(desk: Desk, change: Change, finding: Finding) -> tuple[Memory, Screening]:
+    """The memory behind a rescan's find, screened for that one value."""
+    if finding.state is not State.FOUND or finding.memory is None:
+        raise NotAllowed(
+            "That value was never stored, so there is nothing to mask or to declare harmless. "
+            "Clear the finding instead."
+        )
+    memory = memories.get(change.db, finding.memory, change.now)
+    screening = rescan.screen_stored(change.db, desk.guard, memory)
+    if finding.find not in screening.finds:
+        raise ChangedMeanwhile("The memory has changed since that scan. Scan again.")
+    return memory, screening.only({screening.value(finding.find.number)})
+
+
+def mask(desk: Desk, change: Change, memory: Memory, screening: Screening) -> None:
+    lifecycle.require_unlocked(memory)
+    fields = screening.masked
+    earlier = memories.revisions(change.db, memory.id)
+    # The source's hash was taken over the secret too.
+    masked = replace(gate.with_fields(memory, fields), source_hash=None)
+    memories.update(change, masked, Action.SECRET_MASKED, detail=screening.finds[0].kind)
+    tombstones.follow(change.db, masked)
+    last_kept = earlier[-1].number if earlier else 0
+    change.db.execute(
+        "DELETE FROM revisions WHERE memory = ? AND number > ?", (memory.id, last_kept)
+    )
+    for position, revision in enumerate(earlier, 1):
+        change.db.execute(
+            "UPDATE revisions SET text = ? WHERE number = ?",
+            (fields[rescan.revision_field(position)], revision.number),
+        )
+    rescan.refresh(change, desk.guard, memory.id)
+    scrub.schedule(change.db)
+
+
+def after_purge(desk: Desk, purged: list[Memory]) -> Erasure:
+    def holders(db: sqlite3.Connection) -> list[str]:
+        query = """SELECT id FROM memories WHERE text <> ''
+                       AND (id = :id OR text_hash = :hash)
+                   UNION SELECT memory FROM revisions WHERE text = :text"""
+        return [
+            row[0]
+            for each in purged
+            for row in db.execute(
+                query, {"id": each.id, "hash": memories.text_hash(each.text), "text": each.text}
+            )
+        ]
+
+    return _conclude(desk, tuple(each.id for each in purged), holders)
+
+
+def after_mask(desk: Desk, memory: Memory, value: str) -> Erasure:
+    def holders(db: sqlite3.Connection) -> list[str]:
+        query = """SELECT id FROM memories
+                       WHERE instr(text, :value) OR instr(tags, :value)
+                           OR instr(review_reason, :value)
+                   UNION SELECT memory FROM revisions WHERE instr(text, :value)"""
+        return [row[0] for row in db.execute(query, {"value": value})]
+
+    return _conclude(desk, (memory.id,), holders)
+
+
+def _conclude(
+    desk: Desk, ids: tuple[str, ...], holders: Callable[[sqlite3.Connection], list[str]]
+) -> Erasure:
+    def still_holds(backup: Path) -> bool:
+        try:
+            with closing(connect_read_only(backup)) as db:
+                return bool(holders(db))
+        except sqlite3.Error:
+            return True
+
+    scrub.finish(desk.database)
+    with desk.database.read() as db:
+        copies = tuple(dict.fromkeys(holders(db)))
+        backups = [Path(row[0]) for row in db.execute("SELECT path FROM backups")]
+    backups = [path for path in backups if path != desk.database.path and path.is_file()]
+    return Erasure(ids, copies, tuple(filter(still_holds, backups)))

@@ -1,0 +1,212 @@
+"""Imports JSON Lines. A record goes the way of any write, and a bad one stops no other."""
+
+from dataclasses import dataclass, field, replace
+from typing import IO
+
+from memdesk.core import writing
+from memdesk.core.desk import Desk
+from memdesk.core.errors import InvalidInput, Refused
+from memdesk.core.exchange import jsonl
+from memdesk.core.exchange.records import EXPORT_FORMAT, Record
+from memdesk.core.guard import findings, gate
+from memdesk.core.guard.gate import Find, Screening, SecretRefused
+from memdesk.core.model import Actor, Memory, Project, Status
+from memdesk.core.progress import Progress
+from memdesk.core.review import tombstones
+from memdesk.core.store import memories, projects
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.writing import Outcome
+
+# Short transactions leave the write lock to others, and an interrupted run keeps what it did.
+_BATCH = 400
+_MOST_PROBLEMS_KEPT = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    approve: bool = False
+    is_global: bool = False
+    dry_run: bool = False
+
+
+@dataclass(frozen=True)
+class Problem:
+    line: int
+    message: str
+    finds: tuple[Find, ...] = ()
+
+
+@dataclass(frozen=True)
+class ImportReport:
+    added: int = 0
+    waiting: int = 0
+    """How many of those added await review."""
+    masked: int = 0
+    skipped: int = 0
+    refused: int = 0
+    failed: int = 0
+    problems: tuple[Problem, ...] = ()
+
+
+@dataclass(frozen=True)
+class _Entry:
+    line: int
+    memory: Memory
+    screening: Screening
+    keeps_state: bool
+    keeps_scope: bool
+    was_flagged: bool
+
+
+@dataclass
+class _Import:
+    desk: Desk
+    actor: Actor
+    source: str
+    options: Options
+    counts: dict[str, int] = field(default_factory=dict)
+    problems: list[Problem] = field(default_factory=list)
+    is_export: bool = False
+    exported_projects: dict[str, tuple[Project, list[projects.Key]]] = field(default_factory=dict)
+    previewed: set[bytes] = field(default_factory=set)
+
+    def count(self, outcome: str, problem: Problem | None = None) -> None:
+        self.counts[outcome] = self.counts.get(outcome, 0) + 1
+        if problem and len(self.problems) < _MOST_PROBLEMS_KEPT:
+            self.problems.append(problem)
+
+    def read(self, line: int, record: Record) -> _Entry | None:
+        """Check and screen one record, outside the write lock."""
+        kind = record.text("record")
+        if kind == "project":
+            self._read_project(record)
+        if kind in ("project", "purged"):
+            return None
+        keeps_state = self.is_export and kind == "memory" and self.actor.is_person
+        status = record.text("status") if kind == "memory" else None
+        if not keeps_state and status not in (None, Status.ACTIVE, Status.PENDING):
+            self.count("skipped")
+            return None
+        memory = writing.from_draft(self.desk, self.actor, record.draft())
+        memory = replace(memory, created_at=record.moment("created_at") or memory.created_at)
+        project_id = record.id("project") if self.is_export and kind == "memory" else None
+        if project_id and project_id not in self.exported_projects:
+            raise InvalidInput("Its project's line is missing from the export. Export it again.")
+        project = self.exported_projects[project_id][0] if project_id else None
+        if keeps_state:
+            memory = record.exported(memory, project)
+        else:
+            approved = self.options.approve
+            memory = replace(
+                memory,
+                status=Status.ACTIVE if approved else Status.PENDING,
+                project=project,
+                author=replace(self.actor, session=record.text("session")),
+                source=self.source,
+                reviewed_by=self.actor.name if approved else None,
+                reviewed_at=self.desk.clock() if approved else None,
+            )
+        with self.desk.database.read() as db:
+            screening = self.desk.guard.screen(db, gate.fields_of(memory))
+        keeps_scope = self.is_export and kind == "memory"
+        flagged = record.value("flagged") is True
+        return _Entry(line, memory, screening, keeps_state, keeps_scope, flagged)
+
+    def write(self, entries: list[_Entry]) -> None:
+        with self.desk.change(self.actor) as change:
+            change.db.execute("SAVEPOINT batch")
+            home = self.desk.enrol_project(change)
+            adopted: dict[str, Project] = {}
+            for entry in entries:
+                project = None if self.options.is_global or entry.keeps_scope else home
+                if (named := entry.memory.project) and not self.options.is_global:
+                    if named.id not in adopted:
+                        adopted[named.id] = projects.adopt(change.db, *self.exported_projects[named.id])
+                    project = adopted[named.id]
+                try:
+                    self._store(change, entry, replace(entry.memory, project=project), home)
+                except SecretRefused as refusal:
+                    origin = f"{self.source} line {entry.line}"
+                    findings.record_refusal(change, refusal.finds, project, origin)
+                    self.count("refused", Problem(entry.line, refusal.summary, refusal.finds))
+                except InvalidInput as error:
+                    self.count("failed", Problem(entry.line, str(error)))
+            if self.options.dry_run:
+                change.db.execute("ROLLBACK TO batch")
+
+    def _store(self, change: Change, entry: _Entry, memory: Memory, home: Project | None) -> None:
+        stored: Memory | None = None
+        if entry.keeps_state:
+            stored = _keep(change, entry, memory)
+        elif memories.text_hash(memory.text) not in self.previewed:
+            written = writing.add(
+                change, memory, entry.screening, memory.project or home, imported=True
+            )
+            if written.outcome in (Outcome.SAVED, Outcome.QUEUED):
+                stored = written.memory
+            if self.options.dry_run:
+                self.previewed.add(memories.text_hash(memory.text))
+        self.count("added" if stored else "skipped")
+        if stored and stored.status is Status.PENDING:
+            self.count("waiting")
+        if stored and entry.screening.kinds:
+            self.count("masked")
+
+    def _read_project(self, record: Record) -> None:
+        guard, listed = self.desk.guard, record.value("keys")
+        # Keys decide which folders see a project's memories, so only a person's import brings them.
+        pairs = listed if isinstance(listed, list) and self.actor.is_person else []
+        keys = [
+            (pair[0], pair[1])
+            for pair in pairs
+            if isinstance(pair, list) and len(pair) == 2 and pair[0] in projects.KEY_KINDS
+            if isinstance(pair[1], str) and guard.passes(pair[1])
+        ]
+        if project_id := record.id("id"):
+            name = guard.label(record.text("name") or "project")
+            self.exported_projects[project_id] = Project(project_id, name), keys
+
+
+def import_lines(
+    desk: Desk, actor: Actor, file: IO[bytes], name: str, options: Options, progress: Progress
+) -> ImportReport:
+    run = _Import(desk, actor, desk.guard.label(name), options)
+    batch: list[_Entry] = []
+    for line, record in jsonl.read(file):
+        if isinstance(record, Record) and record.value("record") == "export":
+            if record.value("format") != EXPORT_FORMAT:
+                raise InvalidInput("A newer memdesk wrote this export. Upgrade memdesk.")
+            run.is_export = True
+            continue
+        try:
+            if isinstance(record, InvalidInput):
+                raise record
+            if entry := run.read(line, record):
+                batch.append(entry)
+        except InvalidInput as error:
+            run.count("failed", Problem(line, str(error)))
+        except Refused as error:
+            run.count("refused", Problem(line, str(error)))
+        if len(batch) == _BATCH:
+            run.write(batch)
+            batch.clear()
+            progress("Importing lines", line, 0)
+    if batch:
+        run.write(batch)
+    problems = tuple(sorted(run.problems, key=lambda problem: problem.line))
+    return ImportReport(**run.counts, problems=problems)
+
+
+def _keep(change: Change, entry: _Entry, memory: Memory) -> Memory | None:
+    """Store an exported memory with its own id and status, unless that id is already here."""
+    if change.db.execute("SELECT 1 FROM memories WHERE id = ?", (memory.id,)).fetchone():
+        return None
+    screening = gate.admit(change, entry.screening, (), refuse=not memory.tier.is_scratch)
+    memory = gate.with_fields(memory, screening.masked)
+    if screening.kinds:
+        memory = replace(memory, source_hash=None)
+    stored = memories.insert(change, memory, Action.IMPORTED)
+    tombstones.follow(change.db, stored)
+    earlier_flag = [Find(1, "secret", "text", 1, "masked before the export")] * entry.was_flagged
+    findings.record_flags(change, stored, screening.finds or earlier_flag)
+    return stored

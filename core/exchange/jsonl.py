@@ -1,0 +1,70 @@
+"""Reads a JSON Lines file a line at a time, gzipped or not."""
+
+import gzip
+import io
+import json
+import zlib
+from collections.abc import Iterator
+from typing import IO, cast
+
+from memdesk.core import limits
+from memdesk.core.errors import InvalidInput
+from memdesk.core.exchange.records import Record
+
+_SHAPE = 'Write one object on each line: {"text": "..."}'
+_MOST_TITLE_LINES = 20
+
+
+def read(file: IO[bytes]) -> Iterator[tuple[int, Record | InvalidInput]]:
+    """Each line's number with its record, or with what is wrong with it."""
+    number = 0
+    titles: int | None = 0
+    try:
+        for number, line in enumerate(_lines(file), 1):
+            if line is None:
+                yield number, InvalidInput("The line is over 1 MiB. Split its text.")
+            elif not line or line.startswith(("#", "//")):
+                continue
+            elif titles is None or line.startswith("{"):
+                if titles is not None and line == "{":
+                    raise InvalidInput(f"The file's JSON is spread over several lines. {_SHAPE}")
+                titles = None
+                yield number, _parse(line)
+            elif line.startswith("[") and line[1:].lstrip()[:1] in ("", "{", '"'):
+                raise InvalidInput(
+                    "The file is one JSON array, not JSON Lines. Convert it with: jq -c '.[]'"
+                )
+            elif (titles := titles + 1) > _MOST_TITLE_LINES:
+                break
+    except (OSError, EOFError, zlib.error, UnicodeError):
+        yield number + 1, InvalidInput("The file is cut short or damaged here. Get a whole copy.")
+    if titles:
+        raise InvalidInput(f"The file is not JSON Lines. {_SHAPE}")
+
+
+def _lines(file: IO[bytes]) -> Iterator[str | None]:
+    stream = io.BufferedReader(cast(io.RawIOBase, file))
+    if stream.peek(2).startswith(b"\x1f\x8b"):
+        stream = io.BufferedReader(cast(io.RawIOBase, gzip.GzipFile(fileobj=stream)))
+    # Bad bytes pass as surrogates, so that they cost their own line and not the whole file.
+    text = io.TextIOWrapper(stream, json.detect_encoding(stream.peek(4)[:4]), "surrogateescape")
+    most = limits.IMPORT_LINE_CHARACTERS
+    while line := text.readline(most):
+        if len(line) < most or line.endswith("\n"):
+            yield line.strip().lstrip("\ufeff\x1a")  # Files joined by `cat` or `copy` hold these.
+            continue
+        yield None
+        while (rest := text.readline(most)) and not rest.endswith("\n"):
+            pass
+
+
+def _parse(line: str) -> Record | InvalidInput:
+    try:
+        fields = json.loads(line.removesuffix(","), strict=False)
+    except json.JSONDecodeError as error:
+        return InvalidInput(f"It is not valid JSON, at column {error.colno}. {_SHAPE}")
+    except (RecursionError, ValueError):
+        return InvalidInput(f"Its JSON is nested too deeply, or has too long a number. {_SHAPE}")
+    if not isinstance(fields, dict):
+        return InvalidInput(f"It is not a JSON object. {_SHAPE}")
+    return Record(fields)

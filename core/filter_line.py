@@ -1,0 +1,40 @@
+"""Reads a line such as `type:lesson since:7d pool` into filters."""
+
+import re
+from datetime import datetime
+
+from memdesk.core import limits
+from memdesk.core.errors import InvalidInput
+from memdesk.core.model import MemoryType, Tier
+from memdesk.core.store.visibility import Filters
+from memdesk.core.times import parse_moment
+
+NAMES = ("type", "tier", "tag", "author", "project", "since", "before")
+_PART = re.compile(rf'(?:({"|".join(NAMES)}):\s*)?(?:"([^"]*)"|(\S+))', re.IGNORECASE)
+
+
+def parse_filters(line: str, now: datetime) -> Filters:
+    """Anything that is not `name:value` is a piece that the text must hold."""
+    given: dict[str, list[str]] = {name: [] for name in ("", *NAMES)}
+    for name, quoted, bare in _PART.findall(limits.check_size("filter", line, limits.LABEL_BYTES)):
+        if not name and bare.lower().removesuffix(":") in NAMES and bare.endswith(":"):
+            raise InvalidInput(f"{bare} needs a value, as in type:lesson or since:7d.")
+        given[name.lower()].append(quoted or bare)
+
+    def several(name: str) -> list[str]:
+        return [each for value in given[name] for each in value.split(",") if each]
+
+    def last(name: str) -> str | None:
+        return given[name][-1] if given[name] else None
+
+    since, before = last("since"), last("before")
+    return Filters(
+        types=tuple(map(MemoryType.parse, several("type"))),
+        tiers=tuple(map(Tier.parse, several("tier"))),
+        tags=tuple(several("tag")),
+        author=last("author"),
+        project=last("project"),
+        since=parse_moment(since, now) if since else None,
+        before=parse_moment(before, now) if before else None,
+        words=tuple(given[""]),
+    )

@@ -1,0 +1,203 @@
+"""Promise 2: every text field is screened here before it may be written."""
+
+import hashlib
+import re
+import sqlite3
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from memdesk.core.errors import InvalidInput, Refused
+from memdesk.core.guard.detection import Detector
+from memdesk.core.guard.spans import Span, mask
+from memdesk.core.model import Memory
+from memdesk.core.store.audit import Action, Change
+
+# A shorter value would also be found, by chance, inside ordinary words.
+_SHORTEST_REPEAT = 6
+_BEFORE, _AFTER = 36, 20
+# An excerpt is kept even when the write is refused, so it drops whatever could be a second secret
+# that the rules missed: long words with a digit, and very long ones.
+_OPAQUE = re.compile(r"(?<![^\s=:'\"`,/@])(?=[^\s=:'\"`,/@]*\d)[^\s=:'\"`,/@]{6,}|[A-Za-z]{18,}")
+
+
+@dataclass(frozen=True)
+class Find:
+    """Where a secret is and what kind. It holds nothing of the value."""
+
+    number: int
+    """Which of the distinct values this is, from 1."""
+    kind: str
+    field: str
+    line: int
+    excerpt: str
+
+    @property
+    def place(self) -> str:
+        return f"on line {self.line}" if self.field == "text" else f"in the {self.field}"
+
+
+class SecretRefused(Refused):
+    def __init__(self, finds: Sequence[Find], stored_in: str | None = None) -> None:
+        self.finds = tuple(finds)
+        self.stored_in = stored_in
+        """The memory that already holds the secret, when it is not new text that was refused."""
+        named = ", ".join(f"{find.kind} {find.place}" for find in finds[:3])
+        self.summary = named + (f" and {len(finds) - 3} more" if len(finds) > 3 else "")
+        if stored_in:
+            advice = "Mask it or declare it harmless first, in the secret report: memdesk scan"
+        else:
+            advice = "Nothing was saved. Take the value out, or say where it is kept instead."
+        super().__init__(f"Refused, it looks like a secret: {self.summary}. {advice}")
+
+
+@dataclass(frozen=True)
+class Screening:
+    """Some named texts and the secrets in them."""
+
+    fields: Mapping[str, str] = field(repr=False)
+    kinds: Mapping[str, str] = field(repr=False)
+    """The kind of each distinct secret value, in order of appearance."""
+    spans: Mapping[str, Sequence[Span]]
+
+    @property
+    def finds(self) -> list[Find]:
+        """The first place of each value."""
+        numbers = {value: number for number, value in enumerate(self.kinds, 1)}
+        found = []
+        for name, spans in self.spans.items():
+            text = self.fields[name]
+            for span, line, excerpt in locate(text, spans):
+                if number := numbers.pop(text[span.start : span.end], None):
+                    found.append(Find(number, span.kind, name, line, excerpt))
+        return found
+
+    @property
+    def masked(self) -> dict[str, str]:
+        """The texts with each value masked, also where it recurs with nothing to give it away."""
+        repeats = sorted((v for v in self.kinds if len(v) >= _SHORTEST_REPEAT), key=len)[::-1]
+        masked = {}
+        for name, original in self.fields.items():
+            text = mask(original, self.spans.get(name, ()))
+            for value in repeats:
+                text = text.replace(value, mask(value, [Span(0, len(value), self.kinds[value])]))
+            masked[name] = text
+        return masked
+
+    def value(self, number: int) -> str:
+        if not 1 <= number <= len(self.kinds):
+            raise InvalidInput(
+                f"The text has no finding number {number}. Use a number from the refusal, or none."
+            )
+        return list(self.kinds)[number - 1]
+
+    def only(self, values: Collection[str]) -> "Screening":
+        spans = {
+            name: [span for span in spans if self.fields[name][span.start : span.end] in values]
+            for name, spans in self.spans.items()
+        }
+        kinds = {value: kind for value, kind in self.kinds.items() if value in values}
+        return Screening(self.fields, kinds, spans)
+
+
+class Guard:
+    def __init__(self, detector: Detector) -> None:
+        self.detector = detector
+
+    def screen(self, db: sqlite3.Connection, fields: Mapping[str, str]) -> Screening:
+        kinds: dict[str, str] = {}
+        spans: dict[str, list[Span]] = {}
+        for name, text in fields.items():
+            for span in self.detector.find(text):
+                value = text[span.start : span.end]
+                if value in kinds or not _is_harmless(db, value):
+                    kinds.setdefault(value, span.kind)
+                    spans.setdefault(name, []).append(span)
+        return Screening(fields, kinds, spans)
+
+    def mask(self, db: sqlite3.Connection, text: str) -> str:
+        return self.screen(db, {"text": text}).masked["text"]
+
+    def label(self, text: str, most: int = 200) -> str:
+        """Make a name safe to record: a client's, a session's, a file's. It is never refused."""
+        text = text.encode(errors="replace").decode()
+        return mask(text, self.detector.find(text))[:most]
+
+    def passes(self, text: str) -> bool:
+        return self.label(text, most=len(text) + 1) == text
+
+    def conceal(self, db: sqlite3.Connection, memory: Memory) -> Memory:
+        """The memory as it may be shown, while a secret that a rescan found is still stored."""
+        if not memory.exposed:
+            return memory
+        return with_fields(memory, self.screen(db, fields_of(memory)).masked)
+
+
+def admit(change: Change, screening: Screening, harmless: Sequence[int], refuse: bool) -> Screening:
+    """Apply the policy: declare the chosen values harmless, then refuse the rest or let them by.
+
+    What is let by must be written as `masked`, and flagged.
+    """
+    declared = {screening.value(number) for number in harmless}
+    rest = screening.only(screening.kinds.keys() - declared)
+    if refuse and rest.kinds:
+        raise SecretRefused([find for find in screening.finds if find.number not in harmless])
+    for value in declared:
+        declare_harmless(change, value, screening.kinds[value])
+    return rest
+
+
+def declare_harmless(change: Change, value: str, kind: str, memory: str | None = None) -> None:
+    change.db.execute("INSERT OR IGNORE INTO harmless VALUES (?)", (_digest(value),))
+    change.log(Action.DECLARED_HARMLESS, memory, detail=kind)
+
+
+def fields_of(memory: Memory) -> dict[str, str]:
+    """Every free text that a memory carries."""
+    fields = {
+        "text": memory.text,
+        **{f"tag {number}": tag for number, tag in enumerate(memory.tags, 1)},
+        "source": memory.source,
+        "author": memory.author.name,
+        "session": memory.author.session,
+        "reviewer": memory.reviewed_by,
+        "reason": memory.review_reason,
+    }
+    return {name: text for name, text in fields.items() if text}
+
+
+def with_fields(memory: Memory, fields: Mapping[str, str]) -> Memory:
+    return replace(
+        memory,
+        text=fields.get("text", ""),
+        tags=tuple(text for name, text in fields.items() if name.startswith("tag ")),
+        source=fields.get("source"),
+        author=replace(memory.author, name=fields.get("author", ""), session=fields.get("session")),
+        reviewed_by=fields.get("reviewer"),
+        review_reason=fields.get("reason"),
+    )
+
+
+def locate(text: str, spans: Sequence[Span]) -> Iterator[tuple[Span, int, str]]:
+    """Each span with its line number and a masked excerpt. No excerpt reaches into another span."""
+    line, counted = 1, 0
+    starts = [*(span.start for span in spans[1:]), len(text)]
+    previous_end = 0
+    for span, next_start in zip(spans, starts, strict=False):
+        line += text.count("\n", counted, span.start)
+        counted = span.start
+        value = text[span.start : span.end]
+        before = text[max(previous_end, span.start - 200) : span.start].rpartition("\n")[2]
+        after = text[span.end : min(next_start, span.end + 200)].partition("\n")[0]
+        before, after = (_OPAQUE.sub("…", side.replace(value, "…")) for side in (before, after))
+        before = before if len(before) <= _BEFORE else "…" + before[-_BEFORE:]
+        after = after if len(after) <= _AFTER else after[:_AFTER] + "…"
+        yield span, line, (before + mask("-", [Span(0, 1, span.kind)]) + after).strip()
+        previous_end = span.end
+
+
+def _is_harmless(db: sqlite3.Connection, value: str) -> bool:
+    return bool(db.execute("SELECT 1 FROM harmless WHERE hash = ?", (_digest(value),)).fetchone())
+
+
+def _digest(value: str) -> bytes:
+    return hashlib.sha256(value.encode(errors="surrogatepass")).digest()

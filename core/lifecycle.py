@@ -1,0 +1,209 @@
+"""The changes that a person can make to a memory, each with its checks.
+
+Every function takes the memory as it now stands in the open transaction.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from memdesk.core import limits
+from memdesk.core.desk import Desk
+from memdesk.core.errors import InvalidInput, NotAllowed, Refused
+from memdesk.core.guard import findings, gate, rescan
+from memdesk.core.guard.gate import SecretRefused
+from memdesk.core.model import Edit, Memory, Status, Tier
+from memdesk.core.review import tombstones
+from memdesk.core.store import memories
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.visibility import RETIRED, View
+
+
+def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
+    _require(memory, "approved", Status.PENDING)
+    _require_clean(desk, change, memory)
+    if not memory.tier.is_scratch:
+        _require_unflagged(memory)
+    memory = _reviewed(change, memory)
+    # Two proposals can become exact copies while they wait, by an edit or a change of scope.
+    view = View(project=memory.project_id)
+    for copy in memories.with_text(change.db, memory.text, view, change.now):
+        if copy.expires_at is None and memory.tier is not Tier.LOCKED:
+            merged = replace(
+                memory, status=Status.SUPERSEDED, superseded_by=copy.id, duplicate_of=copy.id
+            )
+            return memories.update(change, merged, Action.APPROVED, copy.id, "an exact copy")
+    if memory.expires_at and memory.expires_at <= change.now:
+        # Its time ran out in the queue, where nobody could recall it.
+        life = memory.expires_at - memory.created_at
+        memory = replace(memory, expires_at=change.now + life)
+    return memories.update(change, replace(memory, status=Status.ACTIVE), Action.APPROVED)
+
+
+def reject(desk: Desk, change: Change, memory: Memory, reason: str | None) -> Memory:
+    _require(memory, "rejected", Status.PENDING)
+    reason = limits.check_size("reason", reason or "", limits.REASON_BYTES).strip()
+    gate.admit(change, desk.guard.screen(change.db, {"reason": reason}), (), refuse=True)
+    memory = replace(
+        _reviewed(change, memory), status=Status.REJECTED, review_reason=reason or None
+    )
+    tombstones.follow(change.db, memory)
+    return memories.update(change, memory, Action.REJECTED)
+
+
+def edit(
+    desk: Desk, change: Change, memory: Memory, wanted: Edit, harmless: Sequence[int] = ()
+) -> Memory:
+    _require(memory, "edited", Status.PENDING, Status.ACTIVE)
+    require_unlocked(memory)
+    edited = replace(
+        memory,
+        text=memory.text if wanted.text is None else limits.check_text(wanted.text),
+        tags=memory.tags if wanted.tags is None else limits.check_tags(wanted.tags),
+        type=wanted.type or memory.type,
+    )
+    if wanted.is_global is not None and wanted.is_global != (memory.project is None):
+        project = None if wanted.is_global else desk.enrol_project(change)
+        if project is None and not wanted.is_global:
+            raise NotAllowed("This folder is in no project. Run memdesk inside the repository.")
+        edited = replace(edited, project=project)
+    edited = _retier(desk, change, edited, wanted)
+    if edited == memory:
+        return memory
+
+    screening = desk.guard.screen(change.db, gate.fields_of(edited))
+    if (edited.text, edited.tags) == (memory.text, memory.tags) and not harmless:
+        _require_clean(desk, change, memory)
+    screening = gate.admit(change, screening, harmless, refuse=not edited.tier.is_scratch)
+    edited = gate.with_fields(edited, screening.masked)
+    names = ("text", "tags", "type", "tier", "project", "expires_at")
+    changed = [name for name in names if getattr(edited, name) != getattr(memory, name)]
+    action = Action.LOCKED if _is_locked(edited) else Action.EDITED
+    memories.update(change, edited, action, detail=", ".join(changed))
+    findings.record_flags(change, edited, screening.finds)
+    if memory.exposed:
+        rescan.refresh(change, desk.guard, memory.id)
+    return memories.get(change.db, memory.id, change.now)
+
+
+def lock(desk: Desk, change: Change, memory: Memory) -> Memory:
+    _require(memory, "locked", Status.ACTIVE)
+    return memory if _is_locked(memory) else edit(desk, change, memory, Edit(tier=Tier.LOCKED))
+
+
+def unlock(change: Change, memory: Memory) -> Memory:
+    if not _is_locked(memory):
+        raise NotAllowed(f"{memory.short_id} is not locked, so there is nothing to do.")
+    return memories.update(change, replace(memory, tier=Tier.DURABLE), Action.UNLOCKED)
+
+
+def mark_stale(change: Change, memory: Memory) -> Memory:
+    _require(memory, "marked stale", Status.ACTIVE)
+    require_unlocked(memory)
+    return memories.update(change, replace(memory, status=Status.STALE), Action.MARKED_STALE)
+
+
+def expire(change: Change, memory: Memory) -> Memory:
+    _require(memory, "expired", Status.ACTIVE)
+    require_unlocked(memory)
+    expired = replace(memory, status=Status.EXPIRED, expires_at=change.now)
+    return memories.update(change, expired, Action.EXPIRED)
+
+
+def supersede(change: Change, old: Memory, new: Memory) -> Memory:
+    if old.id == new.id:
+        raise NotAllowed("A memory cannot replace itself. Give the replacement another text.")
+    _require(old, "replaced", Status.ACTIVE, Status.STALE, Status.EXPIRED)
+    require_unlocked(old)
+    # A replacement is always active, so a chain of them can never close into a loop.
+    _require(new, "a replacement", Status.ACTIVE)
+    if new.project not in (None, old.project):
+        raise NotAllowed(
+            f"The replacement is only for {new.scope}, and {old.short_id} is "
+            f"{'for ' if old.project else ''}{old.scope}. "
+            "Make the replacement global, or mark the old one stale."
+        )
+    if new.tier.is_scratch and not old.tier.is_scratch:
+        raise NotAllowed(
+            f"The replacement is scratch and will expire, while {old.short_id} is kept for good. "
+            "Make the replacement durable first."
+        )
+    retired = replace(old, status=Status.SUPERSEDED, superseded_by=new.id)
+    return memories.update(change, retired, Action.SUPERSEDED, new.id)
+
+
+def restore(desk: Desk, change: Change, memory: Memory) -> Memory:
+    """Bring a retired memory back: a rejected one to the queue, any other into use."""
+    _require(memory, "restored", *RETIRED)
+    if memory.status is Status.REJECTED:
+        restored = replace(
+            memory, status=Status.PENDING, reviewed_by=None, reviewed_at=None, review_reason=None
+        )
+    else:
+        restored = replace(memory, status=Status.ACTIVE, superseded_by=None)
+        if memory.expires_at and memory.expires_at <= change.now:
+            restored = replace(restored, expires_at=desk.expiry(memory.tier, None, change.now))
+    tombstones.follow(change.db, restored)
+    return memories.update(change, restored, Action.RESTORED)
+
+
+def revert(desk: Desk, change: Change, memory: Memory, earlier: Memory) -> Memory:
+    if (earlier.text, earlier.tags) != (memory.text, memory.tags):
+        gate.admit(change, desk.guard.screen(change.db, gate.fields_of(earlier)), (), refuse=True)
+    tombstones.follow(change.db, earlier)
+    return memories.update(change, earlier, Action.UNDONE, detail=f"{earlier.status} again")
+
+
+def require_unlocked(memory: Memory) -> None:
+    if _is_locked(memory):
+        raise NotAllowed(f"{memory.short_id} is locked. Unlock it first.")
+
+
+def _is_locked(memory: Memory) -> bool:
+    # A proposal whose tier was set to locked is bound only from its approval.
+    return memory.tier is Tier.LOCKED and memory.status is Status.ACTIVE
+
+
+def _retier(desk: Desk, change: Change, memory: Memory, wanted: Edit) -> Memory:
+    tier = wanted.tier or memory.tier
+    if tier is Tier.LOCKED and wanted.ttl:
+        raise InvalidInput("A locked memory never expires. Leave out the time to live.")
+    if tier is memory.tier and not wanted.ttl:
+        return memory
+    if memory.tier.is_scratch and not tier.is_scratch:
+        _require_unflagged(memory)
+        if memory.status is Status.ACTIVE and not memory.author.is_person:
+            memory = _reviewed(change, memory)
+    return replace(memory, tier=tier, expires_at=desk.expiry(tier, wanted.ttl, change.now))
+
+
+def _reviewed(change: Change, memory: Memory) -> Memory:
+    return replace(memory, reviewed_by=change.actor.name, reviewed_at=change.now)
+
+
+def _require(memory: Memory, outcome: str, *statuses: Status) -> None:
+    if memory.status in statuses:
+        return
+    state, advice = str(memory.status), ""
+    if memory.status is Status.PENDING:
+        state, advice = "waiting for review", " Approve or reject it first."
+    elif memory.status is Status.ACTIVE and statuses == (Status.PENDING,):
+        state = f"already approved by {memory.reviewed_by}" if memory.reviewed_by else "active"
+        advice = " To retire it, mark it stale." if outcome == "rejected" else ""
+    elif memory.status is Status.REJECTED:
+        state, advice = f"already rejected by {memory.reviewed_by}", " Restore it first."
+    elif memory.status in RETIRED:
+        advice = " Restore it first."
+    raise NotAllowed(f"{memory.short_id} is {state}, so it cannot be {outcome}.{advice}")
+
+
+def _require_unflagged(memory: Memory) -> None:
+    if memory.flagged:
+        raise Refused(
+            f"{memory.short_id} had a secret masked in it, so it cannot be kept for good yet. "
+            "Read it, then clear its flag in the secret report: memdesk scan"
+        )
+
+
+def _require_clean(desk: Desk, change: Change, memory: Memory) -> None:
+    if finds := desk.guard.screen(change.db, gate.fields_of(memory)).finds:
+        raise SecretRefused(finds, stored_in=memory.id)

@@ -1,0 +1,49 @@
+"""The sizes past which input is refused, and the checks that hold them."""
+
+from collections.abc import Iterable
+
+from memdesk.core.errors import InvalidInput
+
+TEXT_BYTES = 128 * 1024
+QUERY_BYTES = 128 * 1024
+REASON_BYTES = 2048
+LABEL_BYTES = 1024
+TAG_BYTES = 200
+TAGS = 64
+HITS = 1000
+IMPORT_LINE_CHARACTERS = 1024 * 1024
+SCANNED_FILE_BYTES = 32 * 1024 * 1024
+
+
+def check_size(what: str, text: str, limit: int, advice: str = "Shorten it.") -> str:
+    try:
+        size = len(text.encode())
+    except UnicodeEncodeError as error:
+        raise InvalidInput(
+            f"The {what} holds bytes that are not valid text, at character {error.start + 1}. "
+            "Convert it to UTF-8."
+        ) from None
+    if size > limit:
+        stated = f"{limit // 1024} KiB" if limit >= 1024 else f"{limit} bytes"
+        raise InvalidInput(f"The {what} is {size:,} bytes, over the limit of {stated}. {advice}")
+    return text
+
+
+def check_text(text: str) -> str:
+    check_size("text", text, TEXT_BYTES, "Split it, or keep only the part that matters.")
+    if not text.strip():
+        raise InvalidInput("The text is empty. Write what should be remembered.")
+    return text
+
+
+def check_tags(tags: Iterable[str]) -> tuple[str, ...]:
+    tidy = tuple(dict.fromkeys(filter(None, (tag.strip() for tag in tags))))
+    if len(tidy) > TAGS:
+        raise InvalidInput(f"There are {len(tidy)} tags, over the limit of {TAGS}. Drop some.")
+    return tuple(check_size("tag", tag, TAG_BYTES) for tag in tidy)
+
+
+def check_confidence(confidence: float | None) -> float | None:
+    if confidence is not None and not 0 <= confidence <= 1:
+        raise InvalidInput("The confidence is out of range. Give a number from 0 to 1.")
+    return confidence

@@ -1,0 +1,146 @@
+"""The memory model: what a memory is, and who wrote it."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from enum import StrEnum
+from typing import Self
+
+from memdesk.core.errors import InvalidInput
+
+SHORT_ID = 8
+AUTOMATIC_REVIEWER = "auto-approve"
+
+
+class Choice(StrEnum):
+    @classmethod
+    def parse(cls, word: str) -> Self:
+        """Read a value as people spell it: in any case, with spaces or hyphens."""
+        try:
+            return cls(word.strip().lower().replace("-", "_").replace(" ", "_"))
+        except ValueError:
+            # The wrong word is not repeated: it has not passed the guard.
+            subject = cls.__name__.removeprefix("Memory").lower()
+            raise InvalidInput(f"Unknown {subject}. Use one of: {', '.join(cls)}.") from None
+
+
+class MemoryType(Choice):
+    NOTE = "note"
+    TASK_STATE = "task_state"
+    USER_PREFERENCE = "user_preference"
+    DECISION = "decision"
+    LESSON = "lesson"
+    HANDOFF = "handoff"
+    CONSTRAINT = "constraint"
+    FACT = "fact"
+
+
+class Tier(Choice):
+    EPHEMERAL = "ephemeral"
+    WORKING = "working"
+    DURABLE = "durable"
+    LOCKED = "locked"
+
+    @property
+    def is_scratch(self) -> bool:
+        return self in (Tier.EPHEMERAL, Tier.WORKING)
+
+
+class Status(Choice):
+    PENDING = "pending"
+    ACTIVE = "active"
+    REJECTED = "rejected"
+    EXPIRED = "expired"
+    STALE = "stale"
+    SUPERSEDED = "superseded"
+    PURGED = "purged"
+    """Only the id is left, so that the log and other memories can still name it."""
+
+
+class AuthorKind(Choice):
+    PERSON = "person"
+    AGENT = "agent"
+
+
+@dataclass(frozen=True)
+class Actor:
+    kind: AuthorKind
+    name: str
+    session: str | None = None
+
+    @property
+    def is_person(self) -> bool:
+        return self.kind is AuthorKind.PERSON
+
+
+@dataclass(frozen=True)
+class Project:
+    id: str
+    name: str = field(compare=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    id: str
+    text: str
+    tags: tuple[str, ...]
+    type: MemoryType
+    tier: Tier
+    status: Status
+    project: Project | None
+    author: Actor
+    created_at: datetime
+    expires_at: datetime | None = None
+    confidence: float | None = None
+    source: str | None = None
+    source_hash: str | None = None
+    promoted_from: str | None = None
+    duplicate_of: str | None = None
+    superseded_by: str | None = None
+    reviewed_by: str | None = None
+    reviewed_at: datetime | None = None
+    review_reason: str | None = None
+    row: int = field(default=0, compare=False)
+    """Its place in this store, by which the indexes know it. Unlike `id`, it does not travel."""
+    change: int = field(default=0, compare=False)
+    """The number of the audit event that last changed it."""
+    flagged: bool = field(default=False, compare=False)
+    """A secret in it was masked, and no person has cleared the flag yet."""
+    exposed: bool = field(default=False, compare=False)
+    """A rescan found a secret that is still stored in it."""
+
+    @property
+    def short_id(self) -> str:
+        return self.id[:SHORT_ID]
+
+    @property
+    def project_id(self) -> str | None:
+        return self.project.id if self.project else None
+
+    @property
+    def scope(self) -> str:
+        return self.project.name if self.project else "global"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    """A memory before it is written. It has no author or status: the entry point decides those."""
+
+    text: str
+    type: MemoryType = MemoryType.NOTE
+    tier: Tier = Tier.DURABLE
+    tags: tuple[str, ...] = ()
+    is_global: bool = False
+    ttl: timedelta | None = None
+    confidence: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edit:
+    """Changes to a memory. A field left as None stays as it is."""
+
+    text: str | None = None
+    tags: tuple[str, ...] | None = None
+    type: MemoryType | None = None
+    tier: Tier | None = None
+    is_global: bool | None = None
+    ttl: timedelta | None = None

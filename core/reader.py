@@ -1,0 +1,210 @@
+"""Reading and upkeep, which need no person. Text leaves here with found secrets concealed."""
+
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+
+from memdesk.core import limits, statistics
+from memdesk.core.desk import Desk
+from memdesk.core.errors import InvalidInput, ModelOff
+from memdesk.core.exchange import exporting
+from memdesk.core.guard import findings, rescan
+from memdesk.core.guard.files import FileScan, scan_files
+from memdesk.core.guard.findings import Finding
+from memdesk.core.model import Actor, Memory, Status
+from memdesk.core.progress import Progress, quietly
+from memdesk.core.review.related import Related, related_to
+from memdesk.core.search.results import Hit, Results
+from memdesk.core.statistics import Statistics
+from memdesk.core.store import audit, backups, memories, meta, visibility
+from memdesk.core.store.audit import Action, Event, Position
+from memdesk.core.store.memories import Revision
+from memdesk.core.store.visibility import ACTIVE, PENDING, RETIRED, Filters, View
+
+# An import can bring thousands of proposals. An agent's must not wait behind them.
+_QUEUE_ORDER = "m.source IS NOT NULL, m.row"
+_NEWEST_FIRST = "m.created_at DESC, m.row DESC"
+
+
+@dataclass(frozen=True)
+class Overview:
+    scope: str
+    waiting: int
+    findings: int
+    auto_approve: bool
+    is_empty: bool
+
+
+@dataclass(frozen=True)
+class History:
+    events: tuple[Event, ...]
+    revisions: tuple[Revision, ...]
+
+
+class Reader:
+    def __init__(self, desk: Desk, actor: Actor) -> None:
+        self._desk = desk
+        self.actor = actor
+
+    def now(self) -> datetime:
+        return self._desk.clock()
+
+    @property
+    def project_name(self) -> str | None:
+        """The project that new memories go to, or None outside any."""
+        return self._desk.repository.name if self._desk.repository else None
+
+    @property
+    def is_writable(self) -> bool:
+        return self._desk.database.is_writable
+
+    def position(self) -> Position:
+        """Changes whenever any process changes the store. It is cheap enough to poll."""
+        with self._desk.database.read() as db:
+            return audit.position(db)
+
+    def overview(self) -> Overview:
+        with self._desk.database.read() as db:
+            project = self._desk.project(db)
+            return Overview(
+                project.name if project else self.project_name or "global",
+                visibility.count(db, _queue(None), self.now()),
+                findings.count(db),
+                bool(meta.get(db, meta.Key.AUTO_APPROVE)),
+                audit.position(db).change == 0,
+            )
+
+    def get(self, id_or_prefix: str) -> Memory:
+        with self._desk.database.read() as db:
+            return self._desk.guard.conceal(db, memories.get(db, id_or_prefix, self.now()))
+
+    def at_rows(self, rows: Sequence[int]) -> list[Memory]:
+        with self._desk.database.read() as db:
+            found = memories.at_rows(db, rows, self.now())
+            return [self._desk.guard.conceal(db, memory) for memory in found]
+
+    def queue(self, filters: Filters | None = None) -> list[int]:
+        """The rows of the proposals that are waiting, in every project."""
+        with self._desk.database.read() as db:
+            return visibility.rows(db, _queue(filters), self.now(), _QUEUE_ORDER)
+
+    def browse(
+        self, *, filters: Filters | None = None, all_projects: bool = False, retired: bool = False
+    ) -> list[int]:
+        """The rows of everything that a search could find, newest first."""
+        with self._desk.database.read() as db:
+            view = self._view(db, filters, all_projects, retired)
+            return visibility.rows(db, view, self.now(), _NEWEST_FIRST)
+
+    def search(
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        filters: Filters | None = None,
+        all_projects: bool = False,
+        retired: bool = False,
+    ) -> Results:
+        """Rank what matches. An empty query gives the newest memories, with no score."""
+        if not 1 <= limit <= limits.HITS:
+            raise InvalidInput(f"The limit is out of range. Give one from 1 to {limits.HITS}.")
+        query = limits.check_size(
+            "query", query.encode(errors="replace").decode(), limits.QUERY_BYTES
+        )
+        if not query.strip():
+            rows = self.browse(filters=filters, all_projects=all_projects, retired=retired)
+            return Results(tuple(Hit(memory) for memory in self.at_rows(rows[:limit])))
+        with self._desk.database.read() as db:
+            view = self._view(db, filters, all_projects, retired)
+        results = self._desk.engine.search(query, view, self.now(), limit)
+        with self._desk.database.read() as db:
+            hits = [self._concealed(db, hit) for hit in results.hits]
+        return replace(results, hits=tuple(hits))
+
+    def related(self, memory: Memory) -> list[Related]:
+        """The similar, conflicting and once-rejected memories that bear on a proposal."""
+        return related_to(self._desk, memory)
+
+    def history(self, memory: Memory) -> History:
+        with self._desk.database.read() as db:
+            revisions = [
+                replace(revision, text=self._desk.guard.mask(db, revision.text))
+                for revision in memories.revisions(db, memory.id)
+            ]
+            return History(tuple(audit.events(db, memory.id)), tuple(revisions))
+
+    def log(self, memory: Memory | None = None, limit: int = -1) -> list[Event]:
+        with self._desk.database.read() as db:
+            return audit.events(db, memory.id if memory else None, limit)
+
+    def findings(self) -> list[Finding]:
+        with self._desk.database.read() as db:
+            return findings.report(db)
+
+    def finding(self, id_or_prefix: str) -> Finding:
+        with self._desk.database.read() as db:
+            return findings.get(db, id_or_prefix)
+
+    def rescan(self, progress: Progress = quietly) -> None:
+        """Screen the whole store under today's rules, and put what is found on the report."""
+        desk = self._desk
+        for done, total, suspects in rescan.suspects(desk.database, desk.guard, self.now()):
+            if suspects:
+                with desk.change(self.actor) as change:
+                    before = change.db.total_changes
+                    for memory_id in suspects:
+                        rescan.refresh(change, desk.guard, memory_id)
+                    if change.db.total_changes != before:
+                        change.log(Action.SECRETS_RESCANNED)
+            progress("Scanning", done, total)
+
+    def scan_files(self, paths: Sequence[Path], progress: Progress = quietly) -> list[FileScan]:
+        return list(scan_files(self._desk, paths, progress))
+
+    def statistics(self) -> Statistics:
+        return statistics.gather(self._desk)
+
+    def export(self) -> Iterator[str]:
+        """The store as JSON Lines."""
+        return exporting.export_lines(self._desk)
+
+    def backup(self, target: Path) -> Path:
+        return backups.make(self._desk.database, target)
+
+    def prepare_search(self, progress: Progress = quietly, *, rebuild: bool = False) -> None:
+        """Give every memory its keyword entry and its vector, fetching the model if need be.
+
+        Raises ModelUnavailable only once the keyword entries are done.
+        """
+        engine = self._desk.engine
+        engine.keywords.update(progress, rebuild=rebuild)
+        with suppress(ModelOff):
+            self._desk.model.fetch(progress)
+            engine.vectors.complete(self._desk.model.load(), progress, prune=rebuild)
+
+    def _view(
+        self, db: sqlite3.Connection, filters: Filters | None, all_projects: bool, retired: bool
+    ) -> View:
+        filters = filters or Filters()
+        project = self._desk.project(db)
+        statuses: tuple[Status, ...] = ACTIVE + RETIRED if retired else ACTIVE
+        if not self.actor.is_person:  # What a person turned down is not an agent's to search.
+            statuses = tuple(status for status in statuses if status is not Status.REJECTED)
+        return View(
+            statuses=statuses,
+            project=project.id if project else None,
+            all_projects=all_projects,
+            session=self.actor.session,
+            all_scratch=self.actor.is_person,
+            filters=filters,
+        )
+
+    def _concealed(self, db: sqlite3.Connection, hit: Hit) -> Hit:
+        return replace(hit, memory=self._desk.guard.conceal(db, hit.memory))
+
+
+def _queue(filters: Filters | None) -> View:
+    return View(statuses=PENDING, all_projects=True, all_scratch=True, filters=filters or Filters())

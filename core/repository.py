@@ -1,0 +1,76 @@
+"""What git says about a folder: the keys by which its project is recognised."""
+
+import os
+import re
+import subprocess
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+_NETWORK_REMOTE = re.compile(
+    r"(?:[\w+]+://(?:[^/]*@)?(?P<url_host>[^/:]+)(?::\d*)?/|(?:[^/@]*@)?(?P<scp_host>[^/:]+):(?!//))"
+    r"(?P<path>[^?#]*)"
+)
+
+
+@dataclass(frozen=True)
+class Repository:
+    folder: Path
+    """The git common directory, which all worktrees share."""
+    remote: str | None = None
+    root: str | None = None
+
+    @property
+    def name(self) -> str:
+        if self.remote and not self.remote.startswith("/"):
+            return "/".join(self.remote.split("/")[1:][-2:])
+        return self.folder.parent.name if self.folder.name == ".git" else self.folder.stem
+
+    def holds_any(self, commits: Iterable[str]) -> bool:
+        return any(
+            commit == self.root or _git(self.folder, "cat-file", "-t", "--", commit) == "commit"
+            for commit in commits
+        )
+
+
+def find_repository(folder: Path) -> Repository | None:
+    folder = folder.resolve()
+    top = next((each for each in (folder, *folder.parents) if os.path.exists(each / ".git")), None)  # noqa: PTH110
+    if top is None:
+        return None
+    # Where git is missing or distrusts the folder, it is still a project: its notes must not
+    # become global.
+    common = (top / (_git(top, "rev-parse", "--git-common-dir") or ".git")).resolve()
+    lines = _git(top, "config", "--get-regexp", r"^remote\..*\.url$").splitlines()
+    remotes = dict(line.partition(" ")[::2] for line in lines)
+    url = remotes.get("remote.origin.url") or next(iter(remotes.values()), "")
+    root = _git(top, "rev-list", "--first-parent", "--max-parents=0", "HEAD")
+    return Repository(common, normalise_remote(url, top) if url else None, root or None)
+
+
+def normalise_remote(url: str, top: Path) -> str:
+    """One spelling for the SSH and HTTPS forms of a remote, without its user or password."""
+    if match := _NETWORK_REMOTE.match(url):
+        host = match["url_host"] or match["scp_host"]
+        return f"{host}/{match['path'].strip('/').removesuffix('.git')}".lower()
+    path = (top / url.removeprefix("file://")).resolve()
+    return str(path / ".git" if os.path.isdir(path / ".git") else path)  # noqa: PTH112
+
+
+def _git(folder: Path, *arguments: str) -> str:
+    # Inside a git hook these would point every question at the hook's repository.
+    redirects = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR")
+    try:
+        done = subprocess.run(
+            ["git", "-C", folder, *arguments],
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            errors="replace",
+            env={name: value for name, value in os.environ.items() if name not in redirects},
+            timeout=10,
+            check=True,
+        )
+    except (OSError, subprocess.SubprocessError):
+        return ""
+    return done.stdout.strip()

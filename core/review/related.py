@@ -1,0 +1,66 @@
+"""The memories that a reviewer should see beside a proposal."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from memdesk.core.desk import Desk
+from memdesk.core.model import Memory, Status
+from memdesk.core.store.visibility import ACTIVE, PENDING, RETIRED, View
+
+_SHOWN = 3
+_CONSIDERED = 12
+_CLOSE_IN_MEANING = 0.68
+_ALIKE_IN_WORDS = 0.6
+# Rewording a rejected text should not be a way to look new, so less likeness is enough.
+_REJECTED_ALLOWANCE = 0.08
+
+
+class Relation(StrEnum):
+    """In the order of their weight for a reviewer."""
+
+    LIKE_REJECTED = "like rejected"
+    CONFLICT = "may conflict"
+    SIMILAR = "similar"
+
+
+@dataclass(frozen=True)
+class Related:
+    memory: Memory
+    relation: Relation
+    similarity: float
+
+    @property
+    def can_be_replaced(self) -> bool:
+        return self.memory.status is Status.ACTIVE
+
+
+def related_to(desk: Desk, proposal: Memory) -> list[Related]:
+    from memdesk.core.review import wording
+
+    # A global proposal reaches every project, so any project's memories may disagree with it.
+    view = View(
+        statuses=ACTIVE + PENDING + RETIRED,
+        project=proposal.project_id,
+        all_projects=proposal.project is None,
+    )
+    hits = desk.engine.search(proposal.text + " ", view, desk.clock(), _CONSIDERED).hits
+    found = []
+    for hit in hits:
+        with desk.database.read() as db:
+            other = desk.guard.conceal(db, hit.memory)
+        alike = wording.likeness(other.text, proposal.text)
+        close = hit.closeness or 0
+        allowance = _REJECTED_ALLOWANCE if other.status is Status.REJECTED else 0
+        is_near = close + allowance >= _CLOSE_IN_MEANING or alike + allowance >= _ALIKE_IN_WORDS
+        if other.id == proposal.id or not is_near:
+            continue
+        if other.status is Status.REJECTED:
+            relation = Relation.LIKE_REJECTED
+        elif other.status not in RETIRED and wording.may_conflict(other.text, proposal.text):
+            relation = Relation.CONFLICT
+        else:
+            relation = Relation.SIMILAR
+        found.append(Related(other, relation, max(close, alike)))
+    order = list(Relation)
+    found.sort(key=lambda r: (order.index(r.relation), not r.can_be_replaced, -r.similarity))
+    return found[:_SHOWN]

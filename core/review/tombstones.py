@@ -1,0 +1,29 @@
+"""Promise 5: a rejected text is remembered by its hash, and declined when it comes back."""
+
+import sqlite3
+
+from memdesk.core.model import Memory, Project, Status
+from memdesk.core.store.memories import text_hash
+
+
+def follow(db: sqlite3.Connection, memory: Memory) -> None:
+    """Give a memory a tombstone while it is rejected, and none otherwise."""
+    db.execute("DELETE FROM tombstones WHERE memory = ?", (memory.id,))
+    if memory.status is Status.REJECTED:
+        db.execute(
+            "INSERT INTO tombstones VALUES (?, ?, ?)",
+            (memory.id, _folded_hash(memory.text), memory.project_id),
+        )
+
+
+def rejected_as(db: sqlite3.Connection, text: str, project: Project | None) -> str | None:
+    """The id of the memory that was rejected with this text, in this project or globally."""
+    row = db.execute(
+        "SELECT memory FROM tombstones WHERE hash = ? AND (project IS NULL OR project = ?)",
+        (_folded_hash(text), project and project.id),
+    ).fetchone()
+    return row[0] if row else None
+
+
+def _folded_hash(text: str) -> bytes:
+    return text_hash(" ".join(text.casefold().split()))

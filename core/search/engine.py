@@ -1,0 +1,170 @@
+"""One search: filter, gather candidates by word and by meaning, admit, rank, read from SQLite."""
+
+import json
+import sqlite3
+import threading
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+import numpy as np
+from numpy.typing import NDArray
+
+from memdesk.core.display import count
+from memdesk.core.errors import ModelUnavailable
+from memdesk.core.model import Memory
+from memdesk.core.search import ranking, terms
+from memdesk.core.search.keyword_index import KeywordIndex
+from memdesk.core.search.keywords import KeywordQuery
+from memdesk.core.search.masks import Masks
+from memdesk.core.search.models import Embedder, Model
+from memdesk.core.search.ranking import Evidence
+from memdesk.core.search.results import Hit, Results
+from memdesk.core.search.vectors import EMBEDDED_PER_SEARCH, Vectors
+from memdesk.core.store import memories
+from memdesk.core.store.database import Database
+from memdesk.core.store.visibility import PENDING, View
+
+CANDIDATES = 200
+_SMALL_STORE_FLOOR = 0.1
+
+
+@dataclass(frozen=True)
+class _Meaning:
+    closeness: NDArray[np.float32]
+    present: NDArray[np.bool_]
+
+
+class Engine:
+    def __init__(self, database: Database, model: Model) -> None:
+        self._database = database
+        self._model = model
+        self._masks = Masks()
+        self._mutex = threading.Lock()
+        self.keywords = KeywordIndex(database)
+        self.vectors = Vectors(database)
+
+    def search(self, text: str, view: View, now: datetime, limit: int) -> Results:
+        embedder, notice = self._embedder()
+        meaning, embedded = None, []
+        with self._mutex:
+            index = self.keywords.current()
+            query = KeywordQuery(index.searcher, text)
+            with self._database.read() as db:
+                size = db.execute("SELECT coalesce(max(row), 0) + 1 FROM memories").fetchone()[0]
+                visible = self._masks.of(db, view, now, size)
+                waiting = replace(view, statuses=PENDING, all_scratch=True)
+                pending = self._masks.of(db, waiting, now, size) & ~visible
+                if embedder:
+                    self.vectors.follow(db, embedder, size)
+                    lacking = [
+                        np.flatnonzero(m & ~self.vectors.present) for m in (pending, visible)
+                    ]
+                    newest = np.concatenate(lacking)[-EMBEDDED_PER_SEARCH:].tolist()
+                    embedded = self.vectors.fill(db, embedder, newest)
+                    meaning = self._meaning(embedder, text)
+                    notice = _backlog_notice(int(np.count_nonzero(visible & ~meaning.present)))
+                candidates, floor = _gather(query, meaning, visible, max(CANDIDATES, limit))
+                hits = _rank(db, candidates, floor, view.project, now, limit)
+                proposals, _ = _gather(query, meaning, pending, CANDIDATES)
+        if embedder:
+            self.vectors.save(embedder, embedded, wait=False)
+        sound = [h for h in hits if h.memory.change <= index.position.change or _still_holds(h)]
+        return Results(tuple(sound), sum(map(ranking.is_match, proposals)), notice)
+
+    def _embedder(self) -> tuple[Embedder | None, str | None]:
+        try:
+            return self._model.load(), None
+        except ModelUnavailable as error:
+            return None, str(error)
+
+    def _meaning(self, embedder: Embedder, text: str) -> _Meaning:
+        cosines = self.vectors.cosines(embedder.embed([text])[0])
+        closeness = (cosines - embedder.baseline) / (1 - embedder.baseline)
+        return _Meaning(closeness.clip(max=1).astype(np.float32), self.vectors.present)
+
+
+def _gather(
+    query: KeywordQuery, meaning: _Meaning | None, visible: NDArray[np.bool_], most: int
+) -> tuple[list[Evidence], float]:
+    """The best visible rows by either measure, and the closeness at which that list was cut."""
+    bm25 = query.best(visible, most)
+    rows, floor = set(bm25), _SMALL_STORE_FLOOR
+    if meaning:
+        nearest = np.flatnonzero(visible & meaning.present)
+        if len(nearest) > most:
+            nearest = nearest[np.argpartition(meaning.closeness[nearest], -most)[-most:]]
+            # Where the list is full of near copies, its last is no measure of being unrelated.
+            scores = meaning.closeness[nearest]
+            floor = max(floor, min(float(scores.min()), float(scores.max()) - 0.15))
+        rows.update(nearest.tolist())
+    if len(bm25) == most:
+        bm25 |= query.scores(rows - bm25.keys())
+    matched = query.matched(bm25)
+    whole = sum(keyword.rarity for keyword in query.keywords) or 1
+    return [
+        Evidence(
+            row,
+            bm25.get(row, 0),
+            matched.get(row, ()),
+            sum(keyword.rarity for keyword in matched.get(row, ())) / whole,
+            float(meaning.closeness[row]) if meaning and meaning.present[row] else None,
+        )
+        for row in rows
+    ], floor
+
+
+def _rank(
+    db: sqlite3.Connection,
+    candidates: list[Evidence],
+    floor: float,
+    project: str | None,
+    now: datetime,
+    limit: int,
+) -> list[Hit]:
+    matches = _with_sessions(db, list(filter(ranking.is_match, candidates)))
+    reasons = ranking.relevance(matches, floor)
+    points = {row: sum(reason.points for reason in own) for row, own in reasons.items()}
+    for row, reason in ranking.context(matches, points).items():
+        reasons[row].append(reason)
+        points[row] += reason.points
+    matches.sort(key=lambda each: (-points[each.row], -each.row))
+    if len(matches) > limit:
+        cut = points[matches[limit - 1].row] - ranking.MOST_ADJUSTMENT
+        matches = [each for each in matches if points[each.row] >= cut]
+
+    def hit(evidence: Evidence, memory: Memory) -> Hit:
+        every = [*reasons[memory.row], *ranking.adjustments(memory, project, now)]
+        counted = sorted((each for each in every if each.points), key=lambda each: -each.points)
+        held = frozenset(term for keyword in evidence.matched for term in keyword.terms)
+        return Hit(memory, tuple(counted), held, evidence.closeness)
+
+    stored = memories.at_rows(db, [each.row for each in matches], now)
+    hits = [hit(*pair) for pair in zip(matches, stored, strict=True)]
+    return sorted(hits, key=lambda each: (-each.score, -each.memory.row))[:limit]
+
+
+def _with_sessions(db: sqlite3.Connection, matches: Sequence[Evidence]) -> list[Evidence]:
+    sessions = dict(
+        db.execute(
+            "SELECT row, session FROM memories"
+            " WHERE row IN (SELECT value FROM json_each(?)) AND session IS NOT NULL",
+            (json.dumps([each.row for each in matches]),),
+        ).fetchall()
+    )
+    return [replace(e, session=sessions[e.row]) if e.row in sessions else e for e in matches]
+
+
+def _still_holds(hit: Hit) -> bool:
+    """Whether a memory that changed after the index was read has the words it was found by."""
+    held, _ = terms.terms_and_words(" ".join([hit.memory.text, *hit.memory.tags]))
+    return not hit.terms or not hit.terms.isdisjoint(held)
+
+
+def _backlog_notice(lacking: int) -> str | None:
+    if not lacking:
+        return None
+    return (
+        f"{count(lacking, 'memory', 'memories')} can be found only by keyword so far. "
+        "Finish embedding with: memdesk reindex"
+    )

@@ -1,0 +1,212 @@
+"""The tantivy index. It is disposable, and follows SQLite by change number."""
+
+import json
+import sqlite3
+import struct
+import threading
+import zlib
+from contextlib import suppress
+from dataclasses import astuple, dataclass
+from pathlib import Path
+
+import tantivy
+
+from memdesk.core import checkpoints
+from memdesk.core.checkpoints import Checkpoint
+from memdesk.core.errors import StoreBusy, StoreError
+from memdesk.core.progress import Progress, quietly
+from memdesk.core.search import terms
+from memdesk.core.store import audit
+from memdesk.core.store.audit import Position
+from memdesk.core.store.database import PATIENCE, Database
+from memdesk.core.store.faults import explained
+from memdesk.core.store.files import PRIVATE_FOLDER, locked
+from memdesk.core.store.scrub import empty_folder
+
+SCHEMA = (
+    tantivy.SchemaBuilder()
+    .add_unsigned_field("row", indexed=True, fast=True)
+    .add_text_field("terms", tokenizer_name="whitespace", index_option="freq")
+    .add_text_field("words", tokenizer_name="whitespace", index_option="basic")
+    .add_bytes_field("stamp", stored=True)
+    .build()
+)
+# The stamp is a document, so that it commits together with the entries that it describes.
+_STAMP_ROW = 0
+_FORMAT = f"{terms.FORMAT} {tantivy.tantivy.__version__}"
+_SEARCH_PATIENCE = 3.0
+_WRITER_BYTES = 40_000_000
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    searcher: tantivy.Searcher
+    position: Position
+
+
+class KeywordIndex:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._folder = database.files.index
+        self._mutex = threading.Lock()
+        self._snapshot: Snapshot | None = None
+        self._private: tuple[tantivy.Index, Position] | None = None
+        self._sound_files: set[tuple[str, int]] = set()
+
+    def current(self) -> Snapshot:
+        """The index with every write that was acknowledged before this call."""
+        with self._mutex:
+            if self._snapshot is None or self._lag(self._snapshot.position) != 0:
+                self._snapshot = self._catch_up()
+            return self._snapshot
+
+    def update(self, progress: Progress = quietly, *, rebuild: bool = False) -> None:
+        """Bring the shared index up to date, waiting for whoever holds it."""
+        try:
+            with self._mutex:
+                if rebuild or self.waiting() != 0:
+                    self._write_shared(PATIENCE, progress, rebuild)
+        except ValueError as error:
+            raise StoreError(
+                f"Cannot write the keyword index in {self._folder}: {error}. No memory is lost. "
+                "Check the disk's free space and the folder's permissions, then: memdesk reindex"
+            ) from error
+
+    def waiting(self) -> int | None:
+        """How many memories the shared index is behind by, or None if it must be rebuilt."""
+        opened = self._open_shared()
+        return self._lag(opened[1]) if opened else None
+
+    def _lag(self, position: Position) -> int | None:
+        with self._database.read() as db:
+            return _changed_since(db, position) if audit.continues(db, position) else None
+
+    def _catch_up(self) -> Snapshot:
+        opened = self._open_shared()
+        if opened is None or self._lag(opened[1]) != 0:
+            try:
+                opened = self._write_shared(0 if self._private else _SEARCH_PATIENCE)
+            except (StoreError, ValueError):
+                # The lock is stuck, or the disk is full or read-only. Search must still answer,
+                # so this process keeps an index of its own in memory until the shared one is back.
+                return self._write_private()
+        self._private = None
+        return Snapshot(opened[0].searcher(), opened[1])
+
+    def _write_shared(
+        self, patience: float, progress: Progress = quietly, rebuild: bool = False
+    ) -> tuple[tantivy.Index, Position]:
+        # SQLite is read under the lock, so a purge never finishes before its text is indexed anew.
+        with (
+            explained(self._folder),
+            locked(self._database.files.index_lock, patience),
+            self._database.read() as db,
+        ):
+            opened = None if rebuild else self._open_shared()
+            if opened and audit.continues(db, opened[1]):
+                if not _changed_since(db, opened[1]):
+                    return opened
+                index, position = opened
+            else:
+                if self._folder.is_file():
+                    self._folder.unlink()
+                self._folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+                empty_folder(self._folder)
+                checkpoints.reached(Checkpoint.REBUILD_CLEARED)
+                index, position = _manual(tantivy.Index(SCHEMA, str(self._folder))), Position()
+            return index, _apply(db, index, position, progress)
+
+    def _write_private(self) -> Snapshot:
+        with self._database.read() as db:
+            if self._private is None or not audit.continues(db, self._private[1]):
+                self._private = _manual(tantivy.Index(SCHEMA)), Position()
+            index, position = self._private
+            self._private = index, _apply(db, index, position, quietly)
+        return Snapshot(index.searcher(), self._private[1])
+
+    def _open_shared(self) -> tuple[tantivy.Index, Position] | None:
+        """The index on disk and its stamp, unless it is missing, damaged or of another format."""
+        with suppress(OSError, ValueError, TypeError, LookupError, struct.error):
+            self._verify_checksums()
+            index = _manual(tantivy.Index.open(str(self._folder)))
+            searcher = index.searcher()
+            stamp = tantivy.Query.term_query(SCHEMA, "row", _STAMP_ROW, index_option="basic")
+            ((_, address),) = searcher.search(stamp, 2).hits
+            index_format, *position = json.loads(searcher.doc(address)["stamp"][0])
+            if index_format == _FORMAT:
+                return index, Position(*position)
+        return None
+
+    def _verify_checksums(self) -> None:
+        # Tantivy writes a checksum at the end of each file but does not check it on opening, and
+        # a damaged file makes it panic or answer wrongly.
+        segments = json.loads((self._folder / "meta.json").read_bytes())["segments"]
+        sound = set()
+        for segment in segments:
+            for file in self._folder.glob(segment["segment_id"].replace("-", "") + ".*"):
+                version = (file.name, file.stat().st_mtime_ns)
+                if version not in self._sound_files:
+                    _verify_checksum(file)
+                sound.add(version)
+        self._sound_files = sound
+
+
+def _verify_checksum(file: Path) -> None:
+    content = memoryview(file.read_bytes())
+    footer_length, _magic = struct.unpack("<II", content[-8:])
+    body_end = len(content) - 8 - footer_length
+    if json.loads(bytes(content[body_end:-8]))["crc"] != zlib.crc32(content[:body_end]):
+        raise ValueError(f"{file} is damaged")
+
+
+def _manual(index: tantivy.Index) -> tantivy.Index:
+    index.config_reader("manual")
+    return index
+
+
+def _changed_since(db: sqlite3.Connection, position: Position) -> int:
+    query = "SELECT count(*) FROM memories WHERE change > ?"
+    return int(db.execute(query, (position.change,)).fetchone()[0])
+
+
+def _apply(
+    db: sqlite3.Connection, index: tantivy.Index, since: Position, progress: Progress
+) -> Position:
+    total = _changed_since(db, since)
+    reached = audit.position(db)
+    try:
+        writer = index.writer(_WRITER_BYTES, 1)
+    except ValueError as error:
+        if "LockBusy" in str(error):
+            raise StoreBusy("Another program is writing the keyword index. End it.") from error
+        raise
+    try:
+        changed = "SELECT row, text, tags FROM memories WHERE change > ?"
+        for done, (row, text, tags) in enumerate(db.execute(changed, (since.change,))):
+            if since.change:
+                writer.delete_documents_by_term("row", row)
+            if text:
+                writer.add_document(_entry(row, " ".join([text, *json.loads(tags)])))
+            if done % 1000 == 999:
+                progress("Indexing words", done + 1, total)
+        writer.delete_documents_by_term("row", _STAMP_ROW)
+        stamp = tantivy.Document()
+        stamp.add_unsigned("row", _STAMP_ROW)
+        stamp.add_bytes("stamp", json.dumps([_FORMAT, *astuple(reached)]).encode())
+        writer.add_document(stamp)
+        checkpoints.reached(Checkpoint.INDEX_ADDED)
+        writer.commit()
+        checkpoints.reached(Checkpoint.INDEX_COMMITTED)
+    finally:
+        writer.wait_merging_threads()  # This also frees tantivy's own lock.
+    index.reload()
+    return reached
+
+
+def _entry(row: int, text: str) -> tantivy.Document:
+    found, words = terms.terms_and_words(text)
+    entry = tantivy.Document()
+    entry.add_unsigned("row", row)
+    entry.add_text("terms", " ".join(found))
+    entry.add_text("words", " ".join(words))
+    return entry

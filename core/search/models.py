@@ -1,0 +1,159 @@
+"""Where the embedding model comes from. Only `fetch` ever touches the network."""
+
+import re
+import shutil
+import threading
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from memdesk.config.settings import DEFAULT_MODEL, Settings
+from memdesk.core.errors import ModelMissing, ModelOff, ModelUnavailable, StoreBusy
+from memdesk.core.progress import Progress
+from memdesk.core.store.files import PRIVATE_FOLDER, locked
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+_KEYWORD_ONLY = "Searching by keyword only"
+_RECEIPT = "memdesk-checksum"
+
+
+class Embedder(Protocol):
+    @property
+    def identity(self) -> str:
+        """Vectors are compared only with those of the same identity."""
+
+    @property
+    def baseline(self) -> float:
+        """The cosine that this model gives to unrelated texts."""
+
+    def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
+        """One row of unit length for each text."""
+
+
+class Model(Protocol):
+    def identity(self) -> str:
+        """The identity of the embedder, without loading it. Raises ModelUnavailable."""
+
+    def load(self) -> Embedder:
+        """Raises ModelUnavailable at once if the model is not on this machine."""
+
+    def fetch(self, progress: Progress) -> None:
+        """Download the model, unless a sound copy is there."""
+
+
+def configured_model(settings: Settings) -> Model:
+    return NoModel() if settings.model.lower() == "none" else OnnxModel(settings)
+
+
+class NoModel:
+    def identity(self) -> str:
+        raise ModelOff(f"{_KEYWORD_ONLY}: the 'model' setting is none.")
+
+    def load(self) -> Embedder:
+        raise ModelOff(f"{_KEYWORD_ONLY}: the 'model' setting is none.")
+
+    def fetch(self, progress: Progress) -> None:
+        """There is nothing to fetch."""
+
+
+class OnnxModel:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._name = settings.model
+        self._is_local = self._name.startswith(("/", "~", "."))
+        self._cache = settings.cache / "models"
+        slug = re.sub(r"[^\w.-]", "--", self._name)
+        self._folder = Path(self._name).expanduser() if self._is_local else self._cache / slug
+        self._embedder: Embedder | None = None
+        self._mutex = threading.Lock()
+
+    def identity(self) -> str:
+        if self._embedder:
+            return self._embedder.identity
+        receipt = self._folder / _RECEIPT
+        try:
+            checksum = _checksum(self._folder)
+            if self._is_local and checksum:
+                return f"local {checksum}"
+            if self._is_local:
+                raise ModelUnavailable(
+                    f"{_KEYWORD_ONLY}: {self._folder} holds no .onnx file. "
+                    "Correct the 'model' setting."
+                )
+            if not receipt.exists():
+                raise ModelMissing(
+                    f"{_KEYWORD_ONLY}: the model is not downloaded. Fetch it with: memdesk reindex"
+                )
+            if receipt.read_bytes() == checksum.encode():
+                return f"{self._name} {checksum}"
+        except OSError as error:
+            raise self._broken(str(error.strerror)) from error
+        raise self._broken("its files are damaged")
+
+    def load(self) -> Embedder:
+        with self._mutex:
+            if self._embedder is None:
+                identity = self.identity()
+                from memdesk.core.search import onnx
+
+                name = None if self._is_local else self._name
+                try:
+                    self._embedder = onnx.load(name, self._folder, identity, self._settings.threads)
+                except Exception as error:  # onnxruntime and tokenizers share no base but this.
+                    raise self._broken(str(error).partition("\n")[0][:200]) from error
+            return self._embedder
+
+    def fetch(self, progress: Progress) -> None:
+        if self._is_local or self._is_sound():
+            return
+        if not self._settings.download_model:
+            raise ModelUnavailable(
+                f"{_KEYWORD_ONLY}: the model is not here, and the 'download_model' setting is "
+                "off. Turn it on, or set 'model' to a local folder."
+            )
+        from memdesk.core.search import onnx
+
+        if self._name != DEFAULT_MODEL and not onnx.is_built_in(self._name):
+            raise ModelUnavailable(
+                f"{_KEYWORD_ONLY}: fastembed has no model named {self._name}. Set 'model' to one "
+                "of its built-in names or to a folder's full path, or remove the setting."
+            )
+        try:
+            self._cache.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+            with locked(self._cache / "download.lock", seconds=600):
+                if not self._is_sound():
+                    shutil.rmtree(self._folder, ignore_errors=True)
+                    onnx.download(self._name, self._folder, progress)
+                    (self._folder / _RECEIPT).write_text(_checksum(self._folder))
+        except (OSError, StoreBusy, onnx.DownloadFailed) as error:
+            raise ModelUnavailable(
+                f"{_KEYWORD_ONLY}: the model could not be downloaded ({error}). "
+                "When the network is back, run: memdesk reindex"
+            ) from error
+
+    def _is_sound(self) -> bool:
+        try:
+            return bool(self.identity())
+        except ModelUnavailable:
+            return False
+
+    def _broken(self, cause: str) -> ModelUnavailable:
+        mend = "Check that folder." if self._is_local else "Fetch it again with: memdesk reindex"
+        return ModelUnavailable(
+            f"{_KEYWORD_ONLY}: the model in {self._folder} cannot be loaded ({cause}). {mend}"
+        )
+
+
+def _checksum(folder: Path) -> str:
+    """Of the weights and the tokenizer. Empty if there are no weights."""
+    weights = sorted(folder.rglob("*.onnx"))
+    checksum = 0
+    for file in [*weights, *sorted(folder.glob("*.json"))]:
+        with file.open("rb") as content:
+            while block := content.read(1 << 20):
+                checksum = zlib.crc32(block, checksum)
+    return f"{checksum:08x}" if weights else ""

@@ -1,0 +1,123 @@
+"""The adapter for fastembed and the model hub. Importing it takes half a second."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from fastembed import TextEmbedding
+from fastembed.common.model_description import ModelSource, PoolingType
+from numpy.typing import NDArray
+
+from memdesk.config.settings import DEFAULT_MODEL
+from memdesk.core.progress import Progress
+
+_DEFAULT_WEIGHTS = "onnx/model_quantized.onnx"
+_SUPPORT_FILES = ["config.json", "tokenizer*.json", "special_tokens_map.json"]
+# The models read at most 512 tokens, so tokenizing more would be wasted.
+_MOST_CHARACTERS = 2500
+_BATCH = 32
+_UNRELATED = (
+    "The ferry leaves at nine",
+    "Rebase before you merge",
+    "She plays the cello",
+    "Water the tomatoes daily",
+    "Interest rates went up",
+    "The cache is too small",
+)
+
+
+class DownloadFailed(Exception):
+    pass
+
+
+@dataclass
+class OnnxEmbedder:
+    identity: str
+    baseline: float
+    _model: TextEmbedding
+
+    def embed(self, texts: Sequence[str]) -> NDArray[np.float32]:
+        # A batch is padded to its longest text, so texts of like length go together.
+        order = sorted(range(len(texts)), key=lambda at: len(texts[at]))
+        ordered = [texts[at][:_MOST_CHARACTERS] for at in order]
+        vectors = np.array(list(self._model.embed(ordered, batch_size=_BATCH)), dtype=np.float32)
+        vectors /= np.linalg.norm(vectors, axis=1, keepdims=True).clip(1e-9)
+        return vectors[np.argsort(order)]
+
+
+def is_built_in(name: str) -> bool:
+    return _description(name) is not None
+
+
+def load(name: str | None, folder: Path, identity: str, threads: int) -> OnnxEmbedder:
+    """Load a named model from its folder, or with no name, a mean-pooled one of the user's own."""
+    if name is None or name == DEFAULT_MODEL:
+        name = f"memdesk/{identity}"
+        weights = min(folder.rglob("*.onnx"), key=lambda file: (len(file.name), file))
+        if not is_built_in(name):
+            TextEmbedding.add_custom_model(
+                name,
+                pooling=PoolingType.MEAN,
+                normalization=True,
+                sources=ModelSource(hf=name),
+                dim=json.loads((folder / "config.json").read_bytes())["hidden_size"],
+                model_file=str(weights.relative_to(folder)),
+            )
+    model = TextEmbedding(
+        name, cache_dir=str(folder), threads=threads, cuda=False, specific_model_path=str(folder)
+    )
+    embedder = OnnxEmbedder(identity, 0.0, model)
+    # Some models score unrelated texts near 0 and others near 0.8. Measuring that lets one set of
+    # thresholds serve them all.
+    vectors = embedder.embed(_UNRELATED)
+    pairs = (vectors @ vectors.T)[np.triu_indices(len(vectors), 1)]
+    embedder.baseline = float(pairs.mean().clip(0, 0.95))
+    return embedder
+
+
+def download(name: str, folder: Path, progress: Progress) -> None:
+    """Fetch from the hub once. fastembed's own download retries for 12 s and tries other hosts."""
+    from huggingface_hub import snapshot_download
+    from tqdm.asyncio import tqdm
+
+    class Reporter(tqdm):  # type: ignore[type-arg]
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            self._counts_bytes = options.get("unit") == "B"
+            options.pop("name", None)
+            options["disable"] = True
+            super().__init__(*arguments, **options)
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += int(n or 0)
+            if self._counts_bytes:
+                progress(
+                    "Downloading the model (kB)", int(self.n) // 1000, int(self.total or 0) // 1000
+                )
+
+    repository, files = DEFAULT_MODEL, [_DEFAULT_WEIGHTS]
+    if name != DEFAULT_MODEL and (built_in := _description(name)):
+        repository = built_in["sources"]["hf"]
+        files = [built_in["model_file"], *built_in["additional_files"]]
+    logging.getLogger("huggingface_hub").setLevel(logging.CRITICAL)
+    progress("Downloading the model (kB)", 0, 0)
+    try:
+        snapshot_download(
+            repository,
+            allow_patterns=files + _SUPPORT_FILES,
+            local_dir=folder,
+            cache_dir=folder / ".cache",
+            tqdm_class=Reporter,
+        )
+    except Exception as error:  # The hub's client raises its HTTP library's errors as they are.
+        raise DownloadFailed(type(error).__name__) from error
+    if not (folder / files[0]).is_file():
+        raise DownloadFailed("the hub did not answer")
+
+
+def _description(name: str) -> dict[str, Any] | None:
+    models = TextEmbedding.list_supported_models()
+    return next((each for each in models if each["model"].lower() == name.lower()), None)

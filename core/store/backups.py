@@ -1,0 +1,213 @@
+"""Making a backup while others write, and bringing one back while others run."""
+
+import sqlite3
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from memdesk.core import checkpoints
+from memdesk.core.checkpoints import Checkpoint
+from memdesk.core.errors import InvalidInput, StoreDamaged
+from memdesk.core.model import Actor
+from memdesk.core.store import meta, schema, scrub
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.database import (
+    PATIENCE,
+    Database,
+    automatic_backup_path,
+    connect_read_only,
+    install_replacement,
+    note_backup,
+    write_copy,
+)
+from memdesk.core.store.faults import damaged, explained
+from memdesk.core.store.files import StoreFiles, locked
+
+Row = dict[str, object]
+
+# Each table that belongs to memories, with the column that names the memory.
+_OWNED = {"memories": "id", "revisions": "memory", "tombstones": "memory", "findings": "memory"}
+
+
+@dataclass(frozen=True)
+class Restored:
+    memories: int
+    dropped: int = 0
+    """Memories of the store that the backup lacks."""
+    kept_erased: int = 0
+    """Memories that were purged or masked since the backup, and stay so."""
+    previous: Path | None = None
+    """Where the store's earlier content is kept."""
+    was_damaged: bool = False
+
+
+def make(database: Database, target: Path) -> Path:
+    target = target.resolve()
+    if target.exists():
+        what = "is a folder. Name a file" if target.is_dir() else "exists. Choose a new name"
+        raise InvalidInput(f"{target} {what}, such as memory-backup.db.")
+    if not target.parent.is_dir():
+        raise InvalidInput(f"There is no folder {target.parent}. Create it, or choose another.")
+    # Noted first, so that no kill leaves a backup which a purge would not know about.
+    if database.is_writable:
+        with database.write() as db:
+            note_backup(db, target)
+    with database.connection() as db:
+        write_copy(db, target)
+    return target
+
+
+def restore(store: Path, backup: Path, actor: Actor, now: datetime, *, dry_run: bool) -> Restored:
+    store, backup = store.resolve(), backup.resolve()
+    if store == backup:
+        raise InvalidInput("That file is the store itself. Name a backup of it.")
+    with _opened(backup) as source:
+        try:
+            with closing(Database(store)) as database:
+                return _restore_in_place(database, source, backup, actor, now, dry_run)
+        except StoreDamaged:
+            previous = None if dry_run else _replace(StoreFiles(store), source, backup, actor, now)
+            return Restored(len(_live_ids(source)), previous=previous, was_damaged=True)
+
+
+def check_integrity(db: sqlite3.Connection, path: Path) -> None:
+    verdict = db.execute("PRAGMA integrity_check(1)").fetchone()[0]
+    if verdict != "ok":
+        raise damaged(path, verdict.splitlines()[-1])
+
+
+@contextmanager
+def _opened(backup: Path) -> Iterator[sqlite3.Connection]:
+    """A checked, migrated copy in a file that has no name, so that a kill leaves nothing behind."""
+    with closing(sqlite3.connect("", isolation_level=None)) as copy:
+        try:
+            with explained(backup), closing(connect_read_only(backup)) as original:
+                schema.is_outdated(original, backup)
+                check_integrity(original, backup)
+                original.backup(copy)
+                schema.migrate(copy)
+                schema.verify(copy, backup)
+        except StoreDamaged:
+            raise InvalidInput(
+                f"{backup} is damaged, or is not a memdesk backup. The store was not changed. "
+                "Try another backup. For JSON Lines, use: memdesk import"
+            ) from None
+        copy.row_factory = sqlite3.Row
+        yield copy
+
+
+def _restore_in_place(
+    database: Database,
+    source: sqlite3.Connection,
+    backup: Path,
+    actor: Actor,
+    now: datetime,
+    dry_run: bool,
+) -> Restored:
+    """One ordinary transaction, so every running process sees the old state or the new."""
+    with database.write() as db:
+        check_integrity(db, database.path)
+        erased = _erased_ids(db) - (_all_ids(source) - _live_ids(source))
+        incoming = _live_ids(source)
+        counts = (
+            len(incoming - (erased - _live_ids(db))),
+            len(_live_ids(db) - incoming - erased),
+            len(erased & incoming),
+        )
+        if dry_run:
+            return Restored(*counts)
+        previous = None
+        if _all_ids(db):
+            # Made under the write lock, so that no acknowledged write falls between the two.
+            previous = automatic_backup_path(database.files, "before-restore")
+            with database.connection() as reader:
+                write_copy(reader, previous)
+        checkpoints.reached(Checkpoint.RESTORE_BACKED_UP)
+        _copy_in(Change(db, actor, now), source, erased)
+        for path in filter(None, (previous, backup)):
+            note_backup(db, path)
+        checkpoints.reached(Checkpoint.RESTORE_COPIED)
+    scrub.finish(database)
+    return Restored(*counts, previous)
+
+
+def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> None:
+    db = change.db
+    # The log only grows: it keeps what happened since the backup, and gains what it lacks.
+    logged = {row[0] for row in db.execute("SELECT id FROM events")}
+    _insert(db, "events", (e for e in _rows(source, "events") if e["id"] not in logged), "number")
+    number = change.log(Action.BACKUP_RESTORED)
+
+    kept = {
+        table: [row for row in _rows(db, table) if row[owner] in erased]
+        for table, owner in _OWNED.items()
+    }
+    for table in (*_OWNED, "vectors", "project_keys"):
+        db.execute(f"DELETE FROM {table}")
+    checkpoints.reached(Checkpoint.RESTORE_EMPTIED)
+    for table, owner in _OWNED.items():
+        incoming = (row for row in _rows(source, table) if row[owner] not in erased)
+        _insert(db, table, incoming, "number")
+    vectors = "vectors JOIN (SELECT row, id AS memory FROM memories) USING (row)"
+    usable = (row for row in _rows(source, vectors) if row.pop("memory") not in erased)
+    _insert(db, "vectors", usable, "number")
+    for table, rows in kept.items():
+        _insert(db, table, rows, "row" if table == "memories" else "number")
+    for table in ("projects", "project_keys", "harmless", "backups"):
+        _insert(db, table, _rows(source, table), "")
+    db.execute("UPDATE memories SET change = ?", (number,))
+    scrub.schedule(db)
+
+
+def _replace(
+    files: StoreFiles, source: sqlite3.Connection, backup: Path, actor: Actor, now: datetime
+) -> Path:
+    """Keep a damaged store aside, and put the backup where it was."""
+    with explained(files.database), locked(files.setup_lock, PATIENCE):
+        aside = StoreFiles(automatic_backup_path(files, "damaged"))
+        Change(source, actor, now).log(Action.BACKUP_RESTORED)
+        meta.put(source, meta.Key.AUTO_APPROVE, None)
+        scrub.schedule(source)
+        for path in (aside.database, backup):
+            note_backup(source, path)
+        write_copy(source, files.replacement)
+        moves = zip(
+            (files.database, *files.journals), (aside.database, *aside.journals), strict=True
+        )
+        for old, new in moves:
+            if old.exists():
+                old.rename(new)
+        checkpoints.reached(Checkpoint.RESTORE_DAMAGE_KEPT)
+        install_replacement(files)
+    return aside.database
+
+
+def _rows(db: sqlite3.Connection, table: str) -> Iterator[Row]:
+    return (dict(row) for row in db.execute(f"SELECT * FROM {table}"))
+
+
+def _insert(
+    db: sqlite3.Connection, table: str, rows: Iterable[Mapping[str, object]], renumbered: str
+) -> None:
+    columns = [c["name"] for c in db.execute(f"PRAGMA table_info({table})") if c[1] != renumbered]
+    verb = "INSERT" if renumbered else "INSERT OR IGNORE"
+    db.executemany(
+        f"{verb} INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})",
+        map(dict, rows),
+    )
+
+
+def _all_ids(db: sqlite3.Connection) -> set[str]:
+    return {row[0] for row in db.execute("SELECT id FROM memories")}
+
+
+def _live_ids(db: sqlite3.Connection) -> set[str]:
+    return {row[0] for row in db.execute("SELECT id FROM memories WHERE status <> 'purged'")}
+
+
+def _erased_ids(db: sqlite3.Connection) -> set[str]:
+    query = """SELECT id FROM memories WHERE status = 'purged'
+               OR id IN (SELECT memory FROM events WHERE action = ?)"""
+    return {row[0] for row in db.execute(query, (Action.SECRET_MASKED,))}

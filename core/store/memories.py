@@ -1,0 +1,174 @@
+"""Memory rows. Promise 7 rests here: `insert` and `update` write the audit event themselves."""
+
+import hashlib
+import json
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from memdesk.core import checkpoints
+from memdesk.core.checkpoints import Checkpoint
+from memdesk.core.errors import NotFound
+from memdesk.core.model import Actor, AuthorKind, Memory, MemoryType, Project, Status, Tier
+from memdesk.core.store import visibility
+from memdesk.core.store.audit import Action, Change
+
+_ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
+_SELECT = f"""
+    SELECT m.*, {visibility.STATUS} AS status_now, p.name AS project_name,
+        EXISTS (SELECT 1 FROM findings WHERE memory = m.id AND state = 'flagged') AS flagged,
+        EXISTS (SELECT 1 FROM findings WHERE memory = m.id AND state = 'found') AS exposed
+    FROM memories m LEFT JOIN projects p ON p.id = m.project"""
+
+
+@dataclass(frozen=True)
+class Revision:
+    number: int
+    text: str
+    replaced_at: datetime
+    replaced_by: str
+
+
+def insert(change: Change, memory: Memory, action: Action) -> Memory:
+    values = _to_row(memory) | {"change": change.log(action, memory.id)}
+    change.db.execute(
+        f"INSERT INTO memories ({', '.join(values)}) VALUES (:{', :'.join(values)})", values
+    )
+    checkpoints.reached(Checkpoint.MEMORY_STORED)
+    return get(change.db, memory.id, change.now)
+
+
+def update(
+    change: Change, memory: Memory, action: Action, other: str | None = None, detail: str = ""
+) -> Memory:
+    values = _to_row(memory) | {"change": change.log(action, memory.id, other, detail)}
+    change.db.execute(
+        "INSERT INTO revisions SELECT NULL, id, ?, ?, text FROM memories"
+        " WHERE id = ? AND text <> ?",
+        (change.now.timestamp(), change.actor.name, memory.id, memory.text),
+    )
+    assignments = ", ".join(f"{column} = :{column}" for column in values)
+    change.db.execute(f"UPDATE memories SET {assignments} WHERE id = :id", values)
+    checkpoints.reached(Checkpoint.MEMORY_STORED)
+    return get(change.db, memory.id, change.now)
+
+
+def get(db: sqlite3.Connection, id_or_prefix: str, now: datetime) -> Memory:
+    prefix = id_prefix(id_or_prefix, "memory")
+    found = list(select(db, now, "m.id BETWEEN :id AND :id || 'g' LIMIT 2", id=prefix))
+    if not found:
+        raise NotFound(f"No memory has the id {prefix}. Find it with: memdesk search")
+    if len(found) > 1:
+        raise NotFound(f"Several memories have ids that start with {prefix}. Give more of the id.")
+    return found[0]
+
+
+def id_prefix(typed: str, subject: str) -> str:
+    prefix = typed.strip().lower()
+    if not _ID_PREFIX.fullmatch(prefix):
+        raise NotFound(
+            f"That is not the id of a {subject}. Give at least its first four characters, "
+            "as in 3fa9c2e1."
+        )
+    return prefix
+
+
+def at_rows(db: sqlite3.Connection, rows: Sequence[int], now: datetime) -> list[Memory]:
+    found = select(db, now, "m.row IN (SELECT value FROM json_each(:rows))", rows=json.dumps(rows))
+    by_row = {memory.row: memory for memory in found}
+    return [by_row[row] for row in rows if row in by_row]
+
+
+def with_text(
+    db: sqlite3.Connection, text: str, view: visibility.View, now: datetime
+) -> list[Memory]:
+    """The exact copies of a text that a view shows, newest first."""
+    rule, parameters = visibility.condition(view, now)
+    copies = f"""m.row IN (SELECT row FROM memories m INDEXED BY memories_by_text
+                           WHERE text_hash = :hash AND {rule}) ORDER BY m.row DESC"""
+    parameters["hash"] = text_hash(text)
+    return [_from_row(row) for row in db.execute(f"{_SELECT} WHERE {copies}", parameters)]
+
+
+def select(
+    db: sqlite3.Connection, now: datetime, where: str, **parameters: object
+) -> Iterator[Memory]:
+    rows = db.execute(f"{_SELECT} WHERE {where}", {"now": now.timestamp(), **parameters})
+    return map(_from_row, rows)
+
+
+def revisions(db: sqlite3.Connection, memory_id: str) -> list[Revision]:
+    rows = db.execute("SELECT * FROM revisions WHERE memory = ? ORDER BY number", (memory_id,))
+    return [
+        Revision(
+            row["number"],
+            row["text"],
+            datetime.fromtimestamp(row["replaced_at"], UTC),
+            row["replaced_by"],
+        )
+        for row in rows
+    ]
+
+
+def text_hash(text: str) -> bytes:
+    return hashlib.blake2b(text.encode(), digest_size=16).digest()
+
+
+def _to_row(memory: Memory) -> dict[str, object]:
+    return {
+        "id": memory.id,
+        "text": memory.text,
+        "text_hash": text_hash(memory.text),
+        "tags": json.dumps(memory.tags, ensure_ascii=False),
+        "type": memory.type,
+        "tier": memory.tier,
+        "status": memory.status,
+        "project": memory.project_id,
+        "author_kind": memory.author.kind,
+        "author_name": memory.author.name,
+        "session": memory.author.session,
+        "created_at": memory.created_at.timestamp(),
+        "expires_at": memory.expires_at and memory.expires_at.timestamp(),
+        "confidence": memory.confidence,
+        "source": memory.source,
+        "source_hash": memory.source_hash,
+        "promoted_from": memory.promoted_from,
+        "duplicate_of": memory.duplicate_of,
+        "superseded_by": memory.superseded_by,
+        "reviewed_by": memory.reviewed_by,
+        "reviewed_at": memory.reviewed_at and memory.reviewed_at.timestamp(),
+        "review_reason": memory.review_reason,
+    }
+
+
+def _from_row(row: sqlite3.Row) -> Memory:
+    def moment(column: str) -> datetime | None:
+        return None if row[column] is None else datetime.fromtimestamp(row[column], UTC)
+
+    return Memory(
+        id=row["id"],
+        text=row["text"],
+        tags=tuple(json.loads(row["tags"])),
+        type=MemoryType(row["type"]),
+        tier=Tier(row["tier"]),
+        status=Status(row["status_now"]),
+        project=Project(row["project"], row["project_name"]) if row["project"] else None,
+        author=Actor(AuthorKind(row["author_kind"]), row["author_name"], row["session"]),
+        created_at=datetime.fromtimestamp(row["created_at"], UTC),
+        expires_at=moment("expires_at"),
+        confidence=row["confidence"],
+        source=row["source"],
+        source_hash=row["source_hash"],
+        promoted_from=row["promoted_from"],
+        duplicate_of=row["duplicate_of"],
+        superseded_by=row["superseded_by"],
+        reviewed_by=row["reviewed_by"],
+        reviewed_at=moment("reviewed_at"),
+        review_reason=row["review_reason"],
+        row=row["row"],
+        change=row["change"],
+        flagged=bool(row["flagged"]),
+        exposed=bool(row["exposed"]),
+    )

@@ -1,0 +1,24 @@
+"""The few switches and marks that are kept in the store itself."""
+
+import sqlite3
+from enum import StrEnum
+
+
+class Key(StrEnum):
+    AUTO_APPROVE = "auto_approve"
+    GENERATION = "generation"
+    """Changes when text is erased or a backup restored: every index must then start afresh."""
+    SCRUB_DUE = "scrub_due"
+    """Set while erased text may still lie in free pages, the log or the keyword index."""
+
+
+def get(db: sqlite3.Connection, key: Key) -> str | None:
+    row = db.execute("SELECT value FROM meta WHERE key = ?", (key,)).fetchone()
+    return row[0] if row else None
+
+
+def put(db: sqlite3.Connection, key: Key, value: str | None) -> None:
+    if value is None:
+        db.execute("DELETE FROM meta WHERE key = ?", (key,))
+    else:
+        db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))

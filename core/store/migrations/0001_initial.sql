@@ -1,0 +1,130 @@
+-- Times are seconds since 1970, in UTC.
+
+CREATE TABLE meta (
+    key   TEXT PRIMARY KEY,
+    value TEXT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE projects (
+    id   TEXT PRIMARY KEY,
+    name TEXT NOT NULL
+) WITHOUT ROWID;
+
+CREATE TABLE project_keys (
+    kind    TEXT NOT NULL CHECK (kind IN ('folder', 'remote', 'root')),
+    key     TEXT NOT NULL,
+    project TEXT NOT NULL,
+    PRIMARY KEY (kind, key, project)
+) WITHOUT ROWID;
+
+CREATE TABLE memories (
+    row           INTEGER PRIMARY KEY,
+    id            TEXT NOT NULL UNIQUE,
+    change        INTEGER NOT NULL,  -- events.number of its latest change
+    type          TEXT NOT NULL,
+    tier          TEXT NOT NULL CHECK (tier IN ('ephemeral', 'working', 'durable', 'locked')),
+    status        TEXT NOT NULL CHECK (status IN
+                      ('pending', 'active', 'rejected', 'expired', 'stale', 'superseded', 'purged')),
+    project       TEXT,              -- NULL is global
+    author_kind   TEXT NOT NULL CHECK (author_kind IN ('person', 'agent')),
+    author_name   TEXT NOT NULL,
+    session       TEXT,
+    created_at    REAL NOT NULL,
+    expires_at    REAL,
+    confidence    REAL,
+    source        TEXT,
+    source_hash   TEXT,
+    promoted_from TEXT,
+    duplicate_of  TEXT,
+    superseded_by TEXT,
+    reviewed_by   TEXT,
+    reviewed_at   REAL,
+    review_reason TEXT,
+    tags          TEXT NOT NULL,     -- a JSON array
+    text_hash     BLOB NOT NULL,
+    text          TEXT NOT NULL      -- last, so that filters never read past a long text
+);
+CREATE INDEX memories_by_change ON memories (change);
+CREATE INDEX memories_by_text ON memories (text_hash);
+CREATE INDEX memories_by_status ON memories (status, created_at);
+CREATE INDEX memories_by_expiry ON memories (expires_at) WHERE expires_at IS NOT NULL;
+
+-- Earlier texts of edited memories.
+CREATE TABLE revisions (
+    number      INTEGER PRIMARY KEY,
+    memory      TEXT NOT NULL,
+    replaced_at REAL NOT NULL,
+    replaced_by TEXT NOT NULL,
+    text        TEXT NOT NULL
+);
+CREATE INDEX revisions_by_memory ON revisions (memory);
+
+CREATE TABLE vectors (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    row    INTEGER NOT NULL,
+    model  TEXT NOT NULL,
+    vector BLOB NOT NULL,            -- little-endian float16, of unit length
+    UNIQUE (row, model)
+);
+CREATE TRIGGER vectors_follow_text AFTER UPDATE OF text ON memories WHEN new.text <> old.text
+BEGIN
+    DELETE FROM vectors WHERE row = old.row;
+END;
+
+CREATE TABLE tombstones (
+    memory  TEXT PRIMARY KEY,
+    hash    BLOB NOT NULL,           -- of the text, with case and white space folded
+    project TEXT
+) WITHOUT ROWID;
+CREATE INDEX tombstones_by_hash ON tombstones (hash);
+
+-- The open items of the secret report. Nothing here derives from a secret's value.
+CREATE TABLE findings (
+    id          TEXT PRIMARY KEY,
+    state       TEXT NOT NULL CHECK (state IN ('refused', 'flagged', 'found')),
+    kind        TEXT NOT NULL,
+    memory      TEXT,                -- NULL for a refused write
+    field       TEXT NOT NULL,
+    line        INTEGER NOT NULL,
+    ordinal     INTEGER NOT NULL,    -- which of the memory's finds this is
+    origin      TEXT,                -- the file and line that an import read
+    excerpt     TEXT NOT NULL,
+    author_name TEXT NOT NULL,
+    project     TEXT,
+    at          REAL NOT NULL,
+    times       INTEGER NOT NULL DEFAULT 1
+);
+CREATE INDEX findings_by_memory ON findings (memory, state, excerpt);
+
+-- Hashes of the values that a person declared harmless.
+CREATE TABLE harmless (
+    hash BLOB PRIMARY KEY
+) WITHOUT ROWID;
+
+-- The backups made of this store, so that a purge can say which still hold its text.
+CREATE TABLE backups (
+    path TEXT PRIMARY KEY
+) WITHOUT ROWID;
+
+-- The audit log. It holds ids and memdesk's own words, never a memory's text.
+CREATE TABLE events (
+    number     INTEGER PRIMARY KEY,
+    id         TEXT NOT NULL,
+    at         REAL NOT NULL,
+    actor_kind TEXT NOT NULL,
+    actor_name TEXT NOT NULL,
+    session    TEXT,
+    action     TEXT NOT NULL,
+    memory     TEXT,
+    other      TEXT,
+    detail     TEXT NOT NULL
+);
+CREATE INDEX events_by_memory ON events (memory);
+CREATE TRIGGER events_refuse_update BEFORE UPDATE ON events
+BEGIN
+    SELECT RAISE(ABORT, 'the audit log is append-only');
+END;
+CREATE TRIGGER events_refuse_delete BEFORE DELETE ON events
+BEGIN
+    SELECT RAISE(ABORT, 'the audit log is append-only');
+END;

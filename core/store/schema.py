@@ -1,0 +1,75 @@
+"""Numbered migrations, and the checks that a file is a store this version can filter."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from importlib.resources import files
+from pathlib import Path
+
+from memdesk.core.errors import StoreError
+from memdesk.core.store.faults import damaged
+
+APPLICATION_ID = int.from_bytes(b"mdsk")
+
+
+def migrations() -> list[str]:
+    folder = files("memdesk.core.store") / "migrations"
+    scripts = sorted((f for f in folder.iterdir() if f.name.endswith(".sql")), key=lambda f: f.name)
+    return [script.read_text(encoding="utf-8") for script in scripts]
+
+
+def is_outdated(db: sqlite3.Connection, path: Path) -> bool:
+    """Whether the store needs migrating. Refuses what is not a store, or is a newer one."""
+    if db.execute("PRAGMA application_id").fetchone()[0] != APPLICATION_ID:
+        raise damaged(path, "it lacks memdesk's mark")
+    found, known = version(db), len(migrations())
+    if found > known:
+        raise StoreError(
+            f"{path} was written by a newer memdesk (store format {found}; this one reads up to "
+            f"{known}). It was left as it is. Upgrade memdesk."
+        )
+    return found < known
+
+
+def version(db: sqlite3.Connection) -> int:
+    return int(db.execute("PRAGMA user_version").fetchone()[0])
+
+
+def migrate(db: sqlite3.Connection) -> None:
+    """Apply what is missing, inside the caller's transaction."""
+    scripts = migrations()
+    for script in scripts[version(db) :]:
+        for statement in _statements(script):
+            db.execute(statement)
+    db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
+    db.execute(f"PRAGMA user_version = {len(scripts)}")
+
+
+def verify(db: sqlite3.Connection, path: Path) -> None:
+    """Refuse a schema that lacks a column or a trigger: no weaker filter is ever tried."""
+    with closing(sqlite3.connect(":memory:")) as fresh:
+        migrate(fresh)
+        missing = _parts(fresh) - _parts(db)
+    if missing:
+        raise damaged(
+            path, f"its schema lacks {min(missing)}, so memdesk's rules cannot be enforced"
+        )
+
+
+def _parts(db: sqlite3.Connection) -> set[str]:
+    rows = db.execute(
+        """SELECT 'the column ' || t.name || '.' || c.name
+           FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
+           UNION SELECT 'the trigger ' || name FROM sqlite_master WHERE type = 'trigger'"""
+    )
+    return {row[0] for row in rows}
+
+
+def _statements(script: str) -> Iterator[str]:
+    # executescript() would commit the transaction that makes a migration all or nothing.
+    statement = ""
+    for line in script.splitlines(keepends=True):
+        statement += line
+        if sqlite3.complete_statement(statement):
+            yield statement
+            statement = ""

@@ -1,0 +1,80 @@
+"""Removes erased text from where it lingers: the keyword index, free pages and the log."""
+
+import shutil
+import sqlite3
+import time
+import uuid
+from pathlib import Path
+
+from memdesk.core import checkpoints
+from memdesk.core.checkpoints import Checkpoint
+from memdesk.core.errors import CopyRemains, StoreBusy, StoreError
+from memdesk.core.store import meta
+from memdesk.core.store.database import Database, waiting
+from memdesk.core.store.faults import explained
+from memdesk.core.store.files import locked
+from memdesk.core.store.meta import Key
+
+PATIENCE = 30.0
+
+
+def schedule(db: sqlite3.Connection) -> None:
+    """Call in the transaction that erases text, so that a kill cannot skip the scrub."""
+    generation = uuid.uuid4().hex
+    meta.put(db, Key.GENERATION, generation)
+    meta.put(db, Key.SCRUB_DUE, generation)
+
+
+def is_due(database: Database) -> bool:
+    return _due(database) is not None
+
+
+def finish(database: Database, patience: float | None = None) -> None:
+    if not is_due(database):
+        return
+    patience = PATIENCE if patience is None else patience
+    try:
+        with explained(database.path), locked(database.files.setup_lock, patience):
+            if due := _due(database):
+                _scrub(database, patience)
+                with database.write(wait=bool(patience)) as db:
+                    if meta.get(db, Key.SCRUB_DUE) == due:
+                        meta.put(db, Key.SCRUB_DUE, None)
+    except StoreError as error:
+        raise CopyRemains(
+            f"The text is erased from the store, but a copy may remain in its files. {error} "
+            "Then run memdesk doctor, which finishes the job."
+        ) from error
+
+
+def empty_folder(folder: Path) -> None:
+    for entry in folder.iterdir() if folder.is_dir() else ():
+        if entry.is_dir():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink(missing_ok=True)
+
+
+def _due(database: Database) -> str | None:
+    with database.read() as db:
+        return meta.get(db, Key.SCRUB_DUE)
+
+
+def _scrub(database: Database, patience: float) -> None:
+    # Tantivy only marks a document as deleted, and offers no way to force a merge.
+    with locked(database.files.index_lock, patience):
+        empty_folder(database.files.index)
+    checkpoints.reached(Checkpoint.SCRUB_INDEX_REMOVED)
+    with database.connection() as db:
+        # secure_delete misses the copies that are left behind when SQLite moves rows between pages.
+        with waiting(db, patience):
+            db.execute("VACUUM")
+        checkpoints.reached(Checkpoint.SCRUB_VACUUMED)
+        deadline = time.monotonic() + patience
+        # A checkpoint that waits for readers holds up writers, so it waits in short turns.
+        with waiting(db, min(patience, 0.5)):
+            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+                if time.monotonic() >= deadline:
+                    raise StoreBusy("Another program is still reading the old state. Close it.")
+                time.sleep(0.05)
+    checkpoints.reached(Checkpoint.SCRUB_LOG_EMPTIED)

@@ -1,0 +1,112 @@
+"""Promise 3: the one rule that says which memories a reader may be shown."""
+
+import json
+import sqlite3
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from memdesk.core.model import MemoryType, Status, Tier
+
+STATUS = "CASE WHEN m.status = 'active' AND m.expires_at <= :now THEN 'expired' ELSE m.status END"
+"""A memory's status at the time `:now`. Expiry needs no sweep, since every read goes through it."""
+
+ACTIVE = (Status.ACTIVE,)
+PENDING = (Status.PENDING,)
+RETIRED = (Status.EXPIRED, Status.STALE, Status.SUPERSEDED, Status.REJECTED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """What a reader asks to narrow by. A filter can only take memories away."""
+
+    types: tuple[MemoryType, ...] = ()
+    tiers: tuple[Tier, ...] = ()
+    tags: tuple[str, ...] = ()
+    author: str | None = None
+    """A name, or `person` or `agent`."""
+    project: str | None = None
+    """Part of a project's name, or `global`."""
+    since: datetime | None = None
+    before: datetime | None = None
+    words: tuple[str, ...] = ()
+    """Pieces that the text must hold."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class View:
+    """The defaults show the least: active, global, and no agent's scratch."""
+
+    statuses: tuple[Status, ...] = ACTIVE
+    project: str | None = None
+    all_projects: bool = False
+    session: str | None = None
+    all_scratch: bool = False
+    filters: Filters = field(default_factory=Filters)
+
+
+def condition(view: View, now: datetime) -> tuple[str, dict[str, object]]:
+    """The rule as SQL over `memories m`, with its parameters."""
+    statuses = ", ".join(f"'{Status(status)}'" for status in view.statuses)
+    # The first clause follows from the second. It lets SQLite use the index on status.
+    stored = statuses + (", 'active'" if Status.EXPIRED in view.statuses else "")
+    clauses = [f"m.status IN ({stored})", f"{STATUS} IN ({statuses})"]
+    if not view.all_projects:
+        clauses.append("(m.project IS NULL OR m.project = :project)")
+    if not view.all_scratch:
+        clauses.append(
+            "(m.tier IN ('durable', 'locked') OR m.author_kind = 'person'"
+            " OR m.reviewed_by IS NOT NULL OR m.session = :session)"
+        )
+    parameters: dict[str, object] = {
+        "now": now.timestamp(),
+        "project": view.project,
+        "session": view.session,
+    }
+    for name, clause, value in _narrowing(view.filters):
+        clauses.append(clause)
+        parameters[name] = value
+    return " AND ".join(clauses), parameters
+
+
+def rows(db: sqlite3.Connection, view: View, now: datetime, order: str) -> list[int]:
+    rule, parameters = condition(view, now)
+    found = db.execute(f"SELECT m.row FROM memories m WHERE {rule} ORDER BY {order}", parameters)
+    return [row[0] for row in found]
+
+
+def count(db: sqlite3.Connection, view: View, now: datetime) -> int:
+    rule, parameters = condition(view, now)
+    return int(
+        db.execute(f"SELECT count(*) FROM memories m WHERE {rule}", parameters).fetchone()[0]
+    )
+
+
+def _narrowing(filters: Filters) -> list[tuple[str, str, object]]:
+    def listed(values: tuple[str, ...]) -> str | None:
+        return json.dumps(values) if values else None
+
+    def folded(*values: str) -> str | None:
+        return listed(tuple(value.casefold() for value in values))
+
+    clauses = {
+        "types": ("m.type IN (SELECT value FROM json_each(:types))", listed(filters.types)),
+        "tiers": ("m.tier IN (SELECT value FROM json_each(:tiers))", listed(filters.tiers)),
+        "tags": (
+            "NOT EXISTS (SELECT value FROM json_each(:tags)"
+            " EXCEPT SELECT casefold(value) FROM json_each(m.tags))",
+            folded(*filters.tags),
+        ),
+        "author": ("casefold(:author) IN (casefold(m.author_name), m.author_kind)", filters.author),
+        "scope": (
+            "(m.project IS NULL AND casefold(:scope) = 'global' OR m.project IN"
+            " (SELECT id FROM projects WHERE instr(casefold(name), casefold(:scope))))",
+            filters.project,
+        ),
+        "since": ("m.created_at >= :since", filters.since and filters.since.timestamp()),
+        "before": ("m.created_at < :before", filters.before and filters.before.timestamp()),
+        "words": (
+            "NOT EXISTS (SELECT 1 FROM json_each(:words) WHERE NOT instr(casefold(m.text), value))",
+            folded(*filters.words),
+        ),
+    }
+    return [(name, sql, value) for name, (sql, value) in clauses.items() if value is not None]

@@ -1,0 +1,175 @@
+"""How a new memory enters the store: the guard, exact copies, tombstones, then the review gate."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import Enum, auto
+
+from memdesk.core import limits
+from memdesk.core.desk import Desk
+from memdesk.core.errors import InvalidInput, NeedsPerson
+from memdesk.core.guard import findings, gate
+from memdesk.core.guard.gate import Find, Screening
+from memdesk.core.model import (
+    AUTOMATIC_REVIEWER,
+    Actor,
+    Draft,
+    Memory,
+    MemoryType,
+    Project,
+    Status,
+    Tier,
+)
+from memdesk.core.review import tombstones
+from memdesk.core.store import memories, meta
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.visibility import RETIRED, View
+
+_LIVE = (Status.ACTIVE, Status.PENDING)
+
+
+class Outcome(Enum):
+    SAVED = auto()
+    QUEUED = auto()
+    DUPLICATE = auto()
+    """An exact copy was already there, and is the memory returned."""
+    DECLINED = auto()
+    """The text was rejected before. The memory returned is the rejected one."""
+
+
+@dataclass(frozen=True)
+class Written:
+    outcome: Outcome
+    memory: Memory
+    finds: tuple[Find, ...] = ()
+    """The secrets that were masked."""
+
+
+def remember(desk: Desk, actor: Actor, draft: Draft, harmless: Sequence[int] = ()) -> Written:
+    memory = from_draft(desk, actor, draft)
+    with desk.database.read() as db:
+        screening = desk.guard.screen(db, gate.fields_of(memory))
+    with desk.change(actor) as change:
+        home = desk.enrol_project(change)
+        memory = replace(memory, project=None if draft.is_global else home)
+        written = add(change, memory, screening, home, harmless=harmless)
+        return replace(written, memory=desk.guard.conceal(change.db, written.memory))
+
+
+def from_draft(desk: Desk, actor: Actor, draft: Draft) -> Memory:
+    """Promise 1: the status follows from who is writing, and from nothing that they say."""
+    if draft.tier is Tier.LOCKED and not actor.is_person:
+        raise NeedsPerson("Only a person can lock a memory. Propose it with the durable tier.")
+    if draft.tier is Tier.LOCKED and draft.ttl:
+        raise InvalidInput("A locked memory never expires. Leave out the time to live.")
+    now = desk.clock()
+    return Memory(
+        id=desk.new_id(),
+        text=limits.check_text(draft.text),
+        tags=limits.check_tags(draft.tags),
+        type=draft.type,
+        tier=draft.tier,
+        status=Status.ACTIVE if actor.is_person or draft.tier.is_scratch else Status.PENDING,
+        project=None,
+        author=actor,
+        created_at=now,
+        expires_at=desk.expiry(draft.tier, draft.ttl, now),
+        confidence=limits.check_confidence(draft.confidence),
+    )
+
+
+def add(
+    change: Change,
+    memory: Memory,
+    screening: Screening,
+    home: Project | None,
+    *,
+    harmless: Sequence[int] = (),
+    imported: bool = False,
+) -> Written:
+    """Store a screened memory. `home` is the writer's project, which a global write leaves."""
+    screening = gate.admit(change, screening, harmless, refuse=not memory.tier.is_scratch)
+    memory = gate.with_fields(memory, screening.masked)
+    finds = tuple(screening.finds)
+    if imported:
+        memory = replace(memory, source_hash=memories.text_hash(memory.text).hex())
+    copies = _exact_copies(change, memory)
+
+    if copy := next((each for each in copies if _stands_in_for(each, memory, imported)), None):
+        return _merge(change, copy, memory, finds)
+    if memory.status is Status.PENDING:
+        if rejected := tombstones.rejected_as(change.db, memory.text, home):
+            change.log(Action.DECLINED, rejected)
+            return Written(Outcome.DECLINED, memories.get(change.db, rejected, change.now))
+        action = Action.PROPOSED
+    else:
+        action = Action.REMEMBERED
+    for earlier in reversed(copies):
+        is_promotion = earlier.tier.is_scratch and not memory.tier.is_scratch
+        link = {"promoted_from" if is_promotion else "duplicate_of": earlier.id}
+        memory = replace(memory, **link)  # type: ignore[arg-type]
+
+    memory = memories.insert(change, memory, Action.IMPORTED if imported else action)
+    findings.record_flags(change, memory, finds)
+    # A text that a person once retired is not new, so it waits for them whatever the switch says.
+    is_new = not imported and not any(copy.status in RETIRED or copy.flagged for copy in copies)
+    if memory.status is Status.PENDING and is_new and meta.get(change.db, meta.Key.AUTO_APPROVE):
+        approved = replace(
+            memory, status=Status.ACTIVE, reviewed_by=AUTOMATIC_REVIEWER, reviewed_at=change.now
+        )
+        memory = memories.update(change, approved, Action.AUTO_APPROVED)
+    outcome = Outcome.QUEUED if memory.status is Status.PENDING else Outcome.SAVED
+    return Written(outcome, replace(memory, flagged=bool(finds)), finds)
+
+
+def _exact_copies(change: Change, memory: Memory) -> list[Memory]:
+    view = View(
+        statuses=_LIVE + RETIRED,
+        project=memory.project_id,
+        session=change.actor.session,
+        all_scratch=change.actor.is_person,
+    )
+    return memories.with_text(change.db, memory.text, view, change.now)
+
+
+def _stands_in_for(copy: Memory, new: Memory, imported: bool) -> bool:
+    """Whether writing `new` would add nothing to `copy`."""
+    if copy.status not in _LIVE:
+        # Importing a file again must not bring back what was retired since.
+        return imported and copy.status is not Status.REJECTED and copy.source is not None
+    if not new.author.is_person and new.status is Status.ACTIVE:
+        # A session's scratch is for recalling now, which a copy that awaits review cannot give.
+        return copy.status is Status.ACTIVE
+    if new.author.is_person and copy.status is Status.PENDING and copy.project != new.project:
+        return False  # Approving it would reach further than the person asked for.
+    is_private = copy.status is Status.ACTIVE and not (copy.author.is_person or copy.reviewed_by)
+    return not copy.tier.is_scratch or (new.tier.is_scratch and not is_private)
+
+
+def _merge(change: Change, copy: Memory, new: Memory, finds: tuple[Find, ...]) -> Written:
+    """A person's write of a stored text approves it, and adds what else they asked for."""
+    if not change.actor.is_person or new.status is Status.PENDING or copy.tier is Tier.LOCKED:
+        return Written(Outcome.DUPLICATE, copy, finds)
+    merged = replace(
+        copy,
+        tags=limits.check_tags(copy.tags + new.tags),
+        type=copy.type if new.type is MemoryType.NOTE else new.type,
+    )
+    if copy.status is Status.PENDING:
+        approved = replace(
+            merged,
+            tier=new.tier,
+            expires_at=new.expires_at,
+            status=Status.ACTIVE,
+            reviewed_by=change.actor.name,
+            reviewed_at=change.now,
+        )
+        return Written(Outcome.SAVED, memories.update(change, approved, Action.APPROVED), finds)
+    # A copy is never made to expire sooner, but it takes a longer life or a lock.
+    if copy.expires_at and (new.expires_at is None or new.expires_at > copy.expires_at):
+        merged = replace(merged, expires_at=new.expires_at)
+    if new.tier is Tier.LOCKED:
+        merged = replace(merged, tier=Tier.LOCKED)
+    if copy.status is Status.ACTIVE and merged != copy:
+        action = Action.LOCKED if merged.tier is Tier.LOCKED else Action.EDITED
+        copy = memories.update(change, merged, action)
+    return Written(Outcome.DUPLICATE, copy, finds)
