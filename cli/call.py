@@ -1,0 +1,86 @@
+"""One run of a command: who is calling, which store, and where the output goes."""
+
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack, suppress
+from functools import cached_property
+from pathlib import Path
+
+from memdesk.cli.output import Output
+from memdesk.config.settings import Settings, load_settings
+from memdesk.core.agent import Agent
+from memdesk.core.caller import AgentShell, agent_shell
+from memdesk.core.desk import Desk
+from memdesk.core.errors import NeedsPerson
+from memdesk.core.health import network_warning
+from memdesk.core.model import Memory
+from memdesk.core.person import Person
+from memdesk.core.reader import Reader
+
+
+class Call(ExitStack):
+    def __init__(self, store: Path | None, output: Output) -> None:
+        super().__init__()
+        self._store = store
+        self.out = output
+
+    @cached_property
+    def settings(self) -> Settings:
+        settings = load_settings()
+        if self._store is None:
+            return settings
+        return settings.model_copy(update={"store": self._store.expanduser()})
+
+    @cached_property
+    def shell(self) -> AgentShell | None:
+        return agent_shell(os.environ, has_terminal=os.isatty(0) or os.isatty(2))
+
+    @cached_property
+    def desk(self) -> Desk:
+        desk = self.enter_context(Desk(self.settings, working_folder()))
+        if desk.database.is_new and self._store:
+            self.out.note(f"Started a new store at {desk.database.path}.")
+        if warning := network_warning(desk):
+            self.out.note(warning)
+        return desk
+
+    @cached_property
+    def writer(self) -> Person | Agent:
+        if self.shell:
+            return Agent(self.desk, self.shell.name, self.shell.session)
+        return Person(self.desk)
+
+    @cached_property
+    def reader(self) -> Reader:
+        writer = self.writer
+        return writer if isinstance(writer, Person) else Reader(self.desk, writer.actor)
+
+    def require_person(self, to: str) -> None:
+        if self.shell:
+            raise NeedsPerson(
+                f"Only a person can {to}, and this looks like an agent or a script: "
+                f"{self.shell.why}. Run it yourself in a terminal (over SSH, with ssh -t)."
+            )
+
+    def person(self, to: str) -> Person:
+        self.require_person(to)
+        return Person(self.desk)
+
+    def memories(self, ids: Iterable[str]) -> list[Memory]:
+        return [self.reader.get(each) for each in ids]
+
+
+def working_folder() -> Path | None:
+    with suppress(FileNotFoundError):  # The shell's folder may have been deleted under it.
+        return Path.cwd()
+    return None
+
+
+def text_argument(words: list[str], limit: int) -> str:
+    """The words as one text, or standard input for a lone dash."""
+    if words != ["-"]:
+        return " ".join(words)
+    # Just past the limit is enough for core to refuse it. Bad bytes get their message there too.
+    raw = sys.stdin.buffer.read(limit + 8)
+    return raw.decode("utf-8-sig", errors="surrogateescape").rstrip("\r\n")

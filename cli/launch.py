@@ -1,0 +1,57 @@
+"""The commands that keep running: the app, its demo, and the MCP server."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from memdesk.cli.call import Call, working_folder
+from memdesk.cli.registry import command
+from memdesk.core import demo as demo_content
+from memdesk.core.desk import Desk
+from memdesk.core.errors import InvalidInput
+from memdesk.core.health import network_warning
+from memdesk.core.person import Person
+from memdesk.core.times import system_clock
+
+
+def open_app(call: Call) -> None:
+    _require_terminal()
+    from memdesk.tui.app import MemdeskApp
+
+    banner = network_warning(call.desk)
+    if call.shell:
+        banner = f"Read-only: {call.shell.why}, so this looks like an agent's shell."
+    MemdeskApp(call.reader, call.settings.theme, banner).run_in_terminal(call.close)
+
+
+@command(prints=False)
+def demo(call: Call) -> None:
+    """Try the app on a throwaway store."""
+    _require_terminal()
+    call.out.note("Filling a throwaway store. The first time takes a few seconds.")
+    from memdesk.tui.app import MemdeskApp
+
+    folder = Path(call.enter_context(tempfile.TemporaryDirectory(prefix="memdesk-demo-")))
+    settings = call.settings.model_copy(update={"store": folder / "demo.db", "name": "you"})
+    demo_content.fill(settings, system_clock())
+    desk = call.enter_context(Desk(settings, None))
+    desk.repository = demo_content.repository()
+    MemdeskApp(Person(desk), settings.theme, is_demo=True).run_in_terminal(call.close)
+
+
+@command(prints=False)
+def mcp(call: Call) -> None:
+    """Serve agents over MCP, on stdin and stdout."""
+    from memdesk.agents.mcp_server import serve
+
+    settings = call.settings
+    project = os.environ.get("CLAUDE_PROJECT_DIR")
+    folder = Path(project) if project else working_folder()
+    serve(lambda: Desk(settings, folder))
+
+
+def _require_terminal() -> None:
+    if not (os.isatty(0) and os.isatty(2)):
+        raise InvalidInput(
+            "The app needs a terminal. Over SSH, use ssh -t. For scripts, see: memdesk --help"
+        )

@@ -1,0 +1,135 @@
+"""Changing, retiring, restoring and erasing memories."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memdesk.cli import formatting, options
+from memdesk.cli.call import Call, text_argument
+from memdesk.cli.registry import FAILED, command
+from memdesk.cli.upkeep import restore_store
+from memdesk.core import limits
+from memdesk.core.display import count, one_line
+from memdesk.core.errors import InvalidInput
+from memdesk.core.model import Edit, MemoryType, Tier
+from memdesk.core.times import parse_duration
+
+
+@command()
+def edit(
+    call: Call,
+    memory_id: options.Id,
+    text: Annotated[
+        list[str] | None, typer.Argument(metavar="[TEXT]", help="The new text, or - for stdin.")
+    ] = None,
+    kind: options.OneType = None,
+    tier: options.OneTier = None,
+    tags: options.Tags = None,
+    is_global: Annotated[
+        bool | None, typer.Option("--global/--this-project", help="Change its scope.")
+    ] = None,
+    ttl: options.Ttl = None,
+    harmless: options.Harmless = None,
+) -> None:
+    """Change a memory's text, type, tier, tags or scope."""
+    wanted = Edit(
+        text=text_argument(text, limits.TEXT_BYTES) if text else None,
+        tags=options.listed(tags) if tags else None,
+        type=MemoryType.parse(kind) if kind else None,
+        tier=Tier.parse(tier) if tier else None,
+        is_global=is_global,
+        ttl=parse_duration(ttl) if ttl else None,
+    )
+    if wanted == Edit():
+        raise InvalidInput("Nothing to change. Give a new text, or an option such as --type.")
+    person = call.person("edit a memory")
+    decision = person.edit(person.get(memory_id), edit=wanted, harmless=harmless or ())
+    formatting.changed(call.out, "Edited", decision.memories)
+
+
+@command()
+def lock(call: Call, ids: options.Ids) -> None:
+    """Protect memories from edits, expiry and replacement."""
+    formatting.changed(call.out, "Locked", call.person("lock").lock(*call.memories(ids)).memories)
+
+
+@command()
+def unlock(call: Call, ids: options.Ids) -> None:
+    """Make locked memories ordinary durable ones."""
+    decision = call.person("unlock").unlock(*call.memories(ids))
+    formatting.changed(call.out, "Unlocked", decision.memories)
+
+
+@command()
+def stale(call: Call, ids: options.Ids) -> None:
+    """Retire memories that are no longer true."""
+    decision = call.person("mark a memory stale").mark_stale(*call.memories(ids))
+    formatting.changed(call.out, "Marked stale", decision.memories)
+
+
+@command()
+def expire(call: Call, ids: options.Ids) -> None:
+    """Retire memories that are no longer needed."""
+    decision = call.person("expire a memory").expire(*call.memories(ids))
+    formatting.changed(call.out, "Expired", decision.memories)
+
+
+@command()
+def supersede(
+    call: Call,
+    old: Annotated[str, typer.Argument(metavar="OLD", help="The id of the memory to retire.")],
+    new: Annotated[str, typer.Argument(metavar="NEW", help="The id of its replacement.")],
+) -> None:
+    """Retire a memory in favour of another, approving that one if it waits."""
+    decision = call.person("replace a memory").supersede(*call.memories([old, new]))
+    *approved, retired = decision.memories
+    for memory in approved:
+        call.out.line("Approved ", (memory.short_id, "id"), f"  {one_line(memory.text, 200)}")
+    formatting.changed(call.out, "Superseded", [retired])
+
+
+@command()
+def restore(
+    call: Call,
+    targets: Annotated[
+        list[str], typer.Argument(metavar="ID... | FILE", help="Retired memories, or one backup.")
+    ],
+    dry_run: options.DryRun = False,
+) -> None:
+    """Bring back retired memories, or the whole store from a backup."""
+    if len(targets) == 1 and (os.path.isfile(targets[0]) or set(targets[0]) & set("./")):  # noqa: PTH113
+        restore_store(call, Path(targets[0]).expanduser(), dry_run)
+        return
+    person = call.person("restore a memory")
+    memories = call.memories(targets)
+    if dry_run:
+        formatting.changed(call.out, "Would restore", memories)
+    else:
+        formatting.changed(call.out, "Restored", person.restore(*memories).memories)
+
+
+@command()
+def purge(
+    call: Call,
+    ids: options.Ids,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    dry_run: options.DryRun = False,
+) -> int | None:
+    """Erase memories for good, from every file of the store."""
+    person = call.person("purge")
+    memories = call.memories(ids)
+    if dry_run:
+        formatting.changed(call.out, "Would purge", memories)
+        return None
+    if not yes:
+        if not os.isatty(0):
+            raise InvalidInput("A purge cannot be undone. Confirm it with --yes.")
+        for memory in memories:
+            call.out.note(f"{memory.short_id}  {one_line(memory.text, 200)}")
+        question = f"Erase {count(len(memories), 'memory', 'memories')} for good?"
+        typer.confirm(question, abort=True, err=True)
+    erasure = person.purge(*memories)
+    formatting.erased(call.out, "Purged", erasure)
+    return FAILED if erasure.copies else None

@@ -1,0 +1,138 @@
+"""Writing and finding memories."""
+
+from typing import Annotated
+
+import typer
+
+from memdesk.cli import formatting, options
+from memdesk.cli.call import Call, text_argument
+from memdesk.cli.registry import REFUSED, command
+from memdesk.core import limits
+from memdesk.core.descriptions import happened, provenance
+from memdesk.core.display import count
+from memdesk.core.exchange import records
+from memdesk.core.model import Draft, MemoryType, Status, Tier
+from memdesk.core.times import ago, iso, local, parse_duration
+from memdesk.core.writing import Outcome, Written
+
+_LINES_PER_HIT = 6
+
+
+@command()
+def remember(
+    call: Call,
+    text: Annotated[list[str], typer.Argument(metavar="TEXT", help="Or - to read stdin.")],
+    kind: options.OneType = None,
+    tier: options.OneTier = None,
+    tags: options.Tags = None,
+    is_global: options.Global = False,
+    ttl: options.Ttl = None,
+    confidence: Annotated[float | None, typer.Option(metavar="0..1", help="How sure.")] = None,
+    harmless: options.Harmless = None,
+) -> int | None:
+    """Save a memory. An agent's waits for review."""
+    draft = Draft(
+        text=text_argument(text, limits.TEXT_BYTES),
+        type=MemoryType.parse(kind or MemoryType.NOTE),
+        tier=Tier.parse(tier or Tier.DURABLE),
+        tags=options.listed(tags),
+        is_global=is_global,
+        ttl=parse_duration(ttl) if ttl else None,
+        confidence=confidence,
+    )
+    if harmless:
+        written = call.person("declare a value harmless").remember(draft, harmless)
+    else:
+        written = call.writer.remember(draft)
+    message = _outcome(call, written)
+    call.out.line((written.memory.short_id, "id"), f"  {message}")
+    for find in written.finds:
+        call.out.line((f"Masked and flagged: {find.kind} {find.place}.", "warning"))
+    call.out.json(records.of_written(written) | {"message": message})
+    return REFUSED if written.outcome is Outcome.DECLINED else None
+
+
+def _outcome(call: Call, written: Written) -> str:
+    memory = written.memory
+    why = call.shell.why if call.shell else ""
+    if written.outcome is Outcome.DECLINED:
+        reason = f": {memory.review_reason}" if memory.review_reason else "."
+        return f"not saved. {memory.reviewed_by} rejected this text before{reason}"
+    if written.outcome is Outcome.QUEUED:
+        return f"saved for review: {why}"
+    if written.outcome is Outcome.DUPLICATE:
+        is_waiting = memory.status is Status.PENDING
+        return "already waiting for review" if is_waiting else f"already stored, as {memory.tier}"
+    expiry = f", expires {ago(memory.expires_at, memory.created_at)}" if memory.expires_at else ""
+    if why and memory.tier.is_scratch:
+        return f"saved as scratch for this agent session only{expiry}: {why}"
+    return f"saved {f'for {memory.scope}' if memory.project else 'globally'}{expiry}"
+
+
+@command()
+def search(
+    call: Call,
+    query: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="QUERY", help="Plain text, or - for stdin. None lists the newest."),
+    ] = None,
+    limit: Annotated[int, typer.Option(metavar="N", help="At most this many hits.")] = 10,
+    all_projects: Annotated[bool, typer.Option("--all-projects", help="Other ones too.")] = False,
+    retired: Annotated[bool, typer.Option("--retired", help="Retired memories too.")] = False,
+    types: options.Types = None,
+    tiers: options.Tiers = None,
+    tags: options.Tags = None,
+    author: options.Author = None,
+    since: options.Since = None,
+    before: options.Before = None,
+) -> None:
+    """Find memories, with the reasons for each rank.
+
+    For a query that is a lone flag, put -- first: memdesk search -- --force
+    """
+    reader, out = call.reader, call.out
+    now = reader.now()
+    filters = options.filters(now, types, tiers, tags, author, since, before)
+    text = text_argument(query or [], limits.QUERY_BYTES)
+    results = reader.search(
+        text, limit, filters=filters, all_projects=all_projects, retired=retired
+    )
+    for position, hit in enumerate(results.hits):
+        if position:
+            out.line()
+        out.line(*formatting.heading(hit.memory, now))
+        formatting.body(out, hit.memory.text, _LINES_PER_HIT)
+        if hit.reasons:
+            reasons = "  ".join(f"{each.points:+.2f} {each.label}" for each in hit.reasons)
+            out.line((f"  {hit.score:.2f} = {reasons}", "dim"))
+    if results.pending_matches:
+        waiting = count(results.pending_matches, "match awaits", "matches await")
+        lead = "\nAlso, " if results.hits else "Nothing approved matches, but "
+        out.line(f"{lead}{waiting} review. See: memdesk review")
+    elif not results.hits:
+        wider = "" if all_projects else " Try other words, or --all-projects."
+        out.line(f"Nothing matches.{wider}")
+    if results.notice:
+        out.note(results.notice)
+    out.json(records.of_results(results))
+
+
+@command()
+def show(call: Call, memory_id: options.Id) -> None:
+    """Print a memory with its provenance and history."""
+    reader, out = call.reader, call.out
+    memory = reader.get(memory_id)
+    history = reader.history(memory)
+    out.line(*formatting.heading(memory, reader.now()))
+    formatting.body(out, memory.text or "(erased)")
+    out.line()
+    formatting.facts(out, [("Id", memory.id), *provenance(memory, reader.now())])
+    out.line()
+    for event in history.events:
+        out.line((local(event.at), "dim"), f"  {event.actor.name}  {happened(event)}")
+    for revision in history.revisions:
+        out.line((f"\nUntil {local(revision.replaced_at)} it read:", "dim"))
+        formatting.body(out, revision.text)
+    revisions = [{"text": r.text, "replaced_at": iso(r.replaced_at)} for r in history.revisions]
+    events = [records.of_event(event) for event in history.events]
+    out.json(records.of_memory(memory) | {"events": events, "revisions": revisions})

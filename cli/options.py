@@ -1,0 +1,77 @@
+"""Options and arguments that several commands share, so that each is spelled one way."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from memdesk.core.model import MemoryType, Tier
+from memdesk.core.store.visibility import Filters
+from memdesk.core.times import parse_moment
+
+
+def _types() -> list[str]:
+    return list(MemoryType)
+
+
+def _tiers() -> list[str]:
+    return list(Tier)
+
+
+_TYPE = typer.Option("--type", metavar="TYPE", help=", ".join(MemoryType), autocompletion=_types)
+_TIER = typer.Option("--tier", metavar="TIER", help=", ".join(Tier), autocompletion=_tiers)
+
+Id = Annotated[str, typer.Argument(metavar="ID", help="A memory's id, or its start.")]
+Ids = Annotated[list[str], typer.Argument(metavar="ID...", help="Ids, or their starts.")]
+OneType = Annotated[str | None, _TYPE]
+OneTier = Annotated[str | None, _TIER]
+Types = Annotated[list[str] | None, _TYPE]
+Tiers = Annotated[list[str] | None, _TIER]
+Tags = Annotated[
+    list[str] | None, typer.Option("--tag", metavar="TAG", help="Repeat it, or use commas.")
+]
+Ttl = Annotated[
+    str | None, typer.Option("--ttl", metavar="7d", help="Expire it after this long: 30m, 12h, 7d.")
+]
+Global = Annotated[bool, typer.Option("--global", help="For every project, not only this one.")]
+Harmless = Annotated[
+    list[int] | None,
+    typer.Option(
+        "--harmless", metavar="N", help="Declare the value that a refusal numbered N harmless."
+    ),
+]
+Author = Annotated[
+    str | None, typer.Option("--author", metavar="NAME", help="A name, or person or agent.")
+]
+Since = Annotated[
+    str | None, typer.Option("--since", metavar="WHEN", help="Written since a date or an age: 7d.")
+]
+Before = Annotated[
+    str | None, typer.Option("--before", metavar="WHEN", help="Written before a date or an age.")
+]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Say what would happen; change nothing.")]
+
+
+def listed(values: Iterable[str] | None) -> tuple[str, ...]:
+    parts = (part.strip() for value in values or () for part in value.split(","))
+    return tuple(filter(None, parts))
+
+
+def filters(
+    now: datetime,
+    types: list[str] | None,
+    tiers: list[str] | None,
+    tags: list[str] | None,
+    author: str | None,
+    since: str | None,
+    before: str | None,
+) -> Filters:
+    return Filters(
+        types=tuple(map(MemoryType.parse, listed(types))),
+        tiers=tuple(map(Tier.parse, listed(tiers))),
+        tags=listed(tags),
+        author=author and author.encode(errors="replace").decode(),
+        since=parse_moment(since, now) if since else None,
+        before=parse_moment(before, now) if before else None,
+    )

@@ -1,0 +1,110 @@
+"""Turns a function into a command with --store, --json, and errors translated in one place."""
+
+import inspect
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperCommand
+
+from memdesk.cli.call import Call
+from memdesk.cli.output import Output
+from memdesk.config.settings import SettingsError
+from memdesk.core import crashes
+from memdesk.core.errors import InvalidInput, MemdeskError, Refused
+from memdesk.core.exchange import records
+from memdesk.core.guard.gate import SecretRefused
+
+FAILED, USAGE, REFUSED = 1, 2, 3
+
+app = typer.Typer(
+    name="memdesk",
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+StoreOption = Annotated[
+    Path | None,
+    typer.Option("--store", metavar="FILE", help="Use this store file.", readable=False),
+]
+_JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+Handler = Callable[..., int | None]
+"""Takes the `Call` first, and returns the exit code if that is not 0."""
+
+
+class _TextCommand(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        # A note may well start with a dash ("--force is banned here"). No option's name holds a
+        # space, so such an argument is text, and so is everything positional after it.
+        takes_value = {
+            name
+            for parameter in self.params
+            if parameter.param_type_name == "option" and not getattr(parameter, "is_flag", False)
+            for name in parameter.opts
+        }
+        end = args.index("--") if "--" in args else len(args)
+        options: list[str] = []
+        texts: list[str] = []
+        for previous, word in zip(["", *args], args[:end], strict=False):
+            name = word.partition("=")[0]
+            is_option = word.startswith("-") and word != "-" and len(name.split()) == 1
+            (options if is_option or previous in takes_value else texts).append(word)
+        return super().parse_args(ctx, [*options, "--", *texts, *args[end + 1 :]])
+
+
+def command(name: str | None = None, *, prints: bool = True) -> Callable[[Handler], Handler]:
+    def register(handler: Handler) -> Handler:
+        def invoke(
+            context: typer.Context, store: Path | None, as_json: bool = False, **arguments: object
+        ) -> None:
+            run(handler, store or context.obj, as_json, arguments)
+
+        def added(name: str, annotation: object, default: object) -> inspect.Parameter:
+            kind = inspect.Parameter.KEYWORD_ONLY
+            return inspect.Parameter(name, kind, annotation=annotation, default=default)
+
+        parameters = [
+            *list(inspect.signature(handler).parameters.values())[1:],
+            added("context", typer.Context, inspect.Parameter.empty),
+            *([added("as_json", _JsonOption, False)] if prints else []),
+            added("store", StoreOption, None),
+        ]
+        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
+        invoke.__annotations__ = {each.name: each.annotation for each in parameters}
+        app.command(name or handler.__name__, cls=_TextCommand, help=handler.__doc__)(invoke)
+        return handler
+
+    return register
+
+
+def run(handler: Handler, store: Path | None, as_json: bool, arguments: dict[str, object]) -> None:
+    out = Output(as_json=as_json, colour=not os.environ.get("NO_COLOR"))
+    try:
+        with Call(store, out) as call:
+            code = handler(call, **arguments)
+    except (MemdeskError, SettingsError) as error:
+        out.json(records.of_error(error))
+        out.note(f"memdesk: {error}")
+        if isinstance(error, SecretRefused) and "harmless" in arguments and not error.stored_in:
+            flags = " ".join(f"--harmless {find.number}" for find in error.finds[:5])
+            out.note(f"If it is no secret, a person can repeat the command with {flags}")
+        code = _exit_code(error)
+    except (typer.Exit, typer.Abort, BrokenPipeError):
+        raise
+    except OSError as error:
+        message = f"Cannot use {error.filename or 'the output'}: {error.strerror}."
+        out.note(f"memdesk: {message} Check the path, its permissions and the free space.")
+        code = FAILED
+    except Exception as error:
+        out.note(crashes.report(error))
+        code = FAILED
+    raise typer.Exit(code or 0)
+
+
+def _exit_code(error: Exception) -> int:
+    if isinstance(error, Refused):
+        return REFUSED
+    return USAGE if isinstance(error, InvalidInput) else FAILED

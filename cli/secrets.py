@@ -1,0 +1,114 @@
+"""The secret report, and what a person can do about each item."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memdesk.cli import formatting
+from memdesk.cli.call import Call
+from memdesk.cli.registry import FAILED, command
+from memdesk.core.display import count, one_line
+from memdesk.core.exchange import records
+from memdesk.core.guard.findings import Finding, State
+from memdesk.core.model import SHORT_ID
+from memdesk.core.times import ago, iso
+
+FindingId = Annotated[str, typer.Argument(metavar="FINDING", help="An id that scan printed.")]
+
+
+@command()
+def scan(
+    call: Call,
+    paths: Annotated[
+        list[Path] | None,
+        typer.Argument(metavar="[PATH...]", help="Files or folders to scan.", readable=False),
+    ] = None,
+) -> int | None:
+    """Report secrets in the store, or in files. Exits 1 if there are any."""
+    found = _scan_files(call, paths) if paths else _scan_store(call)
+    return FAILED if found else None
+
+
+def _scan_store(call: Call) -> bool:
+    reader, out = call.reader, call.out
+    with out.progress() as progress:
+        reader.rescan(progress)
+    findings = reader.findings()
+    for each in findings:
+        repeats = f" · {each.times} times" if each.times > 1 else ""
+        facts = f"{each.place} · {each.author} · {ago(each.at, reader.now())}{repeats}"
+        out.line((each.short_id, "id"), (f"  {each.state} ", "warning"), (each.find.kind, "bold"))
+        out.line((f"  {one_line(facts)}", "dim"))
+        out.line(f"  {one_line(each.find.excerpt)}")
+        out.line((f"  {_next_step(each)}\n", "dim"))
+    out.line(f"{count(len(findings), 'open finding')}." if findings else "No secrets found.")
+    items = [
+        records.of_find(each.find)
+        | {"id": each.id, "state": each.state, "memory": each.memory, "place": each.place}
+        | {"author": each.author, "at": iso(each.at), "excerpt": each.find.excerpt}
+        for each in findings
+    ]
+    out.json({"findings": items})
+    return bool(findings)
+
+
+def _next_step(finding: Finding) -> str:
+    if finding.state is State.FOUND and finding.memory:
+        return (
+            f"Still stored. Rotate it, then: memdesk mask {finding.short_id}, or memdesk purge "
+            f"{finding.memory[:SHORT_ID]}\n"
+            f"  If it is no secret: memdesk harmless {finding.short_id}"
+        )
+    return f"Never stored. Rotate it if it is live, then: memdesk clear {finding.short_id}"
+
+
+def _scan_files(call: Call, paths: list[Path]) -> bool:
+    out = call.out
+    with out.progress() as progress:
+        scans = call.reader.scan_files(paths, progress)
+    items = []
+    for each in scans:
+        for find in each.finds:
+            place = one_line(f"{each.path}:{find.line}")
+            out.line((place, "id"), (f"  {find.kind}  ", "warning"), one_line(find.excerpt))
+            items.append(records.of_find(find) | {"path": str(each.path), "excerpt": find.excerpt})
+    unread = {str(each.path): each.unread for each in scans if each.unread}
+    for path, why in unread.items():
+        out.note(f"Not scanned: {path} ({why})")
+    scanned = count(len(scans) - len(unread), "file")
+    out.line(f"{count(len(items), 'secret') if items else 'No secrets'} found in {scanned}.")
+    out.json({"findings": items, "unread": unread})
+    return bool(items or unread)
+
+
+@command()
+def mask(call: Call, finding: FindingId) -> int | None:
+    """Erase a found secret from its memory, and keep the rest."""
+    person = call.person("mask a secret")
+    erasure = person.mask(person.finding(finding))
+    formatting.erased(call.out, "Masked the value in", erasure)
+    return FAILED if erasure.copies else None
+
+
+@command()
+def harmless(call: Call, finding: FindingId) -> None:
+    """Declare a found value harmless, so that the guard lets it by."""
+    person = call.person("declare a value harmless")
+    found = person.finding(finding)
+    person.declare_harmless(found)
+    call.out.line(f"That {found.find.kind} now counts as harmless.")
+    call.out.json({"id": found.id})
+
+
+@command()
+def clear(
+    call: Call,
+    findings: Annotated[list[str], typer.Argument(metavar="FINDING...", help="Ids from scan.")],
+) -> None:
+    """Clear flags and refusals from the secret report."""
+    person = call.person("clear a finding")
+    chosen = {found.id: found for found in map(person.finding, findings)}
+    person.clear(*chosen.values())
+    call.out.line(f"Cleared {count(len(chosen), 'finding')}.")
+    call.out.json({"ids": list(chosen)})
