@@ -1,0 +1,275 @@
+"""The app: its frame, its global keys, and keeping up with other processes."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NoReturn
+
+from rich.text import Text
+from textual.app import ComposeResult, SystemCommand
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.driver import Driver
+from textual.screen import Screen
+from textual.theme import Theme
+from textual.widgets import ContentSwitcher, Static
+
+from memdesk.core import crashes
+from memdesk.core.display import one_line
+from memdesk.core.errors import MemdeskError, ModelUnavailable
+from memdesk.core.model import Draft, Memory
+from memdesk.core.person import Decision
+from memdesk.core.reader import Overview, Reader
+from memdesk.core.store.audit import Position
+from memdesk.core.writing import Outcome, Written
+from memdesk.tui import help
+from memdesk.tui.base import DeskApp
+from memdesk.tui.dialogs import Page, key_bar
+from memdesk.tui.editor import NEW, Editor
+from memdesk.tui.pane import Pane
+from memdesk.tui.review import ReviewPane
+from memdesk.tui.search import SearchPane
+from memdesk.tui.secrets import SecretsPane
+from memdesk.tui.table import PagedTable
+from memdesk.tui.terminal import SturdyDriver
+from memdesk.tui.text import Palette, literal
+
+POLL_SECONDS = 0.5
+_MESSAGE_SECONDS = 12
+_THEMES = (
+    Theme("dark", "#5fafd7", background="#121212", foreground="#d0d0d0", surface="#1c1c1c"),
+    Theme("light", "#005f87", background="#ffffff", foreground="#1c1c1c", dark=False),
+)
+
+
+class MemdeskApp(DeskApp):
+    TITLE = "memdesk"
+    CSS_PATH = "app.tcss"
+    AUTO_FOCUS = "PagedTable, Line, OptionList, Scroller"
+    HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
+    BINDINGS = [
+        Binding("1", "pane(0)", "Review", show=False, tooltip="Go to Review"),
+        Binding("2", "pane(1)", "Search", show=False, tooltip="Go to Search"),
+        Binding("3", "pane(2)", "Secrets", show=False, tooltip="Go to Secrets"),
+        Binding("slash", "query", "Search", show=False, tooltip="Type a query. Esc leaves the box"),
+        Binding("n", "new", "New", show=False, tooltip="Write a new memory"),
+        Binding("u", "undo", "Undo", tooltip="Undo your last decision, and then the one before"),
+        Binding("tab", "focus_next", "Detail", show=False, tooltip="Move between list and detail"),
+        Binding("ctrl+t", "switch_theme", "Theme", show=False, tooltip="Switch light and dark"),
+        Binding("ctrl+p", "command_palette", "Palette", show=False, tooltip="Find a command"),
+        Binding("question_mark", "help", "Help", tooltip="List the keys"),
+        Binding("q,ctrl+c", "quit", "Quit"),
+    ]
+
+    def __init__(
+        self, reader: Reader, theme: str, banner: str | None = None, *, is_demo: bool = False
+    ) -> None:
+        super().__init__(reader, banner)
+        self.animation_level = "none"
+        for each in _THEMES:
+            self.register_theme(each)
+        # Under NO_COLOR only the terminal's own colours are used.
+        self.theme = "ansi-dark" if self.no_color else theme
+        self._is_demo = is_demo
+        self._search = SearchPane()
+        self.panes: list[Pane[Any]] = [ReviewPane(), self._search, SecretsPane()]
+        self.pane = self.panes[0]
+        self._overview: Overview | None = None
+        self._position: Position | None = None
+        self._model_failed = False
+        self._drawn_task = ""
+        self._drawn_at = time.monotonic()
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="header"):
+            yield Static(id="tabs")
+            yield Static(id="scope")
+        if self.banner:
+            yield Static(literal(self.banner), id="banner")
+        yield ContentSwitcher(*self.panes, initial=self.pane.id)
+        with Horizontal(id="status"):
+            yield Static(id="message")
+            yield Static(id="task")
+        yield key_bar()
+
+    def on_mount(self) -> None:
+        self._restyle()
+        self.store_changed()
+        self.set_interval(POLL_SECONDS, self.poll)
+
+    def get_driver_class(self) -> type[Driver]:
+        return SturdyDriver
+
+    def run_in_terminal(self, clean_up: Callable[[], None]) -> NoReturn:
+        """Run until the person quits or the terminal is gone, then end the process."""
+
+        def tell(message: str) -> None:
+            with suppress(OSError):
+                print(one_line(message), file=sys.stderr, flush=True)
+
+        def leave(code: int) -> NoReturn:
+            try:
+                for error in self.store.finish(lambda: tell("Saving your last decisions…")):
+                    tell(f"memdesk: {error}")
+                    code = 1
+                clean_up()
+            finally:
+                # What the other lanes do can be cut off at any point without harm.
+                os._exit(code)
+
+        # Drawing on a dead terminal can block for ever, so this exit does not go through Textual.
+        # The pause lets the last keys that arrived take effect.
+        signal.signal(signal.SIGHUP, lambda *_: threading.Timer(0.4, leave, [1]).start())
+        signal.signal(signal.SIGTERM, lambda *_: self.call_later(self.exit))
+        self.run(mouse=False)
+        leave(self.return_code or 0)
+
+    def poll(self) -> None:
+        def compare(position: Position) -> None:
+            # Redrawn now and then in any case: ages grow, and memories expire with no event.
+            is_old = time.monotonic() - self._drawn_at > 60
+            if (position != self._position or is_old) and not self.pane.is_reloading:
+                self.store_changed()
+
+        self._draw_task()
+        self.fade_message(_MESSAGE_SECONDS)
+        if not self.store.awaits("poll"):
+            self.store.run(self.reader.position, compare, replaces="poll")
+
+    def store_changed(self, focus: Memory | None = None) -> None:
+        def read() -> tuple[Position, Overview]:
+            return self.reader.position(), self.reader.overview()
+
+        def loaded(state: tuple[Position, Overview]) -> None:
+            self._position, self._overview = state
+            self.store_is_empty = self._overview.is_empty
+            self._draw_header()
+            self._keep_up()
+
+        self._drawn_at = time.monotonic()
+        self.store.run(read, loaded, replaces="overview")
+        self.pane.reload(focus)
+
+    def action_pane(self, index: int) -> None:
+        self.pane = self.panes[index]
+        self.screen_stack[0].query_one(ContentSwitcher).current = self.pane.id
+        self.screen.set_focus(self.pane.table)
+        self._draw_header()
+        self.pane.reload()
+
+    def action_query(self) -> None:
+        self.action_pane(self.panes.index(self._search))
+        self.screen.set_focus(self._search.box)
+        self._search.box.select_all()
+
+    def action_new(self) -> None:
+        def save(draft: Draft, harmless: Sequence[int]) -> Written:
+            assert person
+            return person.remember(draft, harmless)
+
+        def saved(written: Written) -> None:
+            verb = "Already stored" if written.outcome is Outcome.DUPLICATE else "Saved"
+            verb += ", with a secret masked" if written.finds else ""
+            self.say(f"{verb}: {one_line(written.memory.text, 48)}", "good")
+            self.store_changed(written.memory)
+
+        if person := self.pane.writer():
+            project = self.reader.project_name
+            self.push_screen(Editor("New memory", NEW, Draft(text=""), project, save, saved))
+
+    def action_undo(self) -> None:
+        def done(undone: tuple[str, Decision]) -> None:
+            summary, decision = undone
+            self.say(f"Undone. {summary}", "good")
+            self.store_changed(next(iter(decision.memories), None))
+
+        if person := self.pane.writer():
+            self.undo(person, done)
+
+    def action_help(self) -> None:
+        body = help.help_text(
+            {self.pane.TITLE: type(self.pane), "Everywhere": MemdeskApp, "Lists": PagedTable},
+            self.palette,
+        )
+        self.push_screen(Page("Keys", body))
+
+    def action_switch_theme(self) -> None:
+        if not self.no_color:
+            self.theme = "light" if self.theme == "dark" else "dark"
+            self._restyle()
+
+    def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
+        # Textual's own commands are left out: one writes the screen, a draft included, to a file.
+        for owner in (self.pane, self) if screen is self.screen_stack[0] else ():
+            for binding in help.bindings_of(type(owner)):
+                if binding.action != "command_palette":
+                    run = partial(self.run_action, binding.action, owner)
+                    yield SystemCommand(help.meaning(binding), f"key: {help.keys(binding)}", run)
+
+    def _handle_exception(self, error: Exception) -> None:
+        # Textual's report would print every local variable, and a draft with its secret.
+        self._return_code = 1
+        if self._exception is None:
+            self._exception = error
+            self._exception_event.set()
+            self.panic(Text(crashes.report(getattr(error, "error", error))))
+
+    def _restyle(self) -> None:
+        if not self.no_color:
+            self.palette = Palette.of(self.get_css_variables())
+        self._draw_header()
+        self.pane.table.redraw()
+        self.pane.selected(by_person=False)
+
+    def _keep_up(self) -> None:
+        """Fetch the model and make missing vectors in the background."""
+
+        def job() -> None:
+            try:
+                self.reader.prepare_search(self.progress_on(self.upkeep))
+            finally:
+                self.tasks.pop(self.upkeep, None)
+
+        def done(_: None) -> None:
+            if self.pane is self._search and self._search.is_incomplete:
+                self.pane.reload()
+
+        def failed(error: MemdeskError) -> None:
+            self._model_failed = isinstance(error, ModelUnavailable)
+            self.say(str(error), "warning")
+
+        if not self.upkeep.is_busy and not self._model_failed and self.reader.is_writable:
+            self.upkeep.run(job, done, failed)
+
+    def _draw_header(self) -> None:
+        overview, palette = self._overview, self.palette
+        counts = [overview.waiting, 0, overview.findings] if overview else [0, 0, 0]
+        tabs = Text.assemble((" memdesk ", "bold"))
+        for number, (pane, amount) in enumerate(zip(self.panes, counts, strict=True), 1):
+            label = f"{number} {pane.TITLE}" + (f" {amount:,}" if amount else "")
+            is_current = pane is self.pane
+            style = f"bold {palette.accent}" if is_current else palette.quiet
+            tabs.append(" ").append(f"[{label}]" if is_current else f" {label} ", style)
+        scope = Text()
+        if overview and overview.auto_approve:
+            scope.append("auto-approve on  ", f"bold {palette.warning}")
+        if self._is_demo:
+            scope.append("demo  ", palette.warning)
+        scope.append(one_line(overview.scope if overview else "", 30))
+        self.screen_stack[0].query_one("#tabs", Static).update(tabs)
+        self.screen_stack[0].query_one("#scope", Static).update(scope)
+
+    def _draw_task(self) -> None:
+        drawn = ""
+        if task := self.tasks.get(self.scans) or self.tasks.get(self.upkeep):
+            name, done, total = task
+            filled = 8 * done // total if total else 0
+            drawn = f"{name} {'█' * filled:░<8} {100 * done // total}%" if total else f"{name}…"
+        if drawn != self._drawn_task:
+            self._drawn_task = drawn
+            self.screen_stack[0].query_one("#task", Static).update(literal(drawn))

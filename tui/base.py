@@ -1,0 +1,90 @@
+"""What the panes and dialogs need from the app: core, threads to call it on, and a voice."""
+
+import time
+from collections.abc import Callable
+from typing import Literal
+
+from textual.app import App
+from textual.widgets import Static
+
+from memdesk.core.errors import MemdeskError, NotAllowed
+from memdesk.core.model import Draft, Memory
+from memdesk.core.person import Decision, Person
+from memdesk.core.progress import Progress
+from memdesk.core.reader import Reader
+from memdesk.tui.text import Palette, literal
+from memdesk.tui.work import Lane
+
+Tone = Literal["plain", "good", "warning", "bad"]
+
+
+class DeskApp(App[None]):
+    def __init__(self, reader: Reader, banner: str | None) -> None:
+        super().__init__()
+        self.reader = reader
+        self.banner = banner
+        self.palette = Palette()
+        # Apart, so that a decision never waits for the model, nor a search for a rescan.
+        self.store = Lane(self, self.complain)
+        self.searches = Lane(self, self.complain)
+        self.scans = Lane(self, self.complain)
+        self.upkeep = Lane(self, self.complain)
+        self.drafts: dict[str, Draft] = {}
+        """Unsaved text, by memory id. It stays in memory, since it may hold a secret."""
+        self.tasks: dict[Lane, tuple[str, int, int]] = {}
+        self.store_is_empty = False
+        self._undoable: list[tuple[str, Decision]] = []
+        self._own_versions: dict[tuple[str, int], Memory] = {}
+        self._said_at = 0.0
+
+    @property
+    def person(self) -> Person | None:
+        return self.reader if isinstance(self.reader, Person) else None
+
+    def store_changed(self, focus: Memory | None = None) -> None:
+        """Read again what is on screen. The app overrides this."""
+
+    def say(self, message: str, tone: Tone = "plain") -> None:
+        line = self.screen_stack[0].query_one("#message", Static)
+        line.update(literal(message, "" if tone == "plain" else getattr(self.palette, tone)))
+        self._said_at = time.monotonic() if message else 0
+
+    def complain(self, error: MemdeskError) -> None:
+        self.say(str(error), "bad")
+
+    def fade_message(self, seconds: float) -> None:
+        if self._said_at and time.monotonic() - self._said_at > seconds:
+            self.say("")
+
+    def progress_on(self, lane: Lane) -> Progress:
+        """For a job on that lane. The app draws what it reports, twice a second."""
+
+        def report(task: str, done: int, total: int) -> None:
+            self.tasks[lane] = (task, done, total)
+
+        return report
+
+    def newest_own(self, memory: Memory) -> Memory:
+        """The memory after this app's own changes, which a quick second key may outrun."""
+        while newer := self._own_versions.get((memory.id, memory.change)):
+            memory = newer
+        return memory
+
+    def record(self, summary: str, seen: list[Memory], decision: Decision) -> Decision:
+        """Note a decision for undo. It runs on the store's lane, in step with the decisions."""
+        changes = {memory.id: memory.change for memory in seen}
+        for after in decision.memories:
+            if changes.get(after.id, after.change) != after.change:
+                self._own_versions[after.id, changes[after.id]] = after
+        self._undoable.append((summary, decision))
+        return decision
+
+    def undo(self, person: Person, done: Callable[[tuple[str, Decision]], None]) -> None:
+        def take_back() -> tuple[str, Decision]:
+            if not self._undoable:
+                raise NotAllowed("There is nothing to undo.")
+            summary, decision = self._undoable.pop()
+            self._own_versions.clear()
+            return summary, person.undo(decision)
+
+        self.store.run(take_back, done)

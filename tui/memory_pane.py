@@ -1,0 +1,217 @@
+"""The keys that do the same to a memory in Review and in Search."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from rich.text import Text
+from textual.binding import Binding
+
+from memdesk.core.descriptions import standing
+from memdesk.core.display import count, one_line, visible
+from memdesk.core.errors import MemdeskError
+from memdesk.core.filter_line import parse_filters
+from memdesk.core.model import Draft, Edit, Memory, MemoryType, Tier
+from memdesk.core.person import Decision, Person
+from memdesk.core.reader import History
+from memdesk.core.store.visibility import Filters
+from memdesk.tui import text
+from memdesk.tui.dialogs import Choice, Page, Prompt
+from memdesk.tui.editor import Editor
+from memdesk.tui.pane import Item, Pane
+
+Act = Callable[[Person, list[Memory]], Decision]
+
+_FILTER_HINT = (
+    "Words, and any of: type:lesson tier:working tag:db author:codex project:api since:7d "
+    "before:2026-01-31. Empty shows everything."
+)
+_TIER_MEANINGS = {
+    Tier.EPHEMERAL: "scratch that expires within hours",
+    Tier.WORKING: "scratch that expires within days",
+    Tier.DURABLE: "kept",
+    Tier.LOCKED: "kept, and protected until you unlock it",
+}
+
+
+class MemoryPane(Pane[Item]):
+    BINDINGS = [
+        Binding("t", "type", "Type", show=False, tooltip="Change its type"),
+        Binding("T", "tier", "Tier", show=False, tooltip="Change its tier"),
+        Binding("g", "scope", "Scope", show=False, tooltip="Make it global, or this project's"),
+        Binding("f", "filter", "Filter", show=False, tooltip="Filter by type, tag, author, date…"),
+        Binding("h", "history", "History", show=False, tooltip="See its history"),
+        Binding("v", "view", "View", show=False, tooltip="See its whole text, with no frame"),
+        Binding("y", "copy", "Copy", show=False, tooltip="Copy its text (OSC 52)"),
+        Binding("D", "purge", "Purge", show=False, tooltip="Purge: erase it for good"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.filters = Filters()
+        self.filter_line = ""
+
+    @property
+    def memory(self) -> Memory | None:
+        """The one under the cursor, as it is drawn."""
+        raise NotImplementedError
+
+    def targets(self) -> list[Memory]:
+        return [self.memory] if self.memory else []
+
+    def decide(
+        self,
+        verb: str,
+        targets: list[Memory],
+        act: Act,
+        settled: Callable[[MemdeskError | None], None] = lambda _: None,
+    ) -> bool:
+        """Start an undoable change. False if there is nothing to change, or no right to."""
+        person = self.writer() if targets else None
+        if person is None:
+            return False
+        summary = f"{verb}: {_subject(targets)}"
+
+        def job() -> Decision:
+            seen = [self.desk.newest_own(memory) for memory in targets]
+            return self.desk.record(summary, seen, act(person, seen))
+
+        def done(_: Decision) -> None:
+            settled(None)
+            self.announce(summary)
+
+        def failed(error: MemdeskError) -> None:
+            settled(error)
+            self.failed(error)
+
+        self.desk.store.run(job, done, failed)
+        return True
+
+    def announce(self, summary: str, focus: Memory | None = None) -> None:
+        self.desk.say(f"{summary}  (u undoes)", "good")
+        self.desk.store_changed(focus)
+
+    def open_editor(
+        self,
+        title: str,
+        verb: str,
+        save: Callable[[Person, Memory, Draft, Sequence[int]], Decision],
+    ) -> None:
+        memory = self.memory
+        person = self.writer() if memory else None
+        if memory is None or person is None:
+            return
+
+        def job(draft: Draft, harmless: Sequence[int]) -> Decision:
+            seen = self.desk.newest_own(memory)
+            summary = f"{verb}: {one_line(draft.text, 48)}"
+            return self.desk.record(summary, [seen], save(person, seen, draft, harmless))
+
+        def saved(decision: Decision) -> None:
+            latest = decision.memories[-1]
+            masked = ", with a secret masked" if latest.flagged and not memory.flagged else ""
+            self.announce(f"{verb}{masked}: {_subject([latest])}", latest)
+
+        project = memory.project.name if memory.project else self.desk.reader.project_name
+        heading = f"{title} {memory.short_id}"
+        self.app.push_screen(Editor(heading, memory.id, _draft_of(memory), project, job, saved))
+
+    def title_of(self, memory: Memory) -> str:
+        marks = [mark for mark in standing(memory) if mark not in ("pending", memory.tier)]
+        return " · ".join([memory.type, memory.tier, memory.scope, *marks, memory.short_id])
+
+    def type_cell(self, memory: Memory) -> Text:
+        short = memory.type.removeprefix("user_").removesuffix("_state")
+        return Text(short, self.desk.palette.quiet)
+
+    def action_type(self) -> None:
+        types = list(MemoryType)
+        self._pick(
+            "Type", list(types), lambda it: types.index(it.type), lambda n: Edit(type=types[n])
+        )
+
+    def action_tier(self) -> None:
+        tiers = list(Tier)
+        labels = [f"{tier}: {_TIER_MEANINGS[tier]}" for tier in tiers]
+        self._pick("Tier", labels, lambda it: tiers.index(it.tier), lambda n: Edit(tier=tiers[n]))
+
+    def action_scope(self) -> None:
+        targets = self.targets()
+        to_global = any(memory.project for memory in targets)
+        verb = "Made global" if to_global else f"Moved to {self.desk.reader.project_name}"
+        edit = Edit(is_global=to_global)
+        self.decide(verb, targets, lambda person, seen: person.edit(*seen, edit=edit))
+
+    def action_filter(self) -> None:
+        def accept(line: str, prompt: Prompt) -> None:
+            self.set_filter(line)
+            prompt.close()
+
+        self.app.push_screen(Prompt("Filter", _FILTER_HINT, self.filter_line, accept))
+
+    def set_filter(self, line: str) -> None:
+        self.filters = parse_filters(line, self.desk.reader.now())
+        self.filter_line = line.strip()
+        self.reload()
+
+    def action_history(self) -> None:
+        def show(memory: Memory, history: History) -> None:
+            body = text.history(memory, history, self.desk.palette)
+            self.app.push_screen(Page(f"History of {memory.short_id}", body))
+
+        if memory := self.memory:
+            self.desk.store.run(partial(self.desk.reader.history, memory), partial(show, memory))
+
+    def action_view(self) -> None:
+        if self.memory:
+            self.app.push_screen(Page(None, text.literal(self.memory.text)))
+
+    def action_copy(self) -> None:
+        if self.memory:
+            self.app.copy_to_clipboard(visible(self.memory.text))
+            self.desk.say("Sent to the terminal's clipboard. If it ignores that, v shows the text.")
+
+    def action_purge(self) -> None:
+        if self.memory and (person := self.writer()):
+            self.ask_to_purge(person, self.memory)
+
+    def _pick(
+        self,
+        title: str,
+        labels: list[str],
+        current: Callable[[Memory], int],
+        edit: Callable[[int], Edit],
+    ) -> None:
+        def chosen(index: int | None) -> None:
+            if index is not None:
+                verb = f"{title} is now {labels[index].partition(':')[0]}"
+                self.decide(verb, targets, lambda by, seen: by.edit(*seen, edit=edit(index)))
+
+        targets = self.targets()
+        if targets and self.writer():
+            self.app.push_screen(Choice(title, labels, current(targets[0])), chosen)
+
+
+def edit_from(draft: Draft) -> Edit:
+    return Edit(
+        text=draft.text,
+        tags=draft.tags,
+        type=draft.type,
+        tier=draft.tier,
+        is_global=draft.is_global,
+    )
+
+
+def _draft_of(memory: Memory) -> Draft:
+    return Draft(
+        text=memory.text,
+        type=memory.type,
+        tier=memory.tier,
+        tags=memory.tags,
+        is_global=memory.project is None,
+    )
+
+
+def _subject(memories: Sequence[Memory]) -> str:
+    if len(memories) > 1:
+        return count(len(memories), "memory", "memories")
+    return one_line(memories[0].text, 48)

@@ -1,0 +1,272 @@
+"""The Review pane: one key makes one decision, and moves on."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+from rich.text import Text
+from textual.binding import Binding
+
+from memdesk.core.descriptions import provenance
+from memdesk.core.display import one_line
+from memdesk.core.errors import MemdeskError
+from memdesk.core.model import Memory, Status
+from memdesk.core.review.related import Related, Relation
+from memdesk.core.times import age, ago
+from memdesk.tui import text
+from memdesk.tui.dialogs import Choice, Prompt
+from memdesk.tui.memory_pane import Act, MemoryPane, edit_from
+from memdesk.tui.table import Row
+
+# A key that was already on its way when another process swapped the proposal is not a decision.
+REACTION_SECONDS = 1.5
+_BADGES = {
+    Relation.LIKE_REJECTED: "rejected",
+    Relation.CONFLICT: "conflict",
+    Relation.SIMILAR: "similar",
+}
+_WELCOME = """\
+Your agents' proposals arrive here, and you decide on each with one key.
+
+To look around first, quit with q and run:  memdesk demo
+To connect an agent, give it this MCP server:  memdesk mcp
+To write a memory yourself, press n."""
+
+
+class ReviewPane(MemoryPane[Memory]):
+    TITLE = "Review"
+    BINDINGS = [
+        Binding("a", "approve", "Approve", tooltip="Approve it, or all that are marked"),
+        Binding("r", "reject", "Reject", tooltip="Reject it, or all that are marked"),
+        Binding("R", "reject_why", "Reject with a reason", show=False),
+        Binding("e", "edit", "Edit", tooltip="Edit it, then approve it"),
+        Binding("s", "supersede", "Supersede", tooltip="Approve it in place of a similar memory"),
+        Binding("z", "skip", "Skip", show=False, tooltip="Skip it: move it to the end"),
+        Binding("space", "mark", "Mark", show=False, tooltip="Mark it, to decide several at once"),
+        Binding("asterisk", "mark_page", "Mark page", show=False, tooltip="Mark the whole page"),
+        Binding("escape", "reset", "Reset", show=False, tooltip="Drop the marks, then the filter"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._marked: dict[int, Memory] = {}
+        self._skipped: list[int] = []
+        self._deciding: set[int] = set()
+        self._related: dict[int, list[Related]] = {}
+        self._compared: set[int] = set()
+        self._focus: int | None = None
+        self._shown_filters = self.filters
+        self._on_screen: Memory | None = None
+        self._swapped_at = -REACTION_SECONDS
+
+    @property
+    def memory(self) -> Memory | None:
+        return self.table.current
+
+    def targets(self) -> list[Memory]:
+        if self._marked:
+            return list(self._marked.values())
+        if time.monotonic() - self._swapped_at < REACTION_SECONDS:
+            self._swapped_at = -REACTION_SECONDS
+            self.desk.say("That proposal just changed. Look at it, then press again.", "warning")
+            return []
+        return super().targets()
+
+    def reload(self, focus: Memory | None = None) -> None:
+        def loaded(rows: list[int]) -> None:
+            waiting = set(rows) - self._deciding
+            self._marked = {row: it for row, it in self._marked.items() if row in waiting}
+            last = [row for row in self._skipped if row in waiting]
+            first = waiting.difference(last)
+            self._compared.clear()
+            self.is_loaded = True
+            is_own = self._focus is not None or filters != self._shown_filters
+            at, self._focus, self._shown_filters = self._focus, None, filters
+            self.table.show([row for row in rows if row in first] + last, at=at, by_person=is_own)
+
+        filters = self.filters
+        self._focus = focus.row if focus else self._focus
+        self.desk.store.run(lambda: self.desk.reader.queue(filters), loaded, replaces=self.TITLE)
+
+    def read(self, keys: Sequence[int]) -> Mapping[int, Memory]:
+        return {memory.row: memory for memory in self.desk.reader.at_rows(keys)}
+
+    def row(self, item: Memory) -> Row:
+        palette = self.desk.palette
+        related = self._related.get(item.row)
+        badge = "secret" if item.exposed else _BADGES[related[0].relation] if related else ""
+        facts = (item.scope.rpartition("/")[2], item.author.name)
+        return Row(
+            [Text("*" if item.row in self._marked else "", palette.accent), self.type_cell(item)],
+            lambda _: Text(one_line(item.text)),
+            [
+                *(Text(one_line(fact, 12), palette.quiet) for fact in facts),
+                Text(age(item.created_at, self.desk.reader.now()).rjust(3), palette.quiet),
+                Text(badge, palette.warning),
+            ],
+        )
+
+    def describe(self, item: Memory) -> tuple[str, Text]:
+        facts = provenance(item, self.desk.reader.now())
+        return self.title_of(item), text.paragraphs(
+            text.literal(item.text),
+            text.facts(facts, self.desk.palette),
+            *(self._comparison(item, each) for each in self._related.get(item.row, ())),
+        )
+
+    def when_empty(self) -> tuple[str, str]:
+        if self.filter_line:
+            return "Nothing matches", "No proposal passes the filter. Esc drops it; f changes it."
+        if self.desk.store_is_empty:
+            return "Welcome to memdesk", _WELCOME
+        return "Nothing is waiting", (
+            "New proposals appear here as agents make them.\n\n"
+            "Press / to search what is remembered, or n to write a memory."
+        )
+
+    def selected(self, by_person: bool) -> None:
+        before, now = self._on_screen, self.memory
+        self._on_screen = now
+        if by_person:
+            self._swapped_at = -REACTION_SECONDS
+        elif before and now and before.change != now.change:
+            own = self.desk.newest_own(before)
+            if own.change != now.change and own.status is Status.PENDING:
+                self._swapped_at = time.monotonic()
+                self.desk.say(f"{before.short_id} was decided or changed elsewhere.", "warning")
+        super().selected(by_person)
+        self.set_title(
+            f"Waiting: {len(self.table.keys):,}",
+            f"{len(self._marked):,} marked" if self._marked else None,
+            self.filter_line and f"filter: {self.filter_line}",
+        )
+        self._compare_next()
+
+    def action_approve(self) -> None:
+        self._take("Approved", self.targets(), lambda person, seen: person.approve(*seen))
+
+    def action_reject(self) -> None:
+        self._take("Rejected", self.targets(), lambda person, seen: person.reject(*seen))
+
+    def action_reject_why(self) -> None:
+        def accept(reason: str, prompt: Prompt) -> None:
+            self.decide(
+                "Rejected",
+                targets,
+                lambda person, seen: person.reject(*seen, reason=reason),
+                lambda error: prompt.fail(error) if error else prompt.close(),
+            )
+
+        targets = self.targets()
+        if targets and self.writer():
+            hint = "An agent that proposes this text again is told the reason."
+            self.app.push_screen(Prompt("Reject, because", hint, "", accept))
+
+    def action_edit(self) -> None:
+        self.open_editor(
+            "Edit and approve",
+            "Edited and approved",
+            lambda person, memory, draft, harmless: person.edit(
+                memory, edit=edit_from(draft), approve=True, harmless=harmless
+            ),
+        )
+
+    def action_supersede(self) -> None:
+        def chosen(index: int | None) -> None:
+            if index is not None:
+                pair = [new, older[index]]
+                self._take(
+                    "Replaced", pair, lambda person, seen: person.supersede(seen[1], seen[0])
+                )
+
+        if self._marked:
+            self.desk.say("Supersede takes one proposal. Esc drops the marks.", "warning")
+        elif (targets := self.targets()) and self.writer():
+            new = targets[0]
+            older = [each.memory for each in self._related.get(new.row, ()) if each.can_be_replaced]
+            if len(older) == 1:
+                chosen(0)
+            elif older:
+                self.app.push_screen(Choice("Replace which?", [it.text for it in older]), chosen)
+            elif new.row in self._related:
+                self.desk.say("No memory in use is like this one. Press a to approve it.")
+            else:
+                self.desk.say("Still looking for similar memories. Press s again in a moment.")
+
+    def action_skip(self) -> None:
+        if (row := self.table.key) is not None:
+            self._skipped = [*(each for each in self._skipped if each != row), row]
+            rest = [each for each in self.table.keys if each != row]
+            following = rest[self.table.index % len(rest)] if rest else row
+            self.table.show([*rest, row], at=following, by_person=True)
+
+    def action_mark(self) -> None:
+        if memory := self.memory:
+            if not self._marked.pop(memory.row, None):
+                self._marked[memory.row] = memory
+            self.table.action_step(1)
+            self._repaint()
+
+    def action_mark_page(self) -> None:
+        page = self.table.page
+        if page.keys() <= self._marked.keys():
+            self._marked = {row: it for row, it in self._marked.items() if row not in page}
+        else:
+            self._marked = {**page, **self._marked}
+        self._repaint()
+
+    def action_reset(self) -> None:
+        if self._marked:
+            self._marked.clear()
+            self._repaint()
+        elif self.filter_line:
+            self.set_filter("")
+        self.table.focus()
+
+    def _take(self, verb: str, targets: list[Memory], act: Act) -> None:
+        """Decide, and move on at once. The rows come back if the decision fails."""
+        rows = {memory.row for memory in targets}
+
+        def settled(error: MemdeskError | None) -> None:
+            self._deciding -= rows
+            if error:
+                self._focus = targets[0].row
+
+        if self.decide(verb, targets, act, settled):
+            self._deciding |= rows
+            self._marked.clear()
+            self.table.show([row for row in self.table.keys if row not in rows], by_person=True)
+
+    def _repaint(self) -> None:
+        self.table.redraw()
+        self.selected(by_person=False)
+
+    def _compare_next(self) -> None:
+        """Find what is related: for the selected proposal, then for the rest of the page."""
+        candidates = filter(None, [self.memory, *self.table.page.values()])
+        memory = next((each for each in candidates if each.row not in self._compared), None)
+        if memory is None or self.desk.searches.awaits("related") or not self.display:
+            return
+
+        def found(related: list[Related]) -> None:
+            self._related[memory.row] = related
+            self._repaint()
+
+        self._compared.add(memory.row)
+        self.desk.searches.run(lambda: self.desk.reader.related(memory), found, replaces="related")
+
+    def _comparison(self, proposal: Memory, related: Related) -> Text:
+        palette, other = self.desk.palette, related.memory
+        state = {Status.ACTIVE: "in use", Status.PENDING: "also waiting"}.get(
+            other.status, other.status
+        )
+        when = ago(other.reviewed_at or other.created_at, self.desk.reader.now())
+        facts = [other.short_id, state, when, *[other.scope] * (other.project != proposal.project)]
+        heading = Text.assemble(
+            (f"{related.relation.capitalize()} {related.similarity:.2f}", palette.warning),
+            (f"  {one_line(' · '.join(facts))}", palette.quiet),
+            "  s replaces it" if related.can_be_replaced else "",
+        )
+        lines = [heading, text.difference(other.text, proposal.text, palette)]
+        if other.review_reason:
+            lines.append(text.facts([("Reason", other.review_reason)], palette))
+        return Text("\n").join(lines)

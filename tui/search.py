@@ -1,0 +1,225 @@
+"""The Search pane: results as you type, and why each ranks where it does."""
+
+from collections.abc import Mapping, Sequence
+
+from rich.text import Text
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.widgets import Label
+
+from memdesk.core.descriptions import provenance, standing
+from memdesk.core.display import count, one_line
+from memdesk.core.model import Memory, Status, Tier
+from memdesk.core.search.results import Hit, Results
+from memdesk.core.times import age
+from memdesk.tui import text
+from memdesk.tui.dialogs import Line
+from memdesk.tui.memory_pane import MemoryPane, edit_from
+from memdesk.tui.table import Row
+
+_HITS = 100
+_SHORT_TEXT = 300
+
+
+class QueryBox(Line):
+    BINDINGS = [
+        Binding("escape,enter", "leave", "Go to the list"),
+        Binding("down", "step(1)", "Next"),
+        Binding("up", "step(-1)", "Previous"),
+    ]
+
+    def action_leave(self) -> None:
+        self.query_ancestor(SearchPane).table.focus()
+
+    def action_step(self, by: int) -> None:
+        self.query_ancestor(SearchPane).table.action_step(by)
+
+
+class SearchPane(MemoryPane[Hit]):
+    TITLE = "Search"
+    BINDINGS = [
+        Binding("e", "edit", "Edit", tooltip="Edit it"),
+        Binding("l", "lock", "Lock", tooltip="Lock it, or unlock it"),
+        Binding("x", "stale", "Stale", tooltip="Mark it stale, or restore a retired one"),
+        Binding("s", "supersede", "Supersede", tooltip="Write its replacement"),
+        Binding("p", "projects", "All projects", show=False, tooltip="Show all projects, or this"),
+        Binding("o", "retired", "Retired", show=False, tooltip="Show retired memories, or not"),
+        Binding("escape", "reset", "Reset", show=False, tooltip="Drop the query, then the filter"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.box = QueryBox(placeholder="Press / and type words, an identifier or an error")
+        self._all_projects = self._retired = False
+        self._results: Results | None = None
+        """None while browsing."""
+        self._answered: object = None
+        self._focus: int | None = None
+
+    def compose(self) -> ComposeResult:
+        with Horizontal(id="query"):
+            yield Label("/")
+            yield self.box
+        yield from super().compose()
+
+    @property
+    def memory(self) -> Memory | None:
+        return self.table.current.memory if self.table.current else None
+
+    @property
+    def is_incomplete(self) -> bool:
+        return bool(self._results and self._results.notice)
+
+    def on_input_changed(self) -> None:
+        self.reload()
+
+    def reload(self, focus: Memory | None = None) -> None:
+        reader, query = self.desk.reader, self.box.value
+        filters, everywhere, retired = self.filters, self._all_projects, self._retired
+        question = (query, filters)
+        self._focus = focus.row if focus else self._focus
+
+        def search() -> Results:
+            return reader.search(
+                query, _HITS, filters=filters, all_projects=everywhere, retired=retired
+            )
+
+        def browse() -> list[int]:
+            return reader.browse(filters=filters, all_projects=everywhere, retired=retired)
+
+        def loaded(answer: Results | list[int]) -> None:
+            # An empty query runs on another lane, so its answer can arrive out of turn.
+            if question != (self.box.value, self.filters):
+                return
+            results = answer if isinstance(answer, Results) else None
+            if results and results.notice and not self.is_incomplete:
+                self.desk.say(results.notice, "warning")
+            self._results = results
+            rows = [h.memory.row for h in answer.hits] if isinstance(answer, Results) else answer
+            at = self._focus if question == self._answered else next(iter(rows), None)
+            self._answered, self._focus, self.is_loaded = question, None, True
+            self.table.show(rows, at=at)
+
+        if query.strip():
+            self.desk.searches.run(search, loaded, replaces=self.TITLE)
+            self.set_timer(0.3, self._say_if_slow)
+        else:
+            self.desk.store.run(browse, loaded, replaces=self.TITLE)
+
+    def read(self, keys: Sequence[int]) -> Mapping[int, Hit]:
+        if self._results is None:
+            return {memory.row: Hit(memory) for memory in self.desk.reader.at_rows(keys)}
+        return {hit.memory.row: hit for hit in self._results.hits if hit.memory.row in keys}
+
+    def row(self, item: Hit) -> Row:
+        palette, memory = self.desk.palette, item.memory
+        if item.reasons:
+            top = "+".join(reason.brief for reason in item.reasons[:2] if reason.points > 0)
+            last = Text.assemble((f"{item.score:.2f} ", palette.accent), (top, palette.quiet))
+        else:
+            last = Text(age(memory.created_at, self.desk.reader.now()).rjust(3), palette.quiet)
+        scope = memory.scope.rpartition("/")[2] if self._all_projects else ""
+        return Row(
+            [self.type_cell(memory)],
+            lambda width: text.snippet(memory.text, item.terms, palette, width),
+            [
+                Text(" ".join(standing(memory)[:1]), palette.warning),
+                Text(one_line(scope, 12), palette.quiet),
+                last,
+            ],
+        )
+
+    def describe(self, item: Hit) -> tuple[str, Text]:
+        palette, memory = self.desk.palette, item.memory
+        body = text.highlighted(memory.text, item.terms, palette)
+        facts = text.facts(provenance(memory, self.desk.reader.now()), palette)
+        why = None
+        if item.reasons:
+            heading = Text(
+                f"Why it ranks number {self.table.index + 1}: {item.score:.2f}\n", "bold"
+            )
+            why = Text() + heading + text.breakdown(item.reasons, palette)
+        # A long text would push the reasons out of sight.
+        is_short = len(memory.text) < _SHORT_TEXT and memory.text.count("\n") < 3
+        parts = (body, why, facts) if is_short or why is None else (why, body, facts)
+        return self.title_of(memory), text.paragraphs(*parts)
+
+    def when_empty(self) -> tuple[str, str]:
+        if self._results is None and self.desk.store_is_empty:
+            return "No memories yet", (
+                "Press n to write one, or bring some in with:  memdesk import FILE\n"
+                "To look around first, quit with q and run:  memdesk demo"
+            )
+        waiting = self._results.pending_matches if self._results else 0
+        advice = {
+            f"{count(waiting, 'match awaits', 'matches await')} review: Esc, then 1.": waiting,
+            "p looks in all projects.": not self._all_projects,
+            "o includes retired memories.": not self._retired,
+            "f changes the filter.": self.filter_line,
+            "n writes a new memory.": True,
+        }
+        return "Nothing found", "\n".join(line for line, applies in advice.items() if applies)
+
+    def selected(self, by_person: bool) -> None:
+        super().selected(by_person)
+        results, found = self._results, len(self.table.keys)
+        if results is None:
+            amount = count(found, "memory", "memories")
+        else:
+            amount = f"Best {found}" if found == _HITS else count(found, "hit")
+        self.set_title(
+            amount,
+            "all projects" if self._all_projects else None,
+            "with retired" if self._retired else None,
+            self.filter_line and f"filter: {self.filter_line}",
+            f"{results.pending_matches} in review" if results and results.pending_matches else None,
+            "by keyword" if self.is_incomplete else None,
+        )
+
+    def action_edit(self) -> None:
+        self.open_editor(
+            "Edit",
+            "Edited",
+            lambda person, memory, draft, harmless: person.edit(
+                memory, edit=edit_from(draft), harmless=harmless
+            ),
+        )
+
+    def action_supersede(self) -> None:
+        self.open_editor(
+            "Write the replacement for",
+            "Replaced by",
+            lambda person, memory, draft, harmless: person.rewrite(memory, draft, harmless),
+        )
+
+    def action_lock(self) -> None:
+        if self.memory and self.desk.newest_own(self.memory).tier is Tier.LOCKED:
+            self.decide("Unlocked", self.targets(), lambda person, seen: person.unlock(*seen))
+        else:
+            self.decide("Locked", self.targets(), lambda person, seen: person.lock(*seen))
+
+    def action_stale(self) -> None:
+        if self.memory and self.memory.status is not Status.ACTIVE:
+            self.decide("Restored", self.targets(), lambda person, seen: person.restore(*seen))
+        else:
+            self.decide("Marked stale", self.targets(), lambda by, seen: by.mark_stale(*seen))
+
+    def action_projects(self) -> None:
+        self._all_projects = not self._all_projects
+        self.reload()
+
+    def action_retired(self) -> None:
+        self._retired = not self._retired
+        self.reload()
+
+    def action_reset(self) -> None:
+        if self.box.value:
+            self.box.clear()
+        elif self.filter_line:
+            self.set_filter("")
+        self.table.focus()
+
+    def _say_if_slow(self) -> None:
+        if self.desk.searches.awaits(self.TITLE) and self._results is None:
+            self.set_title("Searching…")

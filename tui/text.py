@@ -1,0 +1,121 @@
+"""Builds what the panes draw. Stored text enters through `display`, and never as markup."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+from rich.text import Text
+from textual.color import Color
+
+from memdesk.core.descriptions import happened
+from memdesk.core.display import one_line, visible
+from memdesk.core.model import Memory
+from memdesk.core.reader import History
+from memdesk.core.search.results import Reason
+from memdesk.core.times import local
+
+_CONTEXT_WORDS = 8
+_BAR_CELLS_PER_POINT = 20
+# A row shows the first match if it lies within this much of the text.
+_SEARCHED_FOR_SNIPPET = 4000
+
+
+@dataclass(frozen=True)
+class Palette:
+    accent: str = "bold"
+    good: str = ""
+    warning: str = ""
+    bad: str = ""
+    quiet: str = "dim"
+
+    @classmethod
+    def of(cls, variables: Mapping[str, str]) -> Self:
+        names = ("text-primary", "text-success", "text-warning", "text-error")
+        return cls(*(Color.parse(variables[name]).hex6 for name in names))
+
+
+def literal(text: str, style: str = "") -> Text:
+    drawn = Text(visible(text), style)
+    drawn.expand_tabs(4)
+    return drawn
+
+
+def highlighted(text: str, terms: Collection[str], palette: Palette) -> Text:
+    return _mark(literal(text), terms, palette)
+
+
+def snippet(text: str, terms: Collection[str], palette: Palette, width: int) -> Text:
+    """One line of the text, starting near its first match if that would be out of sight."""
+    line = _mark(Text(one_line(text, _SEARCHED_FOR_SNIPPET if terms else 400)), terms, palette)
+    first = min((span.start for span in line.spans), default=0)
+    if first < width - 12:
+        return line[: width * 2]
+    start = max(line.plain.rfind(" ", first - 20, first - 6) + 1, first - 20, 0)
+    return Text("…") + line[start : start + width * 2]
+
+
+def facts(pairs: Iterable[tuple[str, str]], palette: Palette) -> Text:
+    pairs = list(pairs)
+    width = max((len(label) for label, _ in pairs), default=0) + 2
+    return Text("\n").join(
+        Text.assemble((label.ljust(width), palette.quiet), one_line(value, 20_000))
+        for label, value in pairs
+    )
+
+
+def breakdown(reasons: Iterable[Reason], palette: Palette) -> Text:
+    lines = []
+    for reason in reasons:
+        cells = min(10, max(1, round(abs(reason.points) * _BAR_CELLS_PER_POINT)))
+        bar, colour = ("█", palette.accent) if reason.points > 0 else ("░", palette.warning)
+        drawn = ((bar * cells).ljust(11), colour)
+        lines.append(Text.assemble(f"{reason.points:+.2f} ", drawn, one_line(reason.label)))
+    return Text("\n").join(lines)
+
+
+def difference(old: str, new: str, palette: Palette) -> Text:
+    """A word diff with git's markers, which need no colour. Long common stretches are cut."""
+    from memdesk.core.review.wording import Side, word_diff
+
+    drawn = Text()
+    for piece in word_diff(old, new):
+        gap = " " if piece.text[:1].isspace() and drawn.plain else ""
+        words = piece.text.split()
+        if piece.side is Side.BOTH:
+            if len(words) > 3 * _CONTEXT_WORDS:
+                words = [*words[:_CONTEXT_WORDS], "…", *words[-_CONTEXT_WORDS:]]
+            drawn.append(gap + one_line(" ".join(words)))
+        elif piece.side is Side.OLD:
+            drawn.append(gap).append(f"[-{one_line(piece.text)}-]", palette.bad)
+        else:
+            gap = "" if drawn.plain.endswith("-]") else gap
+            drawn.append(gap).append(f"{{+{one_line(piece.text)}+}}", f"bold {palette.good}")
+        if len(drawn) > 2000:
+            return drawn.append(" …")
+    return drawn
+
+
+def history(memory: Memory, past: History, palette: Palette) -> Text:
+    events = [(local(event.at), f"{event.actor.name}: {happened(event)}") for event in past.events]
+    texts = [*(revision.text for revision in past.revisions), memory.text]
+    edits = [
+        Text.assemble(
+            (f"Edited {local(revision.replaced_at)}\n", palette.quiet),
+            difference(revision.text, later, palette),
+        )
+        for revision, later in zip(past.revisions, texts[1:], strict=True)
+    ]
+    return paragraphs(facts(events, palette), *edits, literal(memory.text))
+
+
+def paragraphs(*parts: Text | None) -> Text:
+    return Text("\n\n").join(part for part in parts if part)
+
+
+def _mark(drawn: Text, terms: Collection[str], palette: Palette) -> Text:
+    if terms:
+        from memdesk.core.search.terms import highlights
+
+        for start, end in highlights(drawn.plain, terms)[:500]:
+            drawn.stylize(f"bold underline {palette.accent}", start, end)
+    return drawn
