@@ -1,7 +1,6 @@
-"""Changing, retiring, restoring and erasing memories."""
+"""Changing, retiring and erasing memories."""
 
 import os
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -9,7 +8,6 @@ import typer
 from memdesk.cli import formatting, options
 from memdesk.cli.call import Call, text_argument
 from memdesk.cli.registry import FAILED, command
-from memdesk.cli.upkeep import restore_store
 from memdesk.core import limits
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput
@@ -82,32 +80,12 @@ def supersede(
     old: Annotated[str, typer.Argument(metavar="OLD", help="The id of the memory to retire.")],
     new: Annotated[str, typer.Argument(metavar="NEW", help="The id of its replacement.")],
 ) -> None:
-    """Retire a memory in favour of another, approving that one if it waits."""
+    """Replace a memory by another. A waiting one is approved."""
     decision = call.person("replace a memory").supersede(*call.memories([old, new]))
     *approved, retired = decision.memories
     for memory in approved:
         call.out.line("Approved ", (memory.short_id, "id"), f"  {one_line(memory.text, 200)}")
     formatting.changed(call.out, "Superseded", [retired])
-
-
-@command()
-def restore(
-    call: Call,
-    targets: Annotated[
-        list[str], typer.Argument(metavar="ID... | FILE", help="Retired memories, or one backup.")
-    ],
-    dry_run: options.DryRun = False,
-) -> None:
-    """Bring back retired memories, or the whole store from a backup."""
-    if len(targets) == 1 and (os.path.isfile(targets[0]) or set(targets[0]) & set("./")):  # noqa: PTH113
-        restore_store(call, Path(targets[0]).expanduser(), dry_run)
-        return
-    person = call.person("restore a memory")
-    memories = call.memories(targets)
-    if dry_run:
-        formatting.changed(call.out, "Would restore", memories)
-    else:
-        formatting.changed(call.out, "Restored", person.restore(*memories).memories)
 
 
 @command()

@@ -75,7 +75,7 @@ def reject(
         str | None, typer.Option(metavar="TEXT", help="Told to whoever proposes it again.")
     ] = None,
 ) -> None:
-    """Reject proposals, so that their text is declined from now on."""
+    """Reject proposals. Their text is declined from then on."""
     decision = call.person("reject").reject(*call.memories(ids), reason=reason)
     formatting.changed(call.out, "Rejected", decision.memories)
 

@@ -93,7 +93,7 @@ def mask(call: Call, finding: FindingId) -> int | None:
 
 @command()
 def harmless(call: Call, finding: FindingId) -> None:
-    """Declare a found value harmless, so that the guard lets it by."""
+    """Declare a found value harmless. The guard then lets it by."""
     person = call.person("declare a value harmless")
     found = person.finding(finding)
     person.declare_harmless(found)

@@ -1,7 +1,6 @@
-"""Looking after the store: its log, its numbers, its indexes and its backups."""
+"""Looking after the store: its log, its numbers, its indexes and its health."""
 
 from dataclasses import asdict
-from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -11,13 +10,10 @@ from memdesk.cli.call import Call
 from memdesk.cli.registry import FAILED, command
 from memdesk.core import health
 from memdesk.core.descriptions import happened
-from memdesk.core.desk import Desk
 from memdesk.core.display import count, one_line
-from memdesk.core.errors import InvalidInput
 from memdesk.core.exchange import records
 from memdesk.core.health import Level
 from memdesk.core.model import SHORT_ID
-from memdesk.core.person import Person, restore_backup
 from memdesk.core.times import local
 
 
@@ -70,7 +66,7 @@ def stats(call: Call) -> None:
 
 @command()
 def reindex(call: Call) -> None:
-    """Rebuild the keyword index, fetch the model, and make missing vectors."""
+    """Rebuild the index, fetch the model, make missing vectors."""
     with call.out.progress() as progress:
         call.reader.prepare_search(progress, rebuild=True)
     total = call.reader.statistics().memories
@@ -91,36 +87,3 @@ def doctor(call: Call) -> int | None:
     is_sound = all(check.level is not Level.FAILED for check in checks)
     call.out.json({"ok": is_sound, "checks": [asdict(check) for check in checks]})
     return None if is_sound else FAILED
-
-
-@command()
-def backup(
-    call: Call, file: Annotated[Path, typer.Argument(metavar="FILE", help="A new file's name.")]
-) -> None:
-    """Copy the whole store into one file, while it is in use."""
-    written = call.reader.backup(file.expanduser())
-    call.out.line(f"Backed up to {written} ({written.stat().st_size / 1e6:,.1f} MB).")
-    call.out.json({"path": str(written)})
-
-
-def restore_store(call: Call, file: Path, dry_run: bool) -> None:
-    call.require_person("restore a backup")
-    if not file.is_file():
-        raise InvalidInput(f"There is no file {file}. Name a file that memdesk backup wrote.")
-    restored = restore_backup(call.settings, file, dry_run=dry_run)
-    out = call.out
-    verb = "Would restore" if dry_run else "Restored"
-    out.line(f"{verb} {count(restored.memories, 'memory', 'memories')} from {file}.")
-    if restored.dropped:
-        out.line(f"Left out: {restored.dropped:,} that the store has and the backup lacks.")
-    if restored.kept_erased:
-        out.line(f"Still erased: {restored.kept_erased:,} purged or masked since the backup.")
-    if restored.was_damaged:
-        out.line("The store is damaged, so what was purged since the backup is not known.")
-    if restored.previous:
-        out.line(f"The earlier store is kept as {restored.previous}.")
-    if not dry_run:
-        # The backup was screened by the rules of its day.
-        with Desk(call.settings, None) as desk, out.progress() as progress:
-            Person(desk).rescan(progress)
-    out.json(asdict(restored) | {"previous": restored.previous and str(restored.previous)})

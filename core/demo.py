@@ -51,7 +51,7 @@ _PROPOSED = (
         "claude-code",
         _LESSON,
         "Webhook retries arrive out of order.\n\nCompare event.created with orders.updated_at and "
-        "drop the older one. Do not rely on\nthe delivery id: a retry gets a new one.",
+        "drop the older one. Do not rely on the delivery id: a retry gets a new one.",
     ),
     (1, "codex", _CONSTRAINT, "Public endpoints must stay backward compatible until v3"),
 )

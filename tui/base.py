@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from typing import Literal
 
+from textual import events
 from textual.app import App
 from textual.widgets import Static
 
@@ -13,6 +14,7 @@ from memdesk.core.person import Decision, Person
 from memdesk.core.progress import Progress
 from memdesk.core.reader import Reader
 from memdesk.tui.text import Palette, literal
+from memdesk.tui.typeahead import Typeahead
 from memdesk.tui.work import Lane
 
 Tone = Literal["plain", "good", "warning", "bad"]
@@ -24,6 +26,7 @@ class DeskApp(App[None]):
         self.reader = reader
         self.banner = banner
         self.palette = Palette()
+        self.typeahead = Typeahead(self, super().on_event)
         # Apart, so that a decision never waits for the model, nor a search for a rescan.
         self.store = Lane(self, self.complain)
         self.searches = Lane(self, self.complain)
@@ -36,6 +39,12 @@ class DeskApp(App[None]):
         self._undoable: list[tuple[str, Decision]] = []
         self._own_versions: dict[tuple[str, int], Memory] = {}
         self._said_at = 0.0
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self.typeahead.add(event)
+        else:
+            await super().on_event(event)
 
     @property
     def person(self) -> Person | None:

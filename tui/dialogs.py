@@ -12,7 +12,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Input, OptionList, Static
 
-from memdesk.core.display import one_line
+from memdesk.core.display import count, one_line
 from memdesk.core.errors import MemdeskError
 from memdesk.tui.base import DeskApp
 from memdesk.tui.text import literal
@@ -41,10 +41,26 @@ class Line(Input):
 
 
 class Scroller(VerticalScroll):
+    """Says in its border how much lies below, so that no part of a text is missed."""
+
     BINDINGS = [
         Binding("j", "scroll_down", show=False),
         Binding("k", "scroll_up", show=False),
     ]
+    HOW_TO_SCROLL = ""
+
+    def on_mount(self) -> None:
+        self.watch(self, "virtual_size", self._count_rest)
+        self.watch(self, "scroll_y", self._count_rest)
+
+    def on_resize(self) -> None:
+        self._count_rest()
+
+    def _count_rest(self) -> None:
+        rest = self.virtual_size.height - self.size.height - round(self.scroll_y)
+        more = f"↓ {count(rest, 'more line')}{self.HOW_TO_SCROLL}" if rest > 0 else None
+        if self.border_subtitle != more:
+            self.border_subtitle = more
 
 
 class Prompt(ModalScreen[None]):
@@ -129,7 +145,8 @@ class Confirm(ModalScreen[bool]):
         self._heading, self._body = title, body
 
     def compose(self) -> ComposeResult:
-        with box(self._heading, "dialog danger"):
+        with Scroller(classes="dialog danger") as dialog:
+            dialog.border_title = Content(one_line(self._heading))
             yield Static(self._body)
         yield key_bar()
 

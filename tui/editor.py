@@ -63,6 +63,7 @@ class Editor(ModalScreen[None], Generic[Saved]):
         with box(self._heading, "dialog editor"):
             text = TextArea(visible(draft.text), compact=True, highlight_cursor_line=False)
             text.cursor_blink = False
+            text.placeholder = "What should be remembered?"
             text.move_cursor(text.document.end)
             yield text
             with Horizontal(classes="fields"):

@@ -103,7 +103,7 @@ class MemoryPane(Pane[Item]):
 
         def job(draft: Draft, harmless: Sequence[int]) -> Decision:
             seen = self.desk.newest_own(memory)
-            summary = f"{verb}: {one_line(draft.text, 48)}"
+            summary = f"{verb}: {one_line(draft.text, 40)}"
             return self.desk.record(summary, [seen], save(person, seen, draft, harmless))
 
         def saved(decision: Decision) -> None:
@@ -214,4 +214,4 @@ def _draft_of(memory: Memory) -> Draft:
 def _subject(memories: Sequence[Memory]) -> str:
     if len(memories) > 1:
         return count(len(memories), "memory", "memories")
-    return one_line(memories[0].text, 48)
+    return one_line(memories[0].text, 40)

@@ -9,7 +9,7 @@ from textual.containers import Container, Vertical
 from textual.content import Content
 from textual.widgets import Static
 
-from memdesk.core.display import count, one_line
+from memdesk.core.display import one_line
 from memdesk.core.erasure import Erasure
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import SHORT_ID, Memory
@@ -23,19 +23,12 @@ Item = TypeVar("Item")
 
 
 class Detail(Scroller):
-    """Says in its border how much lies below, so that no part of a text is missed."""
+    HOW_TO_SCROLL = ": tab, then ↓"
 
     def __init__(self) -> None:
         self._body = Static()
         self._shown: tuple[object, str, Text] | None = None
         super().__init__(self._body)
-
-    def on_mount(self) -> None:
-        self.watch(self, "virtual_size", self._count_rest)
-        self.watch(self, "scroll_y", self._count_rest)
-
-    def on_resize(self) -> None:
-        self._count_rest()
 
     def show(self, subject: object, title: str, body: Text) -> None:
         if self._shown == (subject, title, body):
@@ -45,10 +38,6 @@ class Detail(Scroller):
         self._shown = (subject, title, body)
         self.border_title = Content(one_line(title))
         self._body.update(body)
-
-    def _count_rest(self) -> None:
-        rest = self.virtual_size.height - self.size.height - round(self.scroll_y)
-        self.border_subtitle = f"↓ {count(rest, 'more line')}: tab, then ↓" if rest > 0 else ""
 
 
 class Pane(Vertical, Generic[Item]):

@@ -173,10 +173,9 @@ class ReviewPane(MemoryPane[Memory]):
     def action_supersede(self) -> None:
         def chosen(index: int | None) -> None:
             if index is not None:
-                pair = [new, older[index]]
-                self._take(
-                    "Replaced", pair, lambda person, seen: person.supersede(seen[1], seen[0])
-                )
+                old = older[index]
+                verb = f"Replaced {old.short_id} by"
+                self._take(verb, [new], lambda person, seen: person.supersede(old, seen[0]))
 
         if self._marked:
             self.desk.say("Supersede takes one proposal. Esc drops the marks.", "warning")

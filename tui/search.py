@@ -24,9 +24,9 @@ _SHORT_TEXT = 300
 
 class QueryBox(Line):
     BINDINGS = [
-        Binding("escape,enter", "leave", "Go to the list"),
-        Binding("down", "step(1)", "Next"),
-        Binding("up", "step(-1)", "Previous"),
+        Binding("escape,enter", "leave", "Go to the list", key_display="esc"),
+        Binding("down", "step(1)", "Next hit"),
+        Binding("up", "step(-1)", "Previous hit"),
     ]
 
     def action_leave(self) -> None:
@@ -39,6 +39,7 @@ class QueryBox(Line):
 class SearchPane(MemoryPane[Hit]):
     TITLE = "Search"
     BINDINGS = [
+        Binding("slash", "app.query", "Query", tooltip="Type a query"),
         Binding("e", "edit", "Edit", tooltip="Edit it"),
         Binding("l", "lock", "Lock", tooltip="Lock it, or unlock it"),
         Binding("x", "stale", "Stale", tooltip="Mark it stale, or restore a retired one"),
@@ -50,7 +51,7 @@ class SearchPane(MemoryPane[Hit]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.box = QueryBox(placeholder="Press / and type words, an identifier or an error")
+        self.box = QueryBox(placeholder="Words, an identifier or a pasted error")
         self._all_projects = self._retired = False
         self._results: Results | None = None
         """None while browsing."""

@@ -121,7 +121,9 @@ class _Import:
                 project = None if self.options.is_global or entry.keeps_scope else home
                 if (named := entry.memory.project) and not self.options.is_global:
                     if named.id not in adopted:
-                        adopted[named.id] = projects.adopt(change.db, *self.exported_projects[named.id])
+                        adopted[named.id] = projects.adopt(
+                            change.db, *self.exported_projects[named.id]
+                        )
                     project = adopted[named.id]
                 try:
                     self._store(change, entry, replace(entry.memory, project=project), home)

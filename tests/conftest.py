@@ -1,0 +1,134 @@
+"""Every test runs in a throwaway home, with no agent marker and no setting from outside."""
+
+import itertools
+import os
+import time
+from contextlib import ExitStack
+from hashlib import sha256
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from memdesk.config.settings import DEFAULT_MODEL, Settings
+from memdesk.core.agent import Agent
+from memdesk.core.caller import AGENT_MARKERS
+from memdesk.core.desk import Desk
+from memdesk.core.errors import ModelUnavailable
+from memdesk.core.person import Person
+from memdesk.core.progress import quietly
+from memdesk.core.search.models import OnnxModel
+from tests.support import Cli, Clock, FakeModel
+
+hypothesis_settings.register_profile("seeded", derandomize=True, database=None, deadline=None)
+hypothesis_settings.load_profile("seeded")
+
+_FOREIGN = (
+    "MEMDESK_",
+    "XDG_",
+    "CLAUDE",
+    "CODEX_",
+    "GIT_",
+    "TEXTUAL",
+    "HF_HOME",
+    "COLUMNS",
+    "LINES",
+)
+
+
+@pytest.fixture(scope="session")
+def shared_cache(pytestconfig):
+    """Kept between runs, so that the model is fetched and the guard's rules are compiled once."""
+    return pytestconfig.cache.mkdir("memdesk")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, shared_cache, monkeypatch):
+    folder = tmp_path / "home"
+    folder.mkdir()
+    for name in list(os.environ):
+        if name.startswith(_FOREIGN) or name in (*AGENT_MARKERS, "NO_COLOR", "FORCE_COLOR"):
+            monkeypatch.delenv(name)
+    variables = {
+        "HOME": folder,
+        "TZ": "UTC",
+        "TERM": "xterm-256color",
+        "MEMDESK_STORE": folder / "store" / "memory.db",
+        "MEMDESK_CACHE": shared_cache,
+        "MEMDESK_MODEL": "none",
+        "MEMDESK_NAME": "dev",
+    }
+    for name, value in variables.items():
+        monkeypatch.setenv(name, str(value))
+    time.tzset()
+    return folder
+
+
+@pytest.fixture
+def settings(home):
+    return Settings()
+
+
+@pytest.fixture
+def real_model(settings, monkeypatch):
+    """The default model. Programs that the test starts use it too."""
+    monkeypatch.setenv("MEMDESK_MODEL", DEFAULT_MODEL)
+    model = OnnxModel(Settings())
+    try:
+        model.fetch(quietly)
+    except ModelUnavailable as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))
+    return model
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def model():
+    return FakeModel()
+
+
+@pytest.fixture
+def new_id():
+    numbers = itertools.count()
+    return lambda: sha256(b"%d" % next(numbers)).hexdigest()[:32]
+
+
+@pytest.fixture
+def open_desk(settings, clock, model, new_id):
+    """Opens the test's store once more, as another process would."""
+    with ExitStack() as stack:
+
+        def open_one(folder=None, model=model, **changed_settings):
+            chosen = settings.model_copy(update=changed_settings)
+            return stack.enter_context(
+                Desk(chosen, folder, clock=clock, new_id=new_id, model=model)
+            )
+
+        yield open_one
+
+
+@pytest.fixture
+def desk(open_desk):
+    return open_desk()
+
+
+@pytest.fixture
+def person(desk):
+    return Person(desk)
+
+
+@pytest.fixture
+def agent(desk):
+    return Agent(desk, "codex", "session-1")
+
+
+@pytest.fixture
+def cli(home):
+    runner = Cli(home)
+    yield runner
+    runner.close()
