@@ -130,8 +130,7 @@ class KeywordIndex:
             self._verify_checksums()
             index = _manual(tantivy.Index.open(str(self._folder)))
             searcher = index.searcher()
-            stamp = tantivy.Query.term_query(SCHEMA, "row", _STAMP_ROW, index_option="basic")
-            ((_, address),) = searcher.search(stamp, 2).hits
+            ((_, address),) = searcher.search(_at_row(_STAMP_ROW), 2).hits
             index_format, *position = json.loads(searcher.doc(address)["stamp"][0])
             if index_format == _FORMAT:
                 return index, Position(*position)
@@ -159,6 +158,11 @@ def _verify_checksum(file: Path) -> None:
         raise ValueError(f"{file} is damaged")
 
 
+def _at_row(row: int) -> tantivy.Query:
+    # delete_documents_by_term reads a Python int as signed, and so silently matches nothing.
+    return tantivy.Query.term_query(SCHEMA, "row", row, index_option="basic")
+
+
 def _manual(index: tantivy.Index) -> tantivy.Index:
     index.config_reader("manual")
     return index
@@ -184,12 +188,12 @@ def _apply(
         changed = "SELECT row, text, tags FROM memories WHERE change > ?"
         for done, (row, text, tags) in enumerate(db.execute(changed, (since.change,))):
             if since.change:
-                writer.delete_documents_by_term("row", row)
+                writer.delete_documents_by_query(_at_row(row))
             if text:
                 writer.add_document(_entry(row, " ".join([text, *json.loads(tags)])))
             if done % 1000 == 999:
                 progress("Indexing words", done + 1, total)
-        writer.delete_documents_by_term("row", _STAMP_ROW)
+        writer.delete_documents_by_query(_at_row(_STAMP_ROW))
         stamp = tantivy.Document()
         stamp.add_unsigned("row", _STAMP_ROW)
         stamp.add_bytes("stamp", json.dumps([_FORMAT, *astuple(reached)]).encode())
