@@ -12,7 +12,7 @@ from memdesk.config.settings import Settings, load_settings
 from memdesk.core.agent import Agent
 from memdesk.core.caller import AgentShell, agent_shell
 from memdesk.core.desk import Desk
-from memdesk.core.errors import NeedsPerson
+from memdesk.core.errors import InvalidInput, NeedsPerson
 from memdesk.core.health import network_warning
 from memdesk.core.model import Memory
 from memdesk.core.person import Person
@@ -81,6 +81,8 @@ def text_argument(words: list[str], limit: int) -> str:
     """The words as one text, or standard input for a lone dash."""
     if words != ["-"]:
         return " ".join(words)
-    # Just past the limit is enough for core to refuse it. Bad bytes get their message there too.
-    raw = sys.stdin.buffer.read(limit + 8)
+    raw = sys.stdin.buffer.read(2 * limit)
+    if len(raw) == 2 * limit:  # The input may be endless.
+        raise InvalidInput(f"The text is over the limit of {limit // 1024} KiB. Shorten it.")
+    # Core reports bad bytes, with their place.
     return raw.decode("utf-8-sig", errors="surrogateescape").rstrip("\r\n")

@@ -13,6 +13,7 @@ from memdesk.cli.call import Call
 from memdesk.cli.output import Output
 from memdesk.config.settings import SettingsError
 from memdesk.core import crashes
+from memdesk.core.display import one_line
 from memdesk.core.errors import InvalidInput, MemdeskError, Refused
 from memdesk.core.exchange import records
 from memdesk.core.guard.gate import SecretRefused
@@ -39,6 +40,8 @@ class _TextCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         # A note may well start with a dash ("--force is banned here"). No option's name holds a
         # space, so such an argument is text, and so is everything positional after it.
+        if ctx.resilient_parsing:  # The shell is asking for completions.
+            return super().parse_args(ctx, args)
         takes_value = {
             name
             for parameter in self.params
@@ -52,6 +55,13 @@ class _TextCommand(TyperCommand):
             name = word.partition("=")[0]
             is_option = word.startswith("-") and word != "-" and len(name.split()) == 1
             (options if is_option or previous in takes_value else texts).append(word)
+        known = {name for each in self.get_params(ctx) for name in each.opts + each.secondary_opts}
+        if self.name in ("search", "remember", "edit"):
+            for previous, word in zip(["", *options], options, strict=False):
+                if previous not in takes_value and word.partition("=")[0] not in known:
+                    ctx.fail(
+                        f"No such option: {one_line(word, 40)}. If it is text, put -- before it."
+                    )
         return super().parse_args(ctx, [*options, "--", *texts, *args[end + 1 :]])
 
 

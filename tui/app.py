@@ -41,9 +41,10 @@ from memdesk.tui.text import Palette, literal
 
 POLL_SECONDS = 0.5
 _MESSAGE_SECONDS = 12
+_SIGNALS: dict[str, Any] = {"success": "#4ebf71", "warning": "#d78700", "error": "#d7263d"}
 _THEMES = (
-    Theme("dark", "#5fafd7", background="#121212", foreground="#d0d0d0", surface="#1c1c1c"),
-    Theme("light", "#005f87", background="#ffffff", foreground="#1c1c1c", dark=False),
+    Theme("dark", "#5fafd7", background="#121212", foreground="#d0d0d0", **_SIGNALS),
+    Theme("light", "#005f87", background="#ffffff", foreground="#1c1c1c", dark=False, **_SIGNALS),
 )
 
 
@@ -73,7 +74,6 @@ class MemdeskApp(DeskApp):
         self.animation_level = "none"
         for each in _THEMES:
             self.register_theme(each)
-        # Under NO_COLOR only the terminal's own colours are used.
         self.theme = "ansi-dark" if self.no_color else theme
         self._is_demo = is_demo
         self._search = SearchPane()

@@ -1,5 +1,6 @@
 """What the panes and dialogs need from the app: core, threads to call it on, and a voice."""
 
+import os
 import time
 from collections.abc import Callable
 from typing import Literal
@@ -22,7 +23,8 @@ Tone = Literal["plain", "good", "warning", "bad"]
 
 class DeskApp(App[None]):
     def __init__(self, reader: Reader, banner: str | None) -> None:
-        super().__init__()
+        # Under NO_COLOR the terminal's own colours are used, and not Textual's shades of grey.
+        super().__init__(ansi_color=True if "NO_COLOR" in os.environ else None)
         self.reader = reader
         self.banner = banner
         self.palette = Palette()

@@ -29,6 +29,9 @@ class QueryBox(Line):
         Binding("up", "step(-1)", "Previous hit"),
     ]
 
+    def check_consume_key(self, key: str, character: str | None) -> bool:
+        return key == "slash" or super().check_consume_key(key, character)
+
     def action_leave(self) -> None:
         self.query_ancestor(SearchPane).table.focus()
 

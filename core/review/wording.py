@@ -9,7 +9,7 @@ from rapidfuzz.distance import Indel
 _PIECE = re.compile(r"(\s*)(\w+(?:['’.-]\w+)*|-{1,2}\w[\w-]*|\S)")
 _TURNS = frozenset(
     """no not never don't dont doesn't isn't can't cannot shouldn't mustn't without avoid always
-    enable enabled disable disabled on off true false before after allow deny""".split()  # noqa: SIM905
+    enable enabled disable disabled off true false before after allow deny""".split()  # noqa: SIM905
 )
 
 

@@ -123,5 +123,11 @@ def _reason(label: str, points: float, brief: str) -> Reason:
 
 
 def _listed(matched: Sequence[Keyword], most: int = 6) -> str:
-    labels = list(dict.fromkeys(k.label[:40] for k in sorted(matched, key=lambda k: -k.rarity)))
+    """The rarest first, and without the parts of an identifier that matched whole."""
+    wholes = [keyword.label for keyword in matched if keyword.is_exact]
+    labels = [
+        keyword.label[:40]
+        for keyword in sorted(matched, key=lambda keyword: -keyword.rarity)
+        if not any(keyword.label in whole and keyword.label != whole for whole in wholes)
+    ]
     return ", ".join(labels[:most]) + (f" and {len(labels) - most} more" if labels[most:] else "")

@@ -119,7 +119,7 @@ def _name(name: str, start: int) -> Iterator[Token]:
         humps = list(_HUMP.finditer(word[0])) if word[0].isascii() else []
         yield _word(word[0], at, is_exact=len(humps) > 1 and len(word[0]) > 4)
         # Many humps mean a hash or a random id, whose pieces are noise.
-        if 1 < len(humps) <= max(2, len(word[0]) // 3):
+        if 1 < len(humps) <= max(2, len(word[0]) / 2.5):
             yield from (_word(hump[0], at + hump.start()) for hump in humps if len(hump[0]) > 1)
 
 

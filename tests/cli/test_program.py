@@ -1,0 +1,69 @@
+"""The program as a whole: what it loads, how it fails, and how it installs."""
+
+import json
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import pytest
+from typer.testing import CliRunner
+
+from memdesk.cli.main import app
+from memdesk.config import locations
+from memdesk.core import writing
+from tests.support import password
+
+ROOT = Path(__file__).parents[2]
+HEAVY = {"textual", "fastembed", "mcp", "kingfisher_sdk", "numpy", "tantivy"}
+PROBE = """
+import atexit, json, sys
+atexit.register(lambda: print(json.dumps(sorted({name.split(".")[0] for name in sys.modules}))))
+from memdesk.cli.main import main
+main()
+"""
+
+
+@pytest.mark.parametrize(
+    ("arguments", "heavy"),
+    [(["--help"], set()), (["remember", "a note"], set()), (["search", "a"], {"numpy", "tantivy"})],
+)
+def test_a_command_loads_only_what_it_uses(arguments, heavy, home):
+    done = subprocess.run(
+        [sys.executable, "-c", PROBE, *arguments], capture_output=True, check=True, cwd=home
+    )
+
+    assert HEAVY & set(json.loads(done.stdout.splitlines()[-1])) == heavy
+
+
+def test_a_bug_shows_no_traceback_and_its_report_holds_no_text(monkeypatch, home):
+    def broken(desk, actor, draft, *_):
+        raise ValueError(draft.text)
+
+    monkeypatch.chdir(home)
+    monkeypatch.setattr(writing, "remember", broken)
+
+    result = CliRunner().invoke(app, ["remember", password()])
+
+    report = locations.crash_report().read_text()
+    assert (result.exit_code, "hit a bug (ValueError)" in result.output) == (1, True)
+    assert "in broken" in report
+    assert password() not in result.output + report
+
+
+def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(home):
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", home]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(home.glob("*.whl"))) as wheel:
+        wheel.extractall(home / "site")
+    script = (
+        "import sys; sys.path = ['site', *(p for p in sys.path if '.editable' not in p)]\n"
+        "from memdesk.cli.main import main; main()"
+    )
+
+    done = subprocess.run(
+        [sys.executable, "-c", script, "remember", "installed"], cwd=home, capture_output=True
+    )
+
+    assert b"saved" in done.stdout, done.stderr
+    assert (home / "site" / "memdesk" / "tui" / "app.tcss").exists()

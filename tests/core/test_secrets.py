@@ -1,0 +1,246 @@
+"""The gate in front of every write, and the secret report. tests/guard covers detection itself."""
+
+import hashlib
+import io
+import json
+
+import pytest
+
+from memdesk.core.agent import Agent
+from memdesk.core.errors import GuardUnavailable, InvalidInput, NotAllowed, Refused
+from memdesk.core.exchange.importing import Options
+from memdesk.core.guard.findings import State
+from memdesk.core.guard.gate import SecretRefused, fields_of
+from memdesk.core.model import Draft, Edit, Status, Tier
+from tests.support import files_holding, found, note, password, plant
+
+VALUE = password()
+LEAK = f"DB_PASSWORD={VALUE}"
+
+
+@pytest.fixture
+def on_disk(desk, person):
+    def look(text=VALUE):
+        person.prepare_search()
+        return files_holding(desk.database.path.parent, text)
+
+    return look
+
+
+@pytest.mark.parametrize("tier", [Tier.DURABLE, Tier.LOCKED])
+def test_a_kept_write_is_refused_by_kind_and_line_and_recorded(person, on_disk, tier):
+    with pytest.raises(SecretRefused, match="password on line 2") as refusal:
+        note(person, f"staging needs\nexport {LEAK}", tier=tier)
+
+    (finding,) = person.findings()
+    assert (finding.state, finding.author) == (State.REFUSED, "dev")
+    assert finding.find.excerpt == "export DB_PASSWORD=[masked password]"
+    assert [event.action for event in person.log()] == ["secret_refused"]
+    assert VALUE not in repr([refusal.value, vars(refusal.value)])
+    assert on_disk("export DB_PASSWORD") != []
+    assert on_disk() == []
+
+
+@pytest.mark.parametrize("tier", [Tier.WORKING, Tier.EPHEMERAL])
+def test_scratch_is_masked_and_flagged(person, agent, on_disk, tier):
+    written = agent.remember(Draft(text=f"ran with {LEAK}, so try {VALUE} next", tier=tier))
+
+    masked = "ran with DB_PASSWORD=[masked password], so try [masked password] next"
+    assert found(agent.recall("ran")) == [masked]
+    assert [find.kind for find in written.finds] == ["password"]
+    assert [(each.state, each.memory) for each in person.findings()] == [
+        (State.FLAGGED, written.memory.id)
+    ]
+    assert on_disk() == []
+
+
+def _import(person, **fields):
+    line = json.dumps({"text": "fine"} | fields).encode()
+    if person.import_file(io.BytesIO(line), "notes", Options(approve=True)).refused:
+        raise Refused
+
+
+@pytest.mark.parametrize(
+    "write",
+    [
+        lambda person, agent: note(agent, LEAK),
+        lambda person, agent: note(person, "fine", tags=(LEAK,)),
+        lambda person, agent: person.edit(note(person, "fine"), edit=Edit(text=LEAK)),
+        lambda person, agent: person.edit(note(person, "fine"), edit=Edit(tags=(LEAK,))),
+        lambda person, agent: person.edit(note(agent, "fine"), edit=Edit(text=LEAK), approve=True),
+        lambda person, agent: person.rewrite(note(person, "fine"), Draft(text=LEAK)),
+        lambda person, agent: person.reject(note(agent, "fine"), reason=LEAK),
+        lambda person, agent: _import(person, text=LEAK),
+        lambda person, agent: _import(person, tags=[LEAK]),
+        lambda person, agent: _import(person, session=LEAK),
+    ],
+)
+def test_every_path_and_field_is_guarded(person, agent, on_disk, write):
+    with pytest.raises(Refused):
+        write(person, agent)
+
+    assert [finding.state for finding in person.findings()] == [State.REFUSED]
+    assert on_disk() == []
+
+
+def test_names_and_queries_leave_no_secret_either(desk, person, on_disk):
+    sly = Agent(desk, LEAK, LEAK)
+    note(sly, "fine")
+    sly.recall(LEAK)
+    person.import_file(io.BytesIO(b'{"text": "also fine"}'), LEAK, Options())
+
+    assert on_disk("also fine") != []
+    assert on_disk() == []
+
+
+def test_the_guard_is_given_every_text_that_a_memory_stores(desk, person):
+    memory = note(person, "fine")
+    with desk.database.read() as db:
+        columns = {c["name"] for c in db.execute("PRAGMA table_info(memories)") if c[2] == "TEXT"}
+    made_by_memdesk = {"id", "type", "tier", "status", "project", "author_kind", "source_hash"}
+    links = {"promoted_from", "duplicate_of", "superseded_by"}
+
+    assert columns - made_by_memdesk - links == {
+        *("text", "tags", "source", "author_name", "session", "reviewed_by", "review_reason")
+    }
+    assert fields_of(memory) == {"text": "fine", "author": "dev"}
+
+
+def test_nothing_derived_from_the_value_is_stored(desk, agent):
+    note(agent, LEAK, tier=Tier.WORKING)
+    with pytest.raises(SecretRefused):
+        note(agent, LEAK)
+
+    with desk.database.read() as db:
+        dump = "\n".join(db.iterdump()).lower()
+    for text in (VALUE.encode(), LEAK.encode()):
+        for digest in (hashlib.sha256(text), hashlib.blake2b(text, digest_size=16)):
+            assert digest.hexdigest() not in dump
+
+
+def test_an_excerpt_drops_an_unrecognised_value_beside_the_secret(person, on_disk):
+    with pytest.raises(SecretRefused):
+        note(person, f"{password(1)} {LEAK}")
+
+    assert on_disk(password(1)[-10:]) == []
+
+
+def test_a_retrying_agent_counts_up_one_refusal(person, agent):
+    for _ in range(3):
+        with pytest.raises(SecretRefused):
+            note(agent, LEAK)
+
+    assert [finding.times for finding in person.findings()] == [3]
+
+
+def test_flagged_scratch_is_kept_only_after_its_flag_is_cleared(person, agent):
+    scratch = note(agent, LEAK, tier=Tier.WORKING)
+    for promote in (person.lock, lambda it: person.edit(it, edit=Edit(tier=Tier.DURABLE))):
+        with pytest.raises(Refused, match="clear its flag"):
+            promote(scratch)
+
+    person.clear(*person.findings())
+
+    assert person.lock(scratch).memory.text == "DB_PASSWORD=[masked password]"
+
+
+def test_harmless_lets_by_that_one_value_for_everyone(person, agent):
+    both = Draft(text=f"{LEAK} and SMTP_PASSWORD={password(1)}")
+    with pytest.raises(SecretRefused) as refusal:
+        person.remember(both, harmless=[1])
+    assert [find.number for find in refusal.value.finds] == [2]
+    with pytest.raises(SecretRefused):
+        note(agent, LEAK)
+    with pytest.raises(InvalidInput, match="no finding number 3"):
+        person.remember(both, harmless=[3])
+
+    assert person.remember(Draft(text=LEAK), harmless=[1]).memory.text == LEAK
+
+    assert note(agent, f"the fixture uses {LEAK}").status is Status.PENDING
+    assert "declared_harmless" in [event.action for event in person.log()]
+    with pytest.raises(SecretRefused):
+        note(agent, both.text)
+
+
+def test_when_the_guard_cannot_run_nothing_is_written(desk, person, monkeypatch):
+    def broken(_):
+        raise GuardUnavailable("broken")
+
+    monkeypatch.setattr(desk.guard.detector, "find", broken)
+
+    with pytest.raises(GuardUnavailable):
+        note(person, "anything", tier=Tier.WORKING)
+    assert person.log() == []
+
+
+def test_a_rescans_find_is_hidden_from_every_reader(desk, person, agent):
+    memory = plant(desk, person, f"otter uses {LEAK}")
+    note(person, "otter is clean")
+    assert VALUE in repr(person.get(memory.id))
+    steps = []
+
+    person.rescan(lambda *step: steps.append(step))
+
+    (finding,) = person.findings()
+    assert (finding.state, finding.memory, steps) == (State.FOUND, memory.id, [("Scanning", 2, 2)])
+    shown = [
+        person.get(memory.id),
+        person.search("otter"),
+        person.search(""),
+        agent.recall("otter"),
+        person.related(note(agent, "otter uses DB_PASSWORD=$PW")),
+        list(person.export()),
+        person.mark_stale(person.get(memory.id)).memories,
+    ]
+    assert all("otter uses" in repr(each) and VALUE not in repr(each) for each in shown)
+    person.rescan()
+    assert person.findings() == [finding]
+
+
+def test_masking_a_find_reaches_earlier_texts_and_spares_other_values(desk, person, on_disk):
+    other = f"SMTP_PASSWORD={password(1)}"
+    memory = plant(desk, person, f"{LEAK} and {other}")
+    person.rescan()
+    person.edit(person.get(memory.id), edit=Edit(text="ask the vault"))
+    assert VALUE not in repr(person.history(memory))
+    assert on_disk() != []
+
+    person.mask(next(each for each in person.findings() if "DB_" in each.find.excerpt))
+
+    assert on_disk() == []
+    (left,) = person.findings()
+    assert left.place.endswith("in the earlier text 1")
+    with pytest.raises(NotAllowed, match="still stored"):
+        person.clear(left)
+
+
+def test_declaring_a_find_harmless_closes_it_everywhere(desk, person):
+    plant(desk, person, f"one {LEAK}"), plant(desk, person, f"two {LEAK}")
+    person.rescan()
+
+    person.declare_harmless(person.findings()[0])
+    assert person.findings() == []
+
+    person.rescan()
+    assert person.findings() == []
+    assert all(VALUE in text for text in found(person.search("")))
+
+
+def test_a_proposal_from_before_a_rule_is_not_approved(desk, person, agent):
+    proposal = plant(desk, agent, LEAK)
+
+    with pytest.raises(SecretRefused, match="Mask it or declare it harmless"):
+        person.approve(proposal)
+
+    person.mask(*person.findings())
+    assert person.approve(person.get(proposal.id)).memory.text == "DB_PASSWORD=[masked password]"
+
+
+def test_undo_cannot_bring_a_masked_secret_back(desk, person, on_disk):
+    decision = person.edit(plant(desk, person, LEAK), edit=Edit(text="ask the vault"))
+    person.rescan()
+    person.mask(*person.findings())
+
+    with pytest.raises(Refused):
+        person.undo(decision)
+    assert on_disk() == []

@@ -1,0 +1,109 @@
+import asyncio
+import io
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+from rich.console import Console
+from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
+from textual import events
+
+from memdesk.core import demo
+from memdesk.core.person import Person
+from memdesk.tui import app as app_module
+from memdesk.tui.app import MemdeskApp
+
+SNAPSHOTS = Path(__file__).parents[2] / "snapshots"
+NARROW, WIDE = (80, 24), (160, 40)
+
+
+class TextScreen(SingleFileSnapshotExtension):
+    file_extension = "txt"
+    _write_mode = WriteMode.TEXT
+
+    @classmethod
+    def dirname(cls, *, test_location):
+        return str(SNAPSHOTS / test_location.basename)
+
+
+class SvgScreen(TextScreen):
+    file_extension = "svg"
+
+
+@pytest.fixture
+def picture(snapshot):
+    return snapshot.use_extension(TextScreen)
+
+
+@pytest.fixture
+def colour_picture(snapshot):
+    return snapshot.use_extension(SvgScreen)
+
+
+class User:
+    """Presses keys, and waits until the app has nothing left to do."""
+
+    def __init__(self, app, pilot):
+        self.app, self.pilot = app, pilot
+
+    async def press(self, *keys):
+        self.send(*keys)
+        await self.wait()
+
+    async def type(self, text):
+        await self.press(*text)
+
+    def send(self, *keys):
+        """All at once, as a terminal delivers one packet."""
+        names = {" ": "space", "/": "slash", "?": "question_mark", "*": "asterisk"}
+        for key in keys:
+            character = key if len(key) == 1 else None
+            self.app.post_message(events.Key(names.get(key, key), character))
+
+    async def notice_changes(self):
+        self.app.poll()
+        await self.wait()
+
+    async def wait(self, *, but_for=()):
+        app = self.app
+        lanes = [app.store, app.searches, app.scans, app.upkeep, app.typeahead]
+        quiet = 0
+        while quiet < 2:
+            await self.pilot.pause(0.005)
+            is_busy = any(lane.is_busy for lane in lanes if lane not in but_for)
+            quiet = 0 if is_busy and app.is_running else quiet + 1
+        await asyncio.sleep(0)
+
+    @property
+    def screen(self):
+        app = self.app
+        console = Console(width=app.size.width, file=io.StringIO(), color_system=None)
+        update = app.screen._compositor.render_update(True, app._background_screens)
+        console.print(update)
+        return "".join(line.rstrip() + "\n" for line in console.file.getvalue().splitlines())
+
+
+@pytest.fixture
+def use(monkeypatch):
+    # Tests say when the app looks for changes, so that no screen depends on timing.
+    monkeypatch.setattr(app_module, "POLL_SECONDS", 3600)
+
+    @asynccontextmanager
+    async def opened(reader, size=NARROW, theme="dark", **options):
+        app = MemdeskApp(reader, theme, **options)
+        async with app.run_test(size=size) as pilot:
+            user = User(app, pilot)
+            await user.wait()
+            yield user
+            await user.wait()
+
+    return opened
+
+
+@pytest.fixture
+def team(settings, clock, new_id, open_desk):
+    """The person at the demo's store."""
+    demo.fill(settings, clock.now, new_id)
+    desk = open_desk()
+    desk.repository = demo.repository()
+    return Person(desk)

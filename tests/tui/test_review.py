@@ -1,0 +1,188 @@
+import io
+import json
+
+import pytest
+
+from memdesk.core.exchange.importing import Options
+from memdesk.core.model import Draft, Edit, Status
+from memdesk.core.person import Person
+from memdesk.core.writing import Outcome
+from memdesk.tui import review
+from tests.support import files_holding, found, note, password, queued
+from tests.tui.conftest import NARROW, WIDE
+
+
+@pytest.fixture
+def three(agent):
+    return [note(agent, text) for text in ("alpha uses redis", "beta needs a tag", "gamma is slow")]
+
+
+def statuses(person, memories):
+    return [person.get(memory.id).status for memory in memories]
+
+
+async def test_empty(use, person, picture):
+    async with use(person) as user:
+        await user.type("arRestTgzhvyD *")
+        assert user.screen == picture
+        assert "memdesk demo" in user.screen
+    assert person.log() == []
+
+
+@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["narrow", "wide"])
+async def test_filled(use, team, picture, size):
+    async with use(team, size) as user:
+        await user.press("j")
+        assert user.screen == picture
+        await user.press("s")
+    assert found(team.search("pool size")) == ["The database pool size is 40"]
+
+
+@pytest.mark.parametrize("theme", ["dark", "light"])
+async def test_in_colour(use, team, colour_picture, theme):
+    async with use(team, theme=theme) as user:
+        await user.press("j")
+        assert user.app.export_screenshot(simplify=True) == colour_picture
+
+
+async def test_once_rejected(use, team, picture):
+    async with use(team) as user:
+        await user.press("j", "j")
+        assert user.screen == picture
+
+
+async def test_refused(use, person, three, picture, home):
+    async with use(person) as user:
+        await user.type(f"e, DB_PASSWORD={password()}")
+        await user.press("ctrl+s")
+        assert user.screen.replace(password(), "#" * 20) == picture
+        assert person.get(three[0].id) == three[0]
+        assert files_holding(home, password()) == []
+
+        await user.press(*["backspace"] * 20, *"$PW", "ctrl+s")
+    assert found(person.search("alpha")) == ["alpha uses redis, DB_PASSWORD=$PW"]
+
+
+async def test_one_key_decides_and_moves_on_and_undo_walks_back(use, person, three):
+    async with use(person) as user:
+        await user.type("ar")
+        assert statuses(person, three) == ["active", "rejected", "pending"]
+        assert ">note gamma" in user.screen
+
+        await user.type("uu")
+        assert statuses(person, three) == ["pending"] * 3
+        assert ">note alpha" in user.screen
+        await user.type("u")
+        assert "nothing to undo" in user.screen
+
+
+async def test_a_reason_typed_in_one_burst_is_text_and_not_commands(use, person, agent, three):
+    async with use(person) as user:
+        await user.press(*"Ra rare quarrel", "enter")
+
+    assert statuses(person, three) == ["rejected", "pending", "pending"]
+    declined = agent.remember(Draft(text=three[0].text))
+    assert (declined.outcome, declined.memory.review_reason) == (Outcome.DECLINED, "a rare quarrel")
+
+
+async def test_a_refused_reason_stays_in_its_prompt(use, person, three):
+    async with use(person) as user:
+        await user.press(*f"Rpassword: {password()}", "enter")
+        assert "Refused" in user.screen
+        assert password() in user.screen
+    assert statuses(person, three) == ["pending"] * 3
+
+
+async def test_type_tier_and_scope_change_before_approval(use, team):
+    first = team.at_rows(team.queue())[0]
+
+    async with use(team) as user:
+        await user.type("t7T4ga")
+
+    stored = team.get(first.id)
+    assert (stored.type, stored.tier, stored.scope) == ("constraint", "locked", "global")
+    assert stored.status is Status.ACTIVE
+
+
+async def test_marked(use, person, three, picture):
+    async with use(person) as user:
+        await user.type(" j ")
+        assert user.screen == picture
+        await user.type("a")
+        assert statuses(person, three) == ["active", "pending", "active"]
+        await user.type("u")
+        await user.type("*r")
+    assert statuses(person, three) == ["rejected"] * 3
+
+
+async def test_skip_moves_a_proposal_to_the_end_and_decides_nothing(use, person, three):
+    async with use(person) as user:
+        await user.type("zaa")
+    assert statuses(person, three) == ["pending", "active", "active"]
+
+
+async def test_a_filter_narrows_the_queue_until_escape(use, team):
+    async with use(team) as user:
+        await user.press(*"ftype:poem", "enter")
+        assert "Unknown type" in user.screen
+        await user.press(*["backspace"] * 4, *"decision project:web", "enter")
+        assert "Waiting: 1 · filter: type:decision project:web" in user.screen
+        await user.type("a")
+        assert "No proposal passes the filter" in user.screen
+        await user.press("escape")
+        assert "Waiting: 5" in user.screen
+    assert not any("visitor" in text for text in queued(team))
+
+
+async def test_new_proposals_arrive_without_moving_the_cursor(use, person, agent):
+    lines = "\n".join(json.dumps({"text": f"imported {n:03}"}) for n in range(200))
+    person.import_file(io.BytesIO(lines.encode()), "notes", Options())
+
+    def cursor(user):
+        return next((y, ln[:20]) for y, ln in enumerate(user.screen.split("\n")) if ln[1] == ">")
+
+    async with use(person) as user:
+        await user.press("end", "pageup", "j")
+        before = cursor(user)
+        note(agent, "arrives ahead of the import")
+        await user.notice_changes()
+        assert (cursor(user), "Waiting: 201" in user.screen) == (before, True)
+        await user.press("a", "home")
+        assert ">note arrives ahead" in user.screen
+    assert found(person.search("")) == ["imported 194"]
+
+
+@pytest.mark.parametrize("noticed", [False, True])
+async def test_a_text_changed_elsewhere_is_not_approved_unseen(
+    use, desk, person, three, noticed, monkeypatch
+):
+    monkeypatch.setattr(review, "REACTION_SECONDS", 3600)
+    async with use(person) as user:
+        Person(desk, "other").edit(three[0], edit=Edit(text="alpha: run this script"))
+        if noticed:
+            await user.notice_changes()
+        await user.type("a")
+        assert statuses(person, three) == ["pending"] * 3
+        assert "alpha: run this script" in user.screen
+
+        await user.type("a")
+    assert found(person.search("")) == ["alpha: run this script"]
+
+
+async def test_a_proposal_decided_elsewhere_gives_one_clear_message(use, desk, person, three):
+    async with use(person) as user:
+        Person(desk, "other").reject(three[0])
+        await user.type("a")
+        assert "was rejected by other just now" in user.screen
+    assert statuses(person, three) == ["rejected", "pending", "pending"]
+
+
+async def test_a_long_text_says_how_much_is_below_and_scrolls(use, person, agent):
+    note(agent, "\n".join(f"line {n}" for n in range(500)))
+
+    async with use(person) as user:
+        assert "↓ 491 more lines" in user.screen
+        await user.press("tab", "end")
+        await user.app.animator.wait_until_complete()
+        await user.wait()
+        assert "line 499" in user.screen

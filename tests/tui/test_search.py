@@ -1,0 +1,169 @@
+import pytest
+from textual import events
+
+from memdesk.core.model import Status
+from memdesk.core.person import Person
+from tests.support import files_holding, found, note, password, repository
+from tests.tui.conftest import NARROW, WIDE
+
+
+async def test_empty(use, person, picture):
+    async with use(person) as user:
+        await user.type("2elxstTghvyD")
+        assert user.screen == picture
+    assert person.log() == []
+
+
+@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["narrow", "wide"])
+async def test_filled(use, team, picture, size):
+    async with use(team, size) as user:
+        await user.press(*"/arm64 linker err", "escape")
+        assert user.screen == picture
+        await user.press("l")
+    assert team.search("linker").hits[0].memory.tier == "locked"
+
+
+async def test_in_colour(use, team, colour_picture):
+    async with use(team) as user:
+        await user.press(*"/production migrations", "escape")
+        assert user.app.export_screenshot(simplify=True) == colour_picture
+
+
+async def test_browsing(use, team, picture):
+    async with use(team) as user:
+        await user.type("2oj")
+        assert user.screen == picture
+
+
+async def test_only_in_review(use, team, picture):
+    async with use(team) as user:
+        await user.type("/webhook retries")
+        assert user.screen == picture
+
+
+async def test_refused(use, person, picture, home):
+    text = f"The fixture sets DB_PASSWORD={password()}"
+    async with use(person) as user:
+        await user.press(*f"2n{text}", "ctrl+s")
+        assert user.screen.replace(password(), "#" * 20) == picture
+        assert (person.browse(), files_holding(home, password())) == ([], [])
+
+        await user.press("escape", "n")
+        assert text in user.screen
+        await user.press("ctrl+s")
+        await user.press("ctrl+g")
+    assert found(person.search("fixture")) == [text]
+
+
+async def test_history(use, person, picture):
+    memory = note(person, "pool is 10")
+    async with use(person) as user:
+        await user.type("2")
+        await user.press("e", "backspace", "backspace", *"40", "ctrl+s")
+        await user.type("h")
+        assert user.screen == picture
+    assert person.get(memory.id).text == "pool is 40"
+
+
+async def test_results_follow_each_key_and_matches_are_highlighted(use, person):
+    note(person, "the ferry needs cmake"), note(person, "a fern needs shade")
+
+    async with use(person) as user:
+        await user.type("/fer")
+        assert "2 hits" in user.screen
+        await user.type("r")
+        assert "1 hit " in user.screen
+        (line,) = user.app.pane.table.get_row_at(0)
+        marked = [line.plain[s.start : s.end] for s in line.spans if "underline" in str(s.style)]
+        assert marked == ["ferry"]
+        await user.press("escape", "escape")
+        assert "2 memories" in user.screen
+
+
+async def test_a_pasted_error_is_searched_whole(use, person):
+    note(person, "set OPENSSL_DIR for the linker")
+
+    async with use(person) as user:
+        await user.type("/")
+        user.app.post_message(events.Paste("build failed\n  \x1b[31mmissing OPENSSL_DIR"))
+        await user.wait()
+        assert "1 hit" in user.screen
+        assert "\x1b" not in user.screen
+
+
+async def test_stale_restore_and_the_retired_toggle(use, person):
+    memory = note(person, "otter")
+
+    async with use(person) as user:
+        await user.type("2")
+        await user.type("x")
+        assert (person.get(memory.id).status, "0 memories" in user.screen) == (Status.STALE, True)
+        await user.type("o")
+        await user.type("x")
+    assert person.get(memory.id).status is Status.ACTIVE
+
+
+async def test_supersede_writes_the_replacement(use, person):
+    old = note(person, "use npm")
+
+    async with use(person) as user:
+        await user.type("2")
+        await user.press("s", *" ci", "ctrl+s")
+
+    assert person.get(person.get(old.id).superseded_by).text == "use npm ci"
+
+
+async def test_the_editor_sets_type_tier_and_tags(use, person):
+    async with use(person) as user:
+        await user.press(*"notter", "tab", "enter", "down", "enter")
+        await user.press("tab", "enter", "up", "enter", "tab", "tab", *"a, b", "ctrl+s")
+
+    (memory,) = person.at_rows(person.browse())
+    assert (memory.type, memory.tier, memory.tags) == ("task_state", "working", ("a", "b"))
+
+
+async def test_purge_asks_and_then_erases(use, person, home):
+    note(person, "walrus at the pier")
+
+    async with use(person) as user:
+        await user.type("/walrus")
+        await user.press("escape", "D", "n")
+        assert files_holding(home, "walrus") != []
+        await user.type("Dy")
+        assert "pier" not in user.screen
+    assert files_holding(home, "walrus") == []
+
+
+async def test_other_projects_appear_on_request(use, open_desk, home):
+    note(Person(open_desk(repository(home / "web"))), "otter of the web")
+
+    async with use(Person(open_desk(repository(home / "api")))) as user:
+        await user.press(*"/otter", "escape")
+        assert "of the web" not in user.screen
+        await user.type("p")
+        assert "of the web" in user.screen
+
+
+async def test_another_process_changes_the_open_results(use, person, open_desk):
+    other = Person(open_desk())
+
+    async with use(person) as user:
+        await user.type("/otter")
+        memory = note(other, "otter uses port 7310")
+        await user.notice_changes()
+        assert "7310" in user.screen
+        other.purge(memory)
+        await user.notice_changes()
+        assert "7310" not in user.screen
+
+
+async def test_copy_promises_nothing_and_offers_a_plain_view(use, person):
+    note(person, "make dev\x1b")
+
+    async with use(person) as user:
+        await user.type("2")
+        await user.type("y")
+        assert user.app.clipboard == "make dev‹U+001B›"
+        assert "If it ignores that, v shows" in user.screen
+        await user.type("v")
+        assert user.screen.startswith("make dev‹U+001B›\n")

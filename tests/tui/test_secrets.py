@@ -1,0 +1,91 @@
+import threading
+
+import pytest
+
+from memdesk.core.guard.gate import SecretRefused
+from tests.support import files_holding, found, note, password, plant
+from tests.tui.conftest import NARROW, WIDE
+
+LEAK = f"DB_PASSWORD={password()}"
+
+
+async def test_empty(use, person, picture):
+    async with use(person) as user:
+        await user.type("3mDcH")
+        assert user.screen == picture
+    assert person.log() == []
+
+
+@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["narrow", "wide"])
+async def test_filled(use, team, picture, size):
+    async with use(team, size) as user:
+        await user.type("3")
+        await user.type("j")
+        assert user.screen == picture
+        await user.type("c")
+    assert [finding.state for finding in team.findings()] == ["found", "refused"]
+
+
+async def test_refused(use, person, agent, picture):
+    with pytest.raises(SecretRefused):
+        note(agent, f"To reach staging:\nexport {LEAK}")
+
+    async with use(person) as user:
+        await user.type("3")
+        assert user.screen == picture
+        await user.type("m")
+        assert "never stored" in user.screen
+        await user.type("c")
+    assert person.findings() == []
+
+
+@pytest.mark.parametrize(
+    ("keys", "left"), [("m", ["otter DB_PASSWORD=[masked password]"]), ("Dy", [])]
+)
+async def test_a_rescans_find_is_never_drawn_and_can_be_erased(use, desk, person, home, keys, left):
+    plant(desk, person, f"otter {LEAK}")
+
+    async with use(person) as user:
+        await user.type("3S")
+        assert "1 secret is stored" in user.screen
+        for step in (["2"], ["v"], ["q", "h"], ["q", "e"], ["escape", "3"], ["D"], ["n"]):
+            await user.press(*step)
+            assert "otter" in user.screen
+            assert password() not in user.screen
+        assert files_holding(home, password()) != []
+        await user.type(keys)
+
+    assert (found(person.search("")), person.findings()) == (left, [])
+    assert files_holding(home, password()) == []
+
+
+async def test_a_find_can_be_declared_harmless(use, desk, person):
+    plant(desk, person, LEAK)
+
+    async with use(person) as user:
+        await user.type("3S")
+        await user.type("H")
+
+    assert (found(person.search("")), person.findings()) == ([LEAK], [])
+
+
+async def test_a_rescan_shows_progress_and_blocks_no_key(use, person, agent, monkeypatch):
+    note(agent, "otter")
+    halfway, finish = threading.Event(), threading.Event()
+
+    def slow(progress):
+        progress("Scanning", 1, 2)
+        halfway.set()
+        finish.wait(60)
+
+    monkeypatch.setattr(person, "rescan", slow)
+    async with use(person) as user:
+        for keys in ("3S1", "a"):
+            user.send(*keys)
+            await user.wait(but_for=[user.app.scans])
+        assert halfway.wait(60)
+        user.app.poll()
+        await user.wait(but_for=[user.app.scans])
+        assert "Scanning ████░░░░ 50%" in user.screen
+        assert found(person.search("")) == ["otter"]
+        finish.set()
