@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Literal
 
-from pydantic import AfterValidator, Field, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationError
 from pydantic_core import ErrorDetails
 from pydantic_settings import BaseSettings, PydanticBaseSettingsSource, SettingsConfigDict
 
@@ -65,7 +65,9 @@ class Settings(BaseSettings):
     ephemeral_hours: float = Field(
         24, gt=0, le=87600, description="Hours until an ephemeral memory expires."
     )
-    theme: Literal["dark", "light"] = Field("dark", description="The app's theme.")
+    theme: Annotated[Literal["dark", "light"], BeforeValidator(lambda it: str(it).lower())] = Field(
+        "dark", description="The app's theme: `dark` or `light`."
+    )
 
     @classmethod
     def settings_customise_sources(

@@ -260,10 +260,12 @@ class ReviewPane(MemoryPane[Memory]):
         )
         when = ago(other.reviewed_at or other.created_at, self.desk.reader.now())
         facts = [other.short_id, state, when, *[other.scope] * (other.project != proposal.project)]
+        replaceable = (each for each in self._related[proposal.row] if each.can_be_replaced)
+        first_replaceable = next(replaceable, None)
         heading = Text.assemble(
             (f"{related.relation.capitalize()} {related.similarity:.2f}", palette.warning),
             (f"  {one_line(' · '.join(facts))}", palette.quiet),
-            "  s replaces it" if related.can_be_replaced else "",
+            "  s replaces it" if related is first_replaceable else "",
         )
         lines = [heading, text.difference(other.text, proposal.text, palette)]
         if other.review_reason:

@@ -100,7 +100,7 @@ class SecretsPane(Pane[Finding]):
             desk.store_changed()
 
         if not desk.scans.is_busy:
-            desk.say("Scanning…")
+            desk.say("Rescanning the whole store.")
             desk.scans.run(job, done)
 
     def action_mask(self) -> None:

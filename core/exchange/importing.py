@@ -128,9 +128,10 @@ class _Import:
                 try:
                     self._store(change, entry, replace(entry.memory, project=project), home)
                 except SecretRefused as refusal:
+                    kinds = ", ".join(dict.fromkeys(find.kind for find in refusal.finds))
                     origin = f"{self.source} line {entry.line}"
                     findings.record_refusal(change, refusal.finds, project, origin)
-                    self.count("refused", Problem(entry.line, refusal.summary, refusal.finds))
+                    self.count("refused", Problem(entry.line, kinds, refusal.finds))
                 except InvalidInput as error:
                     self.count("failed", Problem(entry.line, str(error)))
             if self.options.dry_run:

@@ -23,7 +23,7 @@ def read(file: IO[bytes]) -> Iterator[tuple[int, Record | InvalidInput]]:
         for number, line in enumerate(_lines(file), 1):
             if line is None:
                 yield number, InvalidInput("The line is over 1 MiB. Split its text.")
-            elif not line or line.startswith(("#", "//")):
+            elif not line or line.startswith(("#", "//", "```")):
                 continue
             elif titles is None or line.startswith("{"):
                 if titles is not None and line == "{":

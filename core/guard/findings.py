@@ -52,8 +52,8 @@ class Finding:
 
     @property
     def place(self) -> str:
-        whole = f"memory {self.memory[:SHORT_ID]}" if self.memory else self.origin or "a new memory"
-        return f"{whole}, {self.find.place}"
+        whole = f"memory {self.memory[:SHORT_ID]}" if self.memory else "a refused write"
+        return self.origin or f"{whole}, {self.find.place}"
 
 
 def record_refusal(

@@ -42,12 +42,12 @@ class SecretRefused(Refused):
         self.stored_in = stored_in
         """The memory that already holds the secret, when it is not new text that was refused."""
         named = ", ".join(f"{find.kind} {find.place}" for find in finds[:3])
-        self.summary = named + (f" and {len(finds) - 3} more" if len(finds) > 3 else "")
+        named += f" and {len(finds) - 3} more" if len(finds) > 3 else ""
         if stored_in:
             advice = "Mask it or declare it harmless first, in the secret report: memdesk scan"
         else:
             advice = "Nothing was saved. Take the value out, or say where it is kept instead."
-        super().__init__(f"Refused, it looks like a secret: {self.summary}. {advice}")
+        super().__init__(f"Refused, it looks like a secret: {named}. {advice}")
 
 
 @dataclass(frozen=True)

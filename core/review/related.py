@@ -28,10 +28,7 @@ class Related:
     memory: Memory
     relation: Relation
     similarity: float
-
-    @property
-    def can_be_replaced(self) -> bool:
-        return self.memory.status is Status.ACTIVE
+    can_be_replaced: bool
 
 
 def related_to(desk: Desk, proposal: Memory) -> list[Related]:
@@ -54,13 +51,14 @@ def related_to(desk: Desk, proposal: Memory) -> list[Related]:
         is_near = close + allowance >= _CLOSE_IN_MEANING or alike + allowance >= _ALIKE_IN_WORDS
         if other.id == proposal.id or not is_near:
             continue
+        is_rival = other.status not in RETIRED and alike >= _ALIKE_IN_WORDS
         if other.status is Status.REJECTED:
             relation = Relation.LIKE_REJECTED
-        elif other.status not in RETIRED and wording.may_conflict(other.text, proposal.text):
+        elif is_rival and wording.may_conflict(other.text, proposal.text):
             relation = Relation.CONFLICT
         else:
             relation = Relation.SIMILAR
-        found.append(Related(other, relation, max(close, alike)))
+        found.append(Related(other, relation, max(close, alike), other.status is Status.ACTIVE))
     order = list(Relation)
     found.sort(key=lambda r: (order.index(r.relation), not r.can_be_replaced, -r.similarity))
     return found[:_SHOWN]

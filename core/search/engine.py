@@ -129,9 +129,6 @@ def _rank(
         reasons[row].append(reason)
         points[row] += reason.points
     matches.sort(key=lambda each: (-points[each.row], -each.row))
-    if len(matches) > limit:
-        cut = points[matches[limit - 1].row] - ranking.MOST_ADJUSTMENT
-        matches = [each for each in matches if points[each.row] >= cut]
 
     def hit(evidence: Evidence, memory: Memory) -> Hit:
         every = [*reasons[memory.row], *ranking.adjustments(memory, project, now)]
@@ -139,9 +136,15 @@ def _rank(
         held = frozenset(term for keyword in evidence.matched for term in keyword.terms)
         return Hit(memory, tuple(counted), held, evidence.closeness)
 
-    stored = memories.at_rows(db, [each.row for each in matches], now)
-    hits = [hit(*pair) for pair in zip(matches, stored, strict=True)]
-    return sorted(hits, key=lambda each: (-each.score, -each.memory.row))[:limit]
+    hits: list[Hit] = []
+    for start in range(0, len(matches), limit):
+        batch = matches[start : start + limit]
+        if hits and points[batch[0].row] + ranking.MOST_ADJUSTMENT < hits[-1].score:
+            break
+        stored = memories.at_rows(db, [each.row for each in batch], now)
+        hits += map(hit, batch, stored)
+        hits = sorted(hits, key=lambda each: (-each.score, -each.memory.row))[:limit]
+    return hits
 
 
 def _with_sessions(db: sqlite3.Connection, matches: Sequence[Evidence]) -> list[Evidence]:

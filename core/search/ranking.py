@@ -11,13 +11,15 @@ from memdesk.core.times import ago
 
 CLOSE_ALONE = 0.42
 """Closeness in meaning that makes a match with no word in common."""
-CLOSE_WITH_WORDS = 0.27
 COVERAGE_ALONE = 0.6
 """The share of the query, weighted by rarity, that makes a match whatever the meaning."""
+COVERAGE_FOR_CLOSENESS = 0.5
+"""Between those two, how much closeness a whole query's worth of words stands in for."""
 COVERAGE_WITHOUT_MODEL = 0.3
 NEIGHBOUR_PULL = 0.4
 SESSION_PULL = 0.2
 
+_CLOSE_ENOUGH = 0.5
 _TYPE_POINTS = {
     MemoryType.CONSTRAINT: 0.03,
     MemoryType.USER_PREFERENCE: 0.03,
@@ -27,8 +29,8 @@ _TYPE_POINTS = {
 }
 _TIER_POINTS = {Tier.LOCKED: 0.04, Tier.WORKING: -0.01, Tier.EPHEMERAL: -0.02}
 _SHORT_LIVED = (MemoryType.HANDOFF, MemoryType.TASK_STATE)
-MOST_ADJUSTMENT = 0.45
-"""No two memories' adjustments differ by more, so only hits this near the cut can cross it."""
+MOST_ADJUSTMENT = 0.28
+"""The most that adjustments can add, so that a hit further below the cut need not be read."""
 
 
 @dataclass(frozen=True)
@@ -44,13 +46,20 @@ class Evidence:
 
 def is_match(evidence: Evidence) -> bool:
     """Judged on raw evidence, since scaled scores always yield a winner."""
-    if any(keyword.is_exact and len(keyword.label) > 4 for keyword in evidence.matched):
+    if any(_is_telling(keyword) for keyword in evidence.matched):
         return True
     if evidence.closeness is None:
         return evidence.coverage >= COVERAGE_WITHOUT_MODEL or len(evidence.matched) >= 3
     if evidence.coverage >= COVERAGE_ALONE:
         return True
-    return evidence.closeness >= (CLOSE_WITH_WORDS if evidence.matched else CLOSE_ALONE)
+    return evidence.closeness + COVERAGE_FOR_CLOSENESS * evidence.coverage >= CLOSE_ALONE
+
+
+def _is_telling(keyword: Keyword) -> bool:
+    """An identifier, path or flag finds its note from inside any paste. "well-known" does not."""
+    label = keyword.label
+    is_hyphenated = "-" in label and all(part.isalpha() for part in label.split("-"))
+    return keyword.is_exact and len(label) > 4 and not is_hyphenated
 
 
 def relevance(candidates: Sequence[Evidence], floor: float) -> dict[int, list[Reason]]:
@@ -59,7 +68,8 @@ def relevance(candidates: Sequence[Evidence], floor: float) -> dict[int, list[Re
     `floor` is the closeness that earns nothing.
     """
     best_bm25 = max((each.bm25 for each in candidates), default=0) or 1
-    closest = max((each.closeness or 0 for each in candidates), default=0)
+    # A best match that is itself far in meaning does not earn the full half point.
+    closest = max([_CLOSE_ENOUGH, *(each.closeness or 0 for each in candidates)])
     reasons: dict[int, list[Reason]] = {}
     for each in candidates:
         own = reasons[each.row] = []

@@ -90,7 +90,7 @@ def test_bad_lines_are_reported_by_number_and_the_rest_go_in(person):
 
     causes = {
         2: "not valid JSON",
-        3: "password on line 1",
+        3: "password",
         5: 'no "text"',
         6: "Unknown type",
         7: "ambiguous",
@@ -112,6 +112,7 @@ def test_bad_lines_are_reported_by_number_and_the_rest_go_in(person):
     [
         CLEAN.replace("\n", "\r\n"),
         CLEAN.replace("\n", "\r"),
+        f"```jsonl\n{CLEAN}```\n",
         "My notes\n========\n\n" + CLEAN.replace("\n", "\n\n  "),
         CLEAN.replace('"text"', '"Text"').replace("user_preference", "User Preference"),
         CLEAN.replace('["a", "b"]', '"a, b"'),
@@ -119,7 +120,7 @@ def test_bad_lines_are_reported_by_number_and_the_rest_go_in(person):
         CLEAN.encode("utf-16"),
         gzip.compress(CLEAN.encode(), mtime=0),
     ],
-    ids=["crlf", "cr", "title", "case", "tags", "bom", "utf-16", "gzip"],
+    ids=["crlf", "cr", "fence", "title", "case", "tags", "bom", "utf-16", "gzip"],
 )
 def test_a_file_reads_the_same_however_it_was_saved(person, saved):
     report = run(person, saved)

@@ -1,0 +1,89 @@
+"""The manual's tables come from the code, and its examples run."""
+
+import re
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+from urllib.parse import unquote
+
+import pytest
+
+from memdesk.cli.main import app
+from memdesk.config.settings import Settings
+from memdesk.tui import help
+from memdesk.tui.app import MemdeskApp
+from memdesk.tui.editor import Editor
+from memdesk.tui.review import ReviewPane
+from memdesk.tui.search import SearchPane
+from memdesk.tui.secrets import SecretsPane
+from memdesk.tui.table import PagedTable
+
+ROOT = Path(__file__).parents[1]
+KEY_OWNERS = {
+    "everywhere": MemdeskApp,
+    "lists": PagedTable,
+    "review": ReviewPane,
+    "search": SearchPane,
+    "secrets": SecretsPane,
+    "editor": Editor,
+}
+
+
+def page(name):
+    return (ROOT / name).read_text(encoding="utf-8")
+
+
+def key_table(owner):
+    rows = [f"| `{help.keys(each)}` | {help.meaning(each)} |" for each in help.bindings_of(owner)]
+    return "\n".join(["| Key | Does |", "|---|---|", *rows])
+
+
+def settings_table():
+    def row(name, field):
+        default = "" if field.default_factory else f" Default: `{field.default}`."
+        default = default.replace("True", "true").replace("False", "false")
+        return f"| `{name}` | {field.description}{default} |"
+
+    rows = [row(*each) for each in Settings.model_fields.items()]
+    return "\n".join(["| Setting | Meaning |", "|---|---|", *rows])
+
+
+@pytest.mark.parametrize("name", KEY_OWNERS)
+def test_the_key_tables_are_the_real_bindings(name):
+    assert f"<!-- {name} -->\n{key_table(KEY_OWNERS[name])}\n" in page("docs/app.md")
+
+
+def test_the_settings_table_is_the_real_settings():
+    assert f"<!-- settings -->\n{settings_table()}\n" in page("docs/settings.md")
+
+
+def test_every_command_is_documented():
+    documented = set(re.findall(r"`([a-z-]+)[ `]", page("docs/commands.md")))
+
+    assert {command.name for command in app.registered_commands} - documented == set()
+
+
+def test_every_link_leads_somewhere():
+    for file in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", page(file)):
+            target = file.parent / unquote(path) if path else file
+            headings = re.findall(r"^#+ (.*)", page(target), re.MULTILINE)
+            slugs = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+            assert not anchor or anchor in slugs, f"{file.name}: {path}#{anchor}"
+
+
+def test_the_readmes_examples_run(cli):
+    examples = re.findall(r"^\$ memdesk (.*)", page("README.md"), re.MULTILINE)
+
+    printed = [cli.run(*shlex.split(example)).stdout for example in examples]
+
+    assert "OPENSSL_DIR" in printed[1]
+
+
+def test_the_python_example_runs(home):
+    (example,) = re.findall(r"```python\n(.*?)```", page("docs/architecture.md"), re.DOTALL)
+
+    done = subprocess.run([sys.executable, "-c", example], cwd=home, capture_output=True, text=True)
+
+    assert done.stdout.startswith("The pool size is 40 1."), done.stderr
