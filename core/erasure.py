@@ -1,5 +1,6 @@
 """Erasing text for good: a whole memory, or one secret inside it."""
 
+import re
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
@@ -14,9 +15,11 @@ from memdesk.core.guard.findings import Finding, State
 from memdesk.core.guard.gate import Screening
 from memdesk.core.model import Memory, Status
 from memdesk.core.review import tombstones
-from memdesk.core.store import memories, scrub
+from memdesk.core.store import copies, memories, scrub
 from memdesk.core.store.audit import Action, Change
 from memdesk.core.store.database import connect_read_only
+
+_MASK_OR_WORD = re.compile(r"\[masked [^]]*]|(\w{4,})")
 
 
 @dataclass(frozen=True)
@@ -43,11 +46,26 @@ def purge(desk: Desk, change: Change, memory: Memory) -> None:
     # The tombstone stays, so that the "no" is remembered, unless its hash derives from a secret.
     if desk.guard.screen(change.db, {"text": memory.text}).kinds:
         tombstones.follow(change.db, erased)
+    _blank_in_refusals(change, memory)
     if memory.status is not Status.PURGED:
         memories.update(change, erased, Action.PURGED)
     change.db.execute("DELETE FROM revisions WHERE memory = ?", (memory.id,))
     change.db.execute("DELETE FROM findings WHERE memory = ?", (memory.id,))
     scrub.schedule(change.db)
+
+
+def _blank_in_refusals(change: Change, memory: Memory) -> None:
+    """A refused draft or edit of this memory left an excerpt, which no id links to it."""
+    earlier = [revision.text for revision in memories.revisions(change.db, memory.id)]
+    erased = "\n".join([memory.text, *memory.tags, *earlier]).casefold()
+
+    def blank(match: re.Match[str]) -> str:
+        return "…" if match[1] and match[1].casefold() in erased else match[0]
+
+    refusals = change.db.execute("SELECT id, excerpt FROM findings WHERE memory IS NULL").fetchall()
+    for finding, excerpt in refusals:
+        if (blanked := _MASK_OR_WORD.sub(blank, excerpt)) != excerpt:
+            change.db.execute("UPDATE findings SET excerpt = ? WHERE id = ?", (blanked, finding))
 
 
 def found_value(desk: Desk, change: Change, finding: Finding) -> tuple[Memory, Screening]:
@@ -105,7 +123,7 @@ def after_mask(desk: Desk, memory: Memory, value: str) -> Erasure:
     def holders(db: sqlite3.Connection) -> list[str]:
         query = """SELECT id FROM memories
                        WHERE instr(text, :value) OR instr(tags, :value)
-                           OR instr(review_reason, :value)
+                           OR instr(review_reason, :value) OR instr(source, :value)
                    UNION SELECT memory FROM revisions WHERE instr(text, :value)"""
         return [row[0] for row in db.execute(query, {"value": value})]
 
@@ -116,6 +134,8 @@ def _conclude(
     desk: Desk, ids: tuple[str, ...], holders: Callable[[sqlite3.Connection], list[str]]
 ) -> Erasure:
     def still_holds(backup: Path) -> bool:
+        if copies.is_set_aside(backup):
+            return True
         try:
             with closing(connect_read_only(backup)) as db:
                 return bool(holders(db))
@@ -124,7 +144,6 @@ def _conclude(
 
     scrub.finish(desk.database)
     with desk.database.read() as db:
-        copies = tuple(dict.fromkeys(holders(db)))
-        backups = [Path(row[0]) for row in db.execute("SELECT path FROM backups")]
-    backups = [path for path in backups if path != desk.database.path and path.is_file()]
-    return Erasure(ids, copies, tuple(filter(still_holds, backups)))
+        others = tuple(dict.fromkeys(holders(db)))
+        backups = copies.known(db, desk.database.files)
+    return Erasure(ids, others, tuple(filter(still_holds, backups)))

@@ -1,5 +1,6 @@
 """`doctor`: checks each part by using it, and gives the fix for each problem."""
 
+import os
 import secrets
 import shlex
 import shutil
@@ -17,6 +18,7 @@ from memdesk.core.store import backups, scrub
 from memdesk.core.store.files import locked
 
 _LITTLE_SPACE = 50_000_000
+_LOCK_PATIENCE = 5.0
 
 
 class Level(StrEnum):
@@ -72,9 +74,14 @@ def _run(name: str, check: Callable[[], Verdict]) -> Check:
         return Check(name, Level.WARNING, str(error))
     except MemdeskError as error:
         return Check(name, Level.FAILED, str(error))
+    except OSError as error:
+        advice = "Check the path and its permissions."
+        return Check(name, Level.FAILED, f"Cannot use {error.filename}: {error.strerror}. {advice}")
 
 
 def _store(desk: Desk) -> Verdict:
+    if desk.database.is_new:
+        return Level.OK, f"There was no store at {desk.database.path}, so a new one was started."
     with desk.database.read() as db:
         backups.check_integrity(db, desk.database.path)
         total = db.execute("SELECT count(*) FROM memories WHERE status <> 'purged'").fetchone()[0]
@@ -94,10 +101,12 @@ def _disk(desk: Desk) -> Verdict:
 
 def _permissions(desk: Desk) -> Verdict:
     files = desk.database.files
-    if not desk.database.is_writable:
-        both = shlex.join([str(files.database), str(files.database.parent)])
-        return Level.FAILED, f"The store is read-only. Fix that with: chmod u+w {both}"
     ours = (files.database, *files.journals, files.index, files.backups)
+    locks = (files.setup_lock, files.index_lock, files.vectors_lock, files.log_owner)
+    written = (files.database.parent, *ours, *locks, *files.index.glob(".*.lock"))
+    if stuck := [str(path) for path in written if path.exists() and not os.access(path, os.W_OK)]:
+        fix = f"chmod u+w {shlex.join(stuck)}"
+        return Level.FAILED, f"The store is read-only. Fix that with: {fix}"
     if shared := [str(path) for path in ours if path.exists() and path.stat().st_mode & 0o077]:
         fix = f"chmod go-rwx {shlex.join(shared)}"
         return Level.FAILED, f"Other users can reach the store's files. Fix that with: {fix}"
@@ -111,10 +120,10 @@ def _purges(desk: Desk) -> Verdict:
 
 def _index(desk: Desk) -> Verdict:
     files = desk.database.files
-    if desk.database.is_writable:
-        with locked(files.index_lock, seconds=5):
-            pass
-    waiting = desk.engine.keywords.waiting()
+    if not desk.database.is_writable:
+        return Level.OK, "Not checked. While the store is read-only, search indexes it in memory."
+    with locked(files.index_lock, _LOCK_PATIENCE):
+        waiting = desk.engine.keywords.waiting()
     if waiting is None and files.index.is_dir() and any(files.index.iterdir()):
         return Level.WARNING, (
             "The keyword index is damaged or out of date. No memory is lost, and the next search "

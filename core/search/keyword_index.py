@@ -31,6 +31,7 @@ SCHEMA = (
     .add_bytes_field("stamp", stored=True)
     .build()
 )
+_FIELDS = ["row", "terms", "words", "stamp"]
 # The stamp is a document, so that it commits together with the entries that it describes.
 _STAMP_ROW = 0
 _FORMAT = f"{terms.FORMAT} {tantivy.tantivy.__version__}"
@@ -51,12 +52,13 @@ class KeywordIndex:
         self._mutex = threading.Lock()
         self._snapshot: Snapshot | None = None
         self._private: tuple[tantivy.Index, Position] | None = None
+        self._was_held = False
         self._sound_files: set[tuple[str, int]] = set()
 
     def current(self) -> Snapshot:
         """The index with every write that was acknowledged before this call."""
         with self._mutex:
-            if self._snapshot is None or self._lag(self._snapshot.position) != 0:
+            if self._snapshot is None or self._was_held or self._lag(self._snapshot.position) != 0:
                 self._snapshot = self._catch_up()
             return self._snapshot
 
@@ -83,10 +85,12 @@ class KeywordIndex:
 
     def _catch_up(self) -> Snapshot:
         opened = self._open_shared()
+        self._was_held = False
         if opened is None or self._lag(opened[1]) != 0:
             try:
                 opened = self._write_shared(0 if self._private else _SEARCH_PATIENCE)
-            except (StoreError, ValueError):
+            except (StoreError, ValueError) as error:
+                self._was_held = isinstance(error, StoreBusy)
                 # The lock is stuck, or the disk is full or read-only. Search must still answer,
                 # so this process keeps an index of its own in memory until the shared one is back.
                 return self._write_private()
@@ -106,28 +110,30 @@ class KeywordIndex:
             if opened and audit.continues(db, opened[1]):
                 if not _changed_since(db, opened[1]):
                     return opened
-                index, position = opened
-            else:
-                if self._folder.is_file():
-                    self._folder.unlink()
-                self._folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
-                empty_folder(self._folder)
-                checkpoints.reached(Checkpoint.REBUILD_CLEARED)
-                index, position = _manual(tantivy.Index(SCHEMA, str(self._folder))), Position()
-            return index, _apply(db, index, position, progress)
+                # A writer that was killed mid-commit leaves files which the next one trips over.
+                with suppress(ValueError):
+                    return opened[0], _apply(db, *opened, progress)
+            if self._folder.is_file():
+                self._folder.unlink()
+            self._folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+            empty_folder(self._folder)
+            checkpoints.reached(Checkpoint.REBUILD_CLEARED)
+            index = _manual(tantivy.Index(SCHEMA, str(self._folder)))
+            return index, _apply(db, index, Position(), progress)
 
     def _write_private(self) -> Snapshot:
         with self._database.read() as db:
             if self._private is None or not audit.continues(db, self._private[1]):
                 self._private = _manual(tantivy.Index(SCHEMA)), Position()
             index, position = self._private
-            self._private = index, _apply(db, index, position, quietly)
+            if _changed_since(db, position) or position == Position():
+                self._private = index, _apply(db, index, position, quietly)
         return Snapshot(index.searcher(), self._private[1])
 
     def _open_shared(self) -> tuple[tantivy.Index, Position] | None:
         """The index on disk and its stamp, unless it is missing, damaged or of another format."""
         with suppress(OSError, ValueError, TypeError, LookupError, struct.error):
-            self._verify_checksums()
+            self._verify_files()
             index = _manual(tantivy.Index.open(str(self._folder)))
             searcher = index.searcher()
             ((_, address),) = searcher.search(_at_row(_STAMP_ROW), 2).hits
@@ -136,12 +142,14 @@ class KeywordIndex:
                 return index, Position(*position)
         return None
 
-    def _verify_checksums(self) -> None:
+    def _verify_files(self) -> None:
         # Tantivy writes a checksum at the end of each file but does not check it on opening, and
         # a damaged file makes it panic or answer wrongly.
-        segments = json.loads((self._folder / "meta.json").read_bytes())["segments"]
+        listing = json.loads((self._folder / "meta.json").read_bytes())
+        if [field["name"] for field in listing["schema"]] != _FIELDS:
+            raise ValueError("the index has other fields")
         sound = set()
-        for segment in segments:
+        for segment in listing["segments"]:
             for file in self._folder.glob(segment["segment_id"].replace("-", "") + ".*"):
                 version = (file.name, file.stat().st_mtime_ns)
                 if version not in self._sound_files:

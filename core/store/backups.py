@@ -2,26 +2,18 @@
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from memdesk.core import checkpoints
 from memdesk.core.checkpoints import Checkpoint
-from memdesk.core.errors import InvalidInput, StoreDamaged
+from memdesk.core.errors import CopyRemains, InvalidInput, StoreDamaged, StoreError
 from memdesk.core.model import Actor
-from memdesk.core.store import meta, schema, scrub
+from memdesk.core.store import copies, meta, schema, scrub
 from memdesk.core.store.audit import Action, Change
-from memdesk.core.store.database import (
-    PATIENCE,
-    Database,
-    automatic_backup_path,
-    connect_read_only,
-    install_replacement,
-    note_backup,
-    write_copy,
-)
+from memdesk.core.store.database import PATIENCE, Database, connect_read_only
 from memdesk.core.store.faults import damaged, explained
 from memdesk.core.store.files import StoreFiles, locked
 
@@ -50,13 +42,20 @@ def make(database: Database, target: Path) -> Path:
         raise InvalidInput(f"{target} {what}, such as memory-backup.db.")
     if not target.parent.is_dir():
         raise InvalidInput(f"There is no folder {target.parent}. Create it, or choose another.")
+    with database.read() as db:
+        check_integrity(db, database.path)
     # Noted first, so that no kill leaves a backup which a purge would not know about.
-    if database.is_writable:
-        with database.write() as db:
-            note_backup(db, target)
+    # A store that is full or read-only cannot note it, and needs a backup all the more.
+    with suppress(StoreError), database.write() as db:
+        copies.note(db, target)
     with database.connection() as db:
-        write_copy(db, target)
+        copies.write(db, target)
     return target
+
+
+def is_noted(database: Database, backup: Path) -> bool:
+    with database.read() as db:
+        return backup in copies.known(db, database.files)
 
 
 def restore(store: Path, backup: Path, actor: Actor, now: datetime, *, dry_run: bool) -> Restored:
@@ -121,15 +120,16 @@ def _restore_in_place(
         previous = None
         if _all_ids(db):
             # Made under the write lock, so that no acknowledged write falls between the two.
-            previous = automatic_backup_path(database.files, "before-restore")
+            previous = copies.automatic_path(database.files, "before-restore")
             with database.connection() as reader:
-                write_copy(reader, previous)
+                copies.write(reader, previous)
         checkpoints.reached(Checkpoint.RESTORE_BACKED_UP)
         _copy_in(Change(db, actor, now), source, erased)
         for path in filter(None, (previous, backup)):
-            note_backup(db, path)
+            copies.note(db, path)
         checkpoints.reached(Checkpoint.RESTORE_COPIED)
-    scrub.finish(database)
+    with suppress(CopyRemains):  # The restore is done, and the next start tidies up after it.
+        scrub.finish(database)
     return Restored(*counts, previous)
 
 
@@ -144,6 +144,8 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
         table: [row for row in _rows(db, table) if row[owner] in erased]
         for table, owner in _OWNED.items()
     }
+    claimed = {(row["kind"], row["key"]) for row in _rows(source, "project_keys")}
+    keys = [row for row in _rows(db, "project_keys") if (row["kind"], row["key"]) not in claimed]
     for table in (*_OWNED, "vectors", "project_keys"):
         db.execute(f"DELETE FROM {table}")
     checkpoints.reached(Checkpoint.RESTORE_EMPTIED)
@@ -157,6 +159,8 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
         _insert(db, table, rows, "row" if table == "memories" else "number")
     for table in ("projects", "project_keys", "harmless", "backups"):
         _insert(db, table, _rows(source, table), "")
+    # A masked memory that stays may belong to a project which the backup never heard of.
+    _insert(db, "project_keys", keys, "")
     db.execute("UPDATE memories SET change = ?", (number,))
     scrub.schedule(db)
 
@@ -166,21 +170,15 @@ def _replace(
 ) -> Path:
     """Keep a damaged store aside, and put the backup where it was."""
     with explained(files.database), locked(files.setup_lock, PATIENCE):
-        aside = StoreFiles(automatic_backup_path(files, "damaged"))
+        aside = copies.aside_of(files)
         Change(source, actor, now).log(Action.BACKUP_RESTORED)
         meta.put(source, meta.Key.AUTO_APPROVE, None)
         scrub.schedule(source)
-        for path in (aside.database, backup):
-            note_backup(source, path)
-        write_copy(source, files.replacement)
-        moves = zip(
-            (files.database, *files.journals), (aside.database, *aside.journals), strict=True
-        )
-        for old, new in moves:
-            if old.exists():
-                old.rename(new)
+        copies.note(source, backup)
+        copies.write(source, files.replacement)
+        copies.set_aside((files.database, *files.journals), (aside.database, *aside.journals))
         checkpoints.reached(Checkpoint.RESTORE_DAMAGE_KEPT)
-        install_replacement(files)
+        copies.install_replacement(files)
     return aside.database
 
 

@@ -3,27 +3,23 @@
 import os
 import sqlite3
 import threading
-import time
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from memdesk.core import checkpoints
 from memdesk.core.checkpoints import Checkpoint
 from memdesk.core.errors import StoreError
-from memdesk.core.store import schema
+from memdesk.core.store import copies, log_owner, schema
 from memdesk.core.store.faults import damaged, explained, read_only
-from memdesk.core.store.files import (
-    PRIVATE_FOLDER,
-    StoreFiles,
-    locked,
-    move_into_place,
-    network_file_system,
-    start_private_file,
-)
+from memdesk.core.store.files import PRIVATE_FOLDER, StoreFiles, locked, network_file_system
 
 PATIENCE = 60.0
 """Seconds to wait for another process's lock."""
+
+
+class _ReadOnly(sqlite3.Connection):
+    pass
 
 
 def connect(path: Path, mode: str = "mode=rw") -> sqlite3.Connection:
@@ -33,6 +29,7 @@ def connect(path: Path, mode: str = "mode=rw") -> sqlite3.Connection:
         timeout=PATIENCE,
         isolation_level=None,
         check_same_thread=False,
+        factory=sqlite3.Connection if mode == "mode=rw" else _ReadOnly,
     )
     db.row_factory = sqlite3.Row
     # SQLite's own lower() knows only ASCII.
@@ -53,38 +50,6 @@ def waiting(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
         yield
     finally:
         db.execute(f"PRAGMA busy_timeout = {int(PATIENCE * 1000)}")
-
-
-def write_copy(source: sqlite3.Connection, target: Path) -> None:
-    """Write one self-contained file with the store's committed state and none of its free pages."""
-    partial = target.with_name(f".{target.name}.partial")
-    with explained(target):
-        start_private_file(partial)
-        try:
-            source.execute("VACUUM INTO ?", (str(partial),))
-            checkpoints.reached(Checkpoint.BACKUP_WRITTEN)
-            move_into_place(partial, target)
-        finally:
-            partial.unlink(missing_ok=True)
-
-
-def install_replacement(files: StoreFiles) -> None:
-    """A store is built aside and renamed, so that no process ever sees half of one."""
-    for orphan in files.journals:
-        orphan.unlink(missing_ok=True)
-    move_into_place(files.replacement, files.database)
-    with suppress(FileExistsError):
-        files.index.mkdir(PRIVATE_FOLDER)
-
-
-def note_backup(db: sqlite3.Connection, path: Path) -> None:
-    db.execute("INSERT OR IGNORE INTO backups VALUES (?)", (str(path),))
-
-
-def automatic_backup_path(files: StoreFiles, occasion: str) -> Path:
-    files.backups.mkdir(PRIVATE_FOLDER, exist_ok=True)
-    stamp = time.strftime("%Y%m%dT%H%M%SZ", time.gmtime())
-    return files.backups / f"{stamp}-{os.urandom(2).hex()}-{occasion}.db"
 
 
 class Database:
@@ -110,19 +75,17 @@ class Database:
         """A consistent view of the store, which holds up no writer."""
         with self.connection() as db:
             db.execute("BEGIN")
+            self._check_version(db)
             yield db
 
     @contextmanager
     def write(self, *, wait: bool = True) -> Iterator[sqlite3.Connection]:
         if not self.is_writable and self.path.exists():
             raise read_only(self.path)
-        with self.connection() as db:
+        with self._borrowed() as (db, inode):
             with waiting(db, PATIENCE if wait else 0.05):
                 db.execute("BEGIN IMMEDIATE")
-            # A newer memdesk may have migrated the store since this process opened it.
-            if schema.version(db) != self._version:
-                schema.is_outdated(db, self.path)
-            inode = self._inode
+            self._check_version(db)
             yield db
             checkpoints.reached(Checkpoint.BEFORE_COMMIT)
             db.execute("COMMIT")
@@ -133,21 +96,38 @@ class Database:
     @contextmanager
     def connection(self) -> Iterator[sqlite3.Connection]:
         """A connection outside any transaction. What is left uncommitted is rolled back."""
-        with explained(self.path):
-            db, inode = self._borrow()
-            try:
-                yield db
-            finally:
-                db.rollback()
-                with self._mutex:
-                    if inode == self._inode:
-                        self._idle.append(db)
-                    else:
-                        db.close()
+        with self._borrowed() as (db, _):
+            yield db
 
     def close(self) -> None:
         with self._mutex:
             self._close_idle()
+
+    @contextmanager
+    def _borrowed(self) -> Iterator[tuple[sqlite3.Connection, int]]:
+        with explained(self.path):
+            db, inode = self._borrow()
+            try:
+                yield db, inode
+            finally:
+                db.rollback()
+                with self._mutex:
+                    if inode == self._inode:
+                        self._keep(db)
+                    else:
+                        db.close()
+
+    def _check_version(self, db: sqlite3.Connection) -> None:
+        # A newer memdesk may have migrated the store since this process opened it.
+        if schema.version(db) != self._version:
+            schema.is_outdated(db, self.path)
+
+    def _keep(self, db: sqlite3.Connection) -> None:
+        # A read-only connection would outlast the fault, and never see another process's write.
+        if isinstance(db, _ReadOnly):
+            db.close()
+        else:
+            self._idle.append(db)
 
     def _close_idle(self) -> None:
         while self._idle:
@@ -191,15 +171,15 @@ class Database:
                 return
             # One is already there if a restore was killed between its two renames.
             if not self.files.replacement.exists():
-                with closing(sqlite3.connect(":memory:")) as fresh:
+                with closing(sqlite3.connect(":memory:", isolation_level=None)) as fresh:
                     schema.migrate(fresh)
-                    write_copy(fresh, self.files.replacement)
+                    copies.write(fresh, self.files.replacement)
                 self.is_new = True
             checkpoints.reached(Checkpoint.CREATE_BUILT)
-            install_replacement(self.files)
+            copies.install_replacement(self.files)
 
     def _exists(self) -> bool:
-        was_a_store = self.files.index.exists()
+        was_a_store = self.files.index.exists() or self.files.log_owner.exists()
         if not self.path.exists():
             return False
         if not self.path.is_file():
@@ -214,21 +194,25 @@ class Database:
         """Check the file, bring it up to date, and return its inode."""
         inode = self._current_inode()
         journal = "delete" if self.network else "wal"
+        log_owner.check(self.files)
         db = self._connect()
         try:
             outdated = schema.is_outdated(db, self.path)
             if outdated and not self.is_writable:
                 raise read_only(self.path)
             if outdated:
+                log_owner.record(self.files, inode)
                 self._migrate(db)
             schema.verify(db, self.path)
             if self.is_writable and db.execute("PRAGMA journal_mode").fetchone()[0] != journal:
                 self._set_journal(db, journal)
             self._version = schema.version(db)
+            if self.is_writable:
+                log_owner.record(self.files, inode)
         except BaseException:
             db.close()
             raise
-        self._idle.append(db)
+        self._keep(db)
         return inode
 
     def _set_journal(self, db: sqlite3.Connection, journal: str) -> None:
@@ -239,11 +223,11 @@ class Database:
     def _migrate(self, db: sqlite3.Connection) -> None:
         db.execute("BEGIN IMMEDIATE")
         if schema.is_outdated(db, self.path):  # Another process may have won the race.
-            backup = automatic_backup_path(self.files, f"before-upgrade-{schema.version(db)}")
+            backup = copies.automatic_path(self.files, f"before-upgrade-{schema.version(db)}")
             with closing(connect(self.path)) as source:
-                write_copy(source, backup)
+                copies.write(source, backup)
             checkpoints.reached(Checkpoint.MIGRATION_BACKED_UP)
             schema.migrate(db)
-            note_backup(db, backup)
+            copies.note(db, backup)
             checkpoints.reached(Checkpoint.MIGRATION_APPLIED)
         db.execute("COMMIT")

@@ -48,6 +48,10 @@ class StoreFiles:
         return self.beside("-setup.lock")
 
     @property
+    def log_owner(self) -> Path:
+        return self.beside("-wal.owner")
+
+    @property
     def replacement(self) -> Path:
         """A whole store that is about to take the place of a missing or damaged one."""
         return self.beside("-replacement")

@@ -66,15 +66,21 @@ def _scrub(database: Database, patience: float) -> None:
         empty_folder(database.files.index)
     checkpoints.reached(Checkpoint.SCRUB_INDEX_REMOVED)
     with database.connection() as db:
+        # Behind a stuck reader, every attempt would add a whole copy of the store to the log.
+        _empty_log(db, patience)
         # secure_delete misses the copies that are left behind when SQLite moves rows between pages.
         with waiting(db, patience):
             db.execute("VACUUM")
         checkpoints.reached(Checkpoint.SCRUB_VACUUMED)
-        deadline = time.monotonic() + patience
-        # A checkpoint that waits for readers holds up writers, so it waits in short turns.
-        with waiting(db, min(patience, 0.5)):
-            while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-                if time.monotonic() >= deadline:
-                    raise StoreBusy("Another program is still reading the old state. Close it.")
-                time.sleep(0.05)
+        _empty_log(db, patience)
     checkpoints.reached(Checkpoint.SCRUB_LOG_EMPTIED)
+
+
+def _empty_log(db: sqlite3.Connection, patience: float) -> None:
+    deadline = time.monotonic() + patience
+    # A checkpoint that waits for readers holds up writers, so it waits in short turns.
+    with waiting(db, min(patience, 0.5)):
+        while db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
+            if time.monotonic() >= deadline:
+                raise StoreBusy("Another program is still reading the old state. Close it.")
+            time.sleep(0.05)

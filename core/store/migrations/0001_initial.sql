@@ -103,7 +103,7 @@ CREATE TABLE harmless (
 
 -- The backups made of this store, so that a purge can say which still hold its text.
 CREATE TABLE backups (
-    path TEXT PRIMARY KEY
+    path BLOB PRIMARY KEY
 ) WITHOUT ROWID;
 
 -- The audit log. It holds ids and memdesk's own words, never a memory's text.
