@@ -1,0 +1,29 @@
+import os
+
+import pytest
+
+from benchmarks.programs import Install
+from memdesk.core.store import database, scrub
+from tests.support import PROGRAM
+
+pytest.register_assert_rewrite("tests.durability.machine")
+
+
+@pytest.fixture
+def store(settings):
+    return settings.store
+
+
+@pytest.fixture
+def install(home):
+    return Install([PROGRAM], home, os.environ)
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    """Shortens every wait for a lock, for the tests in which it is never freed."""
+    monkeypatch.setattr(database, "PATIENCE", 0.1)
+    monkeypatch.setattr(scrub, "PATIENCE", 0.1)
+    monkeypatch.setattr("memdesk.core.search.keyword_index.PATIENCE", 0.1)
+    monkeypatch.setattr("memdesk.core.search.keyword_index._SEARCH_PATIENCE", 0.1)
+    monkeypatch.setattr("memdesk.core.health._LOCK_PATIENCE", 0.1)

@@ -1,0 +1,21 @@
+"""An MCP server whose model prints while it loads, and loads only once a file named go exists."""
+
+from pathlib import Path
+
+from memdesk.agents.mcp_server import serve
+from memdesk.config.settings import Settings
+from memdesk.core.desk import Desk
+from tests.durability.children import eventually
+from tests.support import FakeModel
+
+
+class SlowModel(FakeModel):
+    def load(self):
+        print("Loading the weights...", flush=True)
+        Path("loading").touch()
+        eventually(Path("go").exists)
+        return super().load()
+
+
+if __name__ == "__main__":
+    serve(lambda: Desk(Settings(), None, model=SlowModel()))
