@@ -61,6 +61,9 @@ class Crowd:
                 list(pool.map(self._server, range(self._servers)))
             finally:
                 self._servers_done.set()
+            # An app that is just starting needs a proposal to show, even if it kept up until now.
+            with Server(self._install) as server:
+                self._round(server, random.Random(self._seed))
             for person in people:
                 person.result()
         self._audit()
@@ -164,7 +167,6 @@ class Crowd:
                 if not app.shows("Approved"):
                     self._fault("refused: the app approved nothing")
                     return
-                # Slower than the servers propose, so the queue is never empty at a restart.
                 for _ in range(rng.randrange(5, 60)):
                     if self._servers_done.wait(rng.uniform(0.1, 0.4)):
                         break

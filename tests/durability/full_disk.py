@@ -7,7 +7,7 @@ import pytest
 
 from memdesk.config.settings import Settings
 from memdesk.core.errors import MemdeskError, StoreError
-from tests.durability.stores import MARKER, active, checks, opened, searched, traces
+from tests.durability.stores import MARKER, active, opened, searched, traces, verdict
 from tests.support import note
 
 
@@ -37,7 +37,7 @@ def main():
         with pytest.raises(StoreError, match=r"[Ff]ree (some )?space"):
             person.backup(ballast.with_name("copy.db"))
         assert not [*ballast.parent.glob("*copy.db*")]
-        assert checks(settings)["disk"].level == "failed"
+        assert verdict(settings, "disk").level == "failed"
         # A full disk is just when a person wants a copy on another one.
         elsewhere = person.backup(Path.home() / "elsewhere.db")
         with opened(settings.model_copy(update={"store": elsewhere})) as copy:
@@ -59,7 +59,7 @@ def main():
     ballast.unlink()
     with opened(settings) as person:
         assert searched(person, "ferry") == saved
-    assert checks(settings)["store"].level == "ok"
+    assert verdict(settings, "store").level == "ok"
 
 
 if __name__ == "__main__":

@@ -72,6 +72,12 @@ def checks(settings):
     return {check.name: check for check in health.examine(settings)}
 
 
+def verdict(settings, name):
+    """One of doctor's checks, without the slower ones after it."""
+    with closing(health.examine(settings)) as examined:
+        return next(check for check in examined if check.name == name)
+
+
 def fingerprint(path):
     """Taken by another process, since closing the file here would drop SQLite's locks on it."""
     return subprocess.run(["cksum", path], capture_output=True, check=True).stdout.split()[:2]

@@ -9,7 +9,15 @@ from benchmarks.programs import App, Server
 from memdesk.core.errors import StoreDamaged, StoreError
 from memdesk.core.person import restore_backup
 from memdesk.core.store.files import StoreFiles
-from tests.durability.stores import DAMAGE, active, checks, fill, filler, fingerprint, opened
+from tests.durability.stores import (
+    DAMAGE,
+    active,
+    fill,
+    filler,
+    fingerprint,
+    opened,
+    verdict,
+)
 from tests.support import note
 
 
@@ -39,7 +47,7 @@ def test_a_damaged_store_is_neither_shown_as_empty_nor_changed(backup, settings,
             act(person)
         assert str(refusal.value).startswith(f"{store} is damaged")
         assert "memdesk restore FILE" in str(refusal.value)
-    assert checks(settings)["store"].level == "failed"
+    assert verdict(settings, "store").level == "failed"
     assert fingerprint(store) == untouched
 
     restored = restore_backup(settings, backup)

@@ -17,12 +17,12 @@ from tests.durability.children import Child
 from tests.durability.stores import (
     MARKER,
     active,
-    checks,
     fingerprint,
     opened,
     searched,
     sql,
     traces,
+    verdict,
 )
 from tests.support import note
 
@@ -136,7 +136,7 @@ def test_the_write_ahead_log_is_not_used_on_a_network(mount, settings, store, ho
         assert searched(person, MARKER) == [MARKER] and traces(store, MARKER)
         person.purge(memory)
         assert traces(store, MARKER) == []
-    warning = checks(settings)["disk"].detail
+    warning = verdict(settings, "disk").detail
     assert ("network file system (nfs4)" in warning) == (kind == "nfs4")
     assert ("memdesk backup /a/local/disk" in warning) == (kind == "nfs4")
 

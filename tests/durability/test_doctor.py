@@ -10,7 +10,7 @@ from memdesk.core.guard.detection import Detector
 from memdesk.core.search.vectors import EMBEDDED_PER_SEARCH
 from memdesk.core.store.files import StoreFiles
 from tests.durability.children import held, index_lock
-from tests.durability.stores import checks, fill, filler
+from tests.durability.stores import checks, fill, filler, verdict
 from tests.support import note
 
 
@@ -39,7 +39,7 @@ def test_a_sound_store_passes_every_check(person, cli):
 
 
 def test_a_missing_store_is_not_passed_off_as_a_sound_one(settings):
-    assert "There was no store" in checks(settings)["store"].detail
+    assert "There was no store" in verdict(settings, "store").detail
 
 
 def test_files_that_others_can_read(person, settings, store):
@@ -106,4 +106,4 @@ def test_a_guard_that_finds_nothing(settings, monkeypatch):
 
 def test_a_guard_that_cannot_keep_its_rules(settings, monkeypatch):
     monkeypatch.setattr(Detector, "warm", lambda detector: False)
-    assert "writable by you alone" in checks(settings)["guard"].detail
+    assert "writable by you alone" in verdict(settings, "guard").detail

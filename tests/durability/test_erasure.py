@@ -21,6 +21,7 @@ from tests.durability.stores import (
     opened,
     sql,
     traces,
+    verdict,
 )
 from tests.support import files_holding, note, password, plant
 
@@ -160,11 +161,11 @@ def test_a_purge_that_is_held_up_fails_loudly_and_is_finished_later(
             person.purge(memory)
         assert traces(store, MARKER)
         assert active(person) == []
-        assert checks(settings)["purges"].level == "failed"
+        assert verdict(settings, "purges").level == "failed"
 
     finish(settings)
     assert traces(store, MARKER) == []
-    assert checks(settings)["purges"].level == "ok"
+    assert verdict(settings, "purges").level == "ok"
 
 
 def test_starts_behind_a_stuck_reader_do_not_grow_the_log(impatient, person, settings, store):

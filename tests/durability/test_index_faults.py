@@ -10,7 +10,7 @@ from memdesk.core.model import Edit
 from memdesk.core.person import Person
 from memdesk.core.search import keyword_index
 from memdesk.core.store.files import StoreFiles
-from tests.durability.stores import checks, only, opened, searched
+from tests.durability.stores import only, opened, searched, verdict
 from tests.support import note
 
 TEXTS = ["ferry build needs cmake", "ferry leaves at nine"]
@@ -88,11 +88,11 @@ def by_keyword(open_desk):
 @pytest.mark.parametrize("harm", HARM)
 def test_a_harmed_index_is_rebuilt_by_the_next_search(folder, by_keyword, settings, harm, capfd):
     HARM[harm](folder)
-    assert checks(settings)["index"].detail != "Up to date."
+    assert verdict(settings, "index").detail != "Up to date."
 
     assert searched(by_keyword(), "ferry") == TEXTS
 
-    assert checks(settings)["index"].detail == "Up to date."
+    assert verdict(settings, "index").detail == "Up to date."
     assert capfd.readouterr().err == ""
 
 

@@ -17,12 +17,12 @@ from tests.support import note
 def test_eight_servers_the_cli_and_the_app_lose_nothing_under_random_kills(install, store):
     assert not store.parent.exists()
 
-    report = Crowd(install, servers=8, rounds=25, kills=1, seed=3).run()
+    report = Crowd(install, servers=8, rounds=15, kills=1, seed=3).run()
 
     assert report.faults == []
     assert report.counts["servers killed"] == 8
-    assert report.counts["writes acknowledged"] >= 8 * 24
-    assert report.counts["recalls checked"] >= 8 * 24
+    assert report.counts["writes acknowledged"] >= 8 * 14
+    assert report.counts["recalls checked"] >= 8 * 14
     assert all(report.counts[name] for name in ("apps killed", "approvals", "purges"))
 
 

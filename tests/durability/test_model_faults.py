@@ -17,7 +17,7 @@ from memdesk.core.errors import ModelUnavailable
 from memdesk.core.person import Person
 from memdesk.core.search.vectors import EMBEDDED_PER_SEARCH
 from tests.durability.children import Child, eventually
-from tests.durability.stores import checks, fill, filler, sql
+from tests.durability.stores import fill, filler, sql, verdict
 from tests.support import FakeModel, found, note
 
 TEXT = "the automobile needs new tyres"
@@ -62,7 +62,7 @@ def test_without_the_model_search_is_by_keyword_and_says_so(empty_cache):
 
     assert (by_word, by_meaning, attempts) == ([TEXT], [], [])
     assert "keyword only" in notice and "memdesk reindex" in notice
-    assert checks(Settings())["model"].level == "warning"
+    assert verdict(Settings(), "model").level == "warning"
 
 
 def test_a_cached_model_needs_no_network_and_no_temporary_folder(real_model, home, monkeypatch):
@@ -82,7 +82,7 @@ def test_a_truncated_model_leaves_keywords(real_model, shared_cache, empty_cache
 
     assert (by_word, by_meaning, attempts) == ([TEXT], [], [])
     assert "damaged" in notice and "Fetch it again with: memdesk reindex" in notice
-    assert checks(Settings())["model"].level == "failed"
+    assert verdict(Settings(), "model").level == "failed"
 
 
 def reindex_counting_pauses():

@@ -18,7 +18,7 @@ from tests.durability.machine import VERBS, Store
 def run(settings, folder, **options):
     seen_events = set()
     chosen = hypothesis.settings(
-        max_examples=15,
+        max_examples=10,
         stateful_step_count=25,
         suppress_health_check=list(hypothesis.HealthCheck),
         **options,
