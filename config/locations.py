@@ -21,3 +21,11 @@ def cache_folder() -> Path:
 
 def crash_report() -> Path:
     return _folders.user_state_path / "last-crash.txt"
+
+
+def hook_failure() -> Path:
+    return _folders.user_state_path / "last-hook-failure.txt"
+
+
+def setup_receipts() -> Path:
+    return _folders.user_state_path / "setup.json"

@@ -1,40 +1,133 @@
 """The agent's way in. It can propose, write scratch and read: nothing here approves."""
 
+import threading
 import uuid
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from typing import IO
 
-from memdesk.core import writing
+from memdesk.core import lifecycle, limits, writing
 from memdesk.core.desk import Desk
-from memdesk.core.errors import NeedsPerson
+from memdesk.core.errors import (
+    InvalidInput,
+    MemdeskError,
+    NeedsPerson,
+    NotAllowed,
+    NotFound,
+    StoreError,
+)
 from memdesk.core.exchange import importing
 from memdesk.core.exchange.importing import ImportReport, Options
-from memdesk.core.model import Actor, AuthorKind, Draft
+from memdesk.core.facts import asserting
+from memdesk.core.facts.asserting import Claim
+from memdesk.core.facts.queries import Fact, Question
+from memdesk.core.model import Actor, AuthorKind, Draft, Memory, MemoryType
 from memdesk.core.progress import Progress, quietly
 from memdesk.core.reader import Reader
+from memdesk.core.review import promotion
+from memdesk.core.review.promotion import Promotion
+from memdesk.core.review.proposals import Kind, Proposal
 from memdesk.core.search.results import Results
-from memdesk.core.store.visibility import Filters
-from memdesk.core.writing import Written
+from memdesk.core.sessions import budget, continuity, sessions, usage
+from memdesk.core.sessions.briefing import Briefing
+from memdesk.core.sessions.usage import Showing
+from memdesk.core.store import memories
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.visibility import Filters, View
+from memdesk.core.writing import Outcome, Written
+
+_MOST_UNRECORDED = 200
 
 
 class Agent:
-    def __init__(self, desk: Desk, name: str, session: str | None = None) -> None:
+    def __init__(
+        self, desk: Desk, name: str, session_id: str | None = None, run: str | None = None
+    ) -> None:
+        """With no id it starts a new session. Whoever holds `session_id` owns the session."""
         self._desk = desk
+        self.session_id = session_id or sessions.new_id()
         self.actor = Actor(
             AuthorKind.AGENT,
             desk.guard.label(name, most=100).strip() or "agent",
-            desk.guard.label(session) if session else uuid.uuid4().hex,
+            sessions.handle_of(self.session_id),
+            desk.guard.label(run, most=100) if run else uuid.uuid4().hex[:8],
         )
+        self._unrecorded: deque[Showing] = deque(maxlen=_MOST_UNRECORDED)
+        self._mutex = threading.Lock()
 
     def now(self) -> datetime:
         return self._desk.clock()
 
+    def resume(self, session_id: str) -> "Agent":
+        """This agent, carrying on an earlier session of this project."""
+        resumed = Agent(self._desk, self.actor.name, session_id, self.actor.run)
+        if resumed.actor.session == self.actor.session:
+            return self
+        with self._desk.change(resumed.actor) as change:
+            earlier = sessions.get(change.db, resumed.actor.session or "")
+            project = self._desk.enrol_project(change)
+            if earlier is None:
+                raise NotFound(
+                    "No session has that id. Give the whole id that context returned to you, "
+                    "or leave it out to carry on in this session."
+                )
+            if earlier.project_id != (project.id if project else None):
+                raise NotAllowed("That session belongs to another project. Resume it from there.")
+            sessions.resumed(change)
+        self.record_usage()
+        return resumed
+
     def remember(self, draft: Draft) -> Written:
         """Propose a durable memory, or write scratch that only this session recalls."""
+        self.record_usage(wait=True)
         return writing.remember(self._desk, self.actor, draft)
 
-    def recall(self, query: str, limit: int = 10, filters: Filters | None = None) -> Results:
-        return Reader(self._desk, self.actor).search(query, limit, filters=filters)
+    def checkpoint(self, state: str) -> Written:
+        return continuity.checkpoint(self._desk, self.actor, state)
+
+    def hand_off(self, summary: str, tasks: Sequence[str] = ()) -> Written:
+        return continuity.handoff(self._desk, self.actor, summary, tasks)
+
+    def promote(self, id_or_prefix: str) -> Promotion:
+        self.record_usage(wait=True)
+        return promotion.promote(self._desk, self.actor, self._own_view_of(id_or_prefix))
+
+    def propose_replacement(self, id_or_prefix: str, draft: Draft) -> Written:
+        old = self._own_view_of(id_or_prefix)
+        if old.valid:
+            raise NotAllowed(f"{old.short_id} is a fact. Update it as one, with its new value.")
+        kind = old.type if draft.type is MemoryType.NOTE else draft.type
+        draft = replace(draft, type=kind, tags=draft.tags or old.tags)
+        new = writing.from_draft(self._desk, self.actor, draft)
+        if new.tier.is_scratch and not old.is_private:
+            raise InvalidInput("Scratch cannot replace a shared memory. Use the durable tier.")
+        return self._replace(old, new)
+
+    def dispute(self, id_or_prefix: str, reason: str) -> Written:
+        """Propose that a memory or a fact is wrong. This session's own scratch goes at once."""
+        old = self._own_view_of(id_or_prefix)
+        if not limits.check_size("reason", reason, limits.REASON_BYTES).strip():
+            raise InvalidInput("The reason is empty. Say how you know that it is wrong.")
+        if old.is_private:
+            with self._desk.change(self.actor) as change:
+                return Written(Outcome.SAVED, self._drop_scratch(change, old))
+        draft = Draft(text=f"{old.short_id} is wrong: {reason.strip()}")
+        claim = replace(writing.from_draft(self._desk, self.actor, draft), project=old.project)
+        proposal = Proposal(Kind.RETRACTION, old.id)
+        return writing.write(self._desk, self.actor, claim, keeps_scope=True, proposal=proposal)
+
+    def assert_fact(self, claim: Claim) -> Written:
+        return asserting.assert_fact(self._desk, self.actor, claim)
+
+    def update_fact(
+        self, id_or_prefix: str, value: str | None, start: datetime | None, end: datetime | None
+    ) -> Written:
+        old = self._own_view_of(id_or_prefix)
+        claim = asserting.updated(old, value, start, end)
+        return self._replace(old, asserting.as_memory(self._desk, self.actor, claim))
 
     def propose_file(
         self, file: IO[bytes], name: str, options: Options, progress: Progress = quietly
@@ -42,3 +135,97 @@ class Agent:
         if options.approve:
             raise NeedsPerson("Only a person can approve an import.")
         return importing.import_lines(self._desk, self.actor, file, name, options, progress)
+
+    def recall(
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        filters: Filters | None = None,
+        tokens: int | None = None,
+        all_projects: bool = False,
+        retired: bool = False,
+    ) -> Results:
+        results = self._reader.search(
+            query, limit, filters=filters, all_projects=all_projects, retired=retired
+        )
+        if tokens is not None:
+            results = budget.fit(results, tokens)
+        if results.hits:
+            with self._desk.database.read() as db:
+                masked = self._desk.guard.mask(db, limits.check_query(query)[:2000])
+            shown = [(hit.memory.id, hit.score) for hit in results.hits]
+            if self._note(Showing(Action.RECALLED, self.now(), shown, usage.query_hash(masked))):
+                self._propose_useful_scratch([hit.memory for hit in results.hits])
+        return results
+
+    def context(self, task: str = "", tokens: int = budget.CONTEXT_TOKENS) -> Briefing:
+        briefing = self._reader.context(task, tokens)
+        self._note(Showing(Action.BRIEFED, self.now(), [(m.id, None) for m in briefing.memories]))
+        return briefing
+
+    def facts(self, question: Question, tokens: int | None = None) -> tuple[list[Fact], int]:
+        """The facts that answer the question, and how many more did not fit."""
+        found = self._reader.facts(question)
+        kept = found if tokens is None else budget.fit_facts(found, tokens)
+        if kept:
+            self._note(Showing(Action.RECALLED, self.now(), [(f.memory.id, None) for f in kept]))
+        return kept, len(found) - len(kept)
+
+    def record_usage(self, *, wait: bool = False) -> bool:
+        """Log what was shown. A read never waits for the write lock, so this may fall behind."""
+        if not self._mutex.acquire(blocking=wait):
+            return False
+        try:
+            if due := list(self._unrecorded):
+                with suppress(StoreError):
+                    with self._desk.change(self.actor, wait=wait) as change:
+                        for showing in due:
+                            usage.record(change, showing)
+                    for _ in due:
+                        self._unrecorded.popleft()
+            return not self._unrecorded
+        finally:
+            self._mutex.release()
+
+    @property
+    def _reader(self) -> Reader:
+        return Reader(self._desk, self.actor)
+
+    def _note(self, showing: Showing) -> bool:
+        self._unrecorded.append(showing)
+        return self.record_usage()
+
+    def _propose_useful_scratch(self, recalled: Sequence[Memory]) -> None:
+        for memory in recalled:
+            if promotion.is_due(self._desk, memory):
+                # The recall has its answer, whatever becomes of this.
+                with suppress(MemdeskError):
+                    scratch = self._own_view_of(memory.id)
+                    promotion.promote(self._desk, self.actor, scratch, wait=False)
+
+    def _own_view_of(self, id_or_prefix: str) -> Memory:
+        with self._desk.database.read() as db:
+            project = self._desk.project(db)
+            home = project.id if project else None
+            view = View(project=home, session=self.actor.session, all_times=True)
+            return memories.get_visible(db, id_or_prefix, view, self.now())
+
+    def _replace(self, old: Memory, new: Memory) -> Written:
+        if (new.text, new.valid) == (old.text, old.valid):
+            raise InvalidInput(f"That is what {old.short_id} already says. Change something.")
+        new = replace(new, project=old.project)
+        if old.is_private:
+            written = writing.write(self._desk, self.actor, new, keeps_scope=True)
+            if written.outcome is not Outcome.DECLINED and written.memory.id != old.id:
+                with self._desk.change(self.actor) as change:
+                    self._drop_scratch(change, old)
+            return written
+        proposal = Proposal(Kind.REPLACEMENT, old.id)
+        return writing.write(self._desk, self.actor, new, keeps_scope=True, proposal=proposal)
+
+    def _drop_scratch(self, change: Change, scratch: Memory) -> Memory:
+        current = memories.get(change.db, scratch.id, change.now)
+        if not current.is_private:
+            raise NotAllowed(f"A person has just changed {scratch.short_id}. Try again.")
+        return lifecycle.mark_stale(change, current)

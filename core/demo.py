@@ -12,11 +12,15 @@ from memdesk.config.settings import Settings
 from memdesk.core import writing
 from memdesk.core.agent import Agent
 from memdesk.core.desk import Desk
+from memdesk.core.facts import asserting
+from memdesk.core.facts.asserting import Claim
+from memdesk.core.facts.statement import ALIAS, Statement
 from memdesk.core.guard import rescan
 from memdesk.core.guard.gate import SecretRefused
 from memdesk.core.model import Draft, Memory, MemoryType, Tier
 from memdesk.core.person import Person
 from memdesk.core.repository import Repository
+from memdesk.core.search.models import NoModel
 from memdesk.core.store import memories
 from memdesk.core.store.audit import Action
 
@@ -65,13 +69,16 @@ def fill(settings: Settings, now: datetime, new_id: Callable[[], str] | None = N
         nonlocal moment
         moment = now - timedelta(days=days, hours=hours)
 
-    with Desk(settings, None, clock=lambda: moment) as desk:
+    with Desk(settings, None, clock=lambda: moment, model=NoModel()) as desk:
         desk.new_id = new_id or desk.new_id
         desk.repository = repository("api")
         person = Person(desk)
 
+        def agent(name: str) -> Agent:
+            return Agent(desk, name, f"demo {name} {moment:%F}", run=f"{moment:%m%d}-1")
+
         def propose(name: str, text: str, kind: MemoryType, tier: Tier = Tier.DURABLE) -> Memory:
-            return Agent(desk, name).remember(Draft(text=text, type=kind, tier=tier)).memory
+            return agent(name).remember(Draft(text=text, type=kind, tier=tier)).memory
 
         at(days=45)
         _keep_from_before_the_rule(desk, person)
@@ -86,7 +93,16 @@ def fill(settings: Settings, now: datetime, new_id: Callable[[], str] | None = N
             if day % 2:
                 person.remember(draft)
             else:
-                person.approve(Agent(desk, "claude-code").remember(draft).memory)
+                person.approve(agent("claude-code").remember(draft).memory)
+        at(days=11)
+        since = now - timedelta(days=200)
+        person.assert_fact(Claim(statement=Statement("api", "owner", "payments"), valid_from=since))
+        person.assert_fact(Claim(statement=Statement("orders-db", ALIAS, "pg"), valid_from=since))
+        engine = Claim(statement=Statement("orders-db", "runs", "Postgres 15"), valid_from=since)
+        old_engine = person.assert_fact(engine).memory
+        at(days=10)
+        upgraded = asserting.updated(old_engine, "Postgres 16", now - timedelta(days=30), None)
+        person.update_fact(old_engine, upgraded)
         at(days=9)
         person.rewrite(
             npm.memory, Draft(text="Install JavaScript packages with pnpm", type=_DECISION)
@@ -108,8 +124,21 @@ def fill(settings: Settings, now: datetime, new_id: Callable[[], str] | None = N
         at(hours=0.5)
         state = f"Halfway through the refund job. Ran it with SMTP_PASSWORD={_made_up(2)} set."
         propose("claude-code", state, MemoryType.TASK_STATE, Tier.WORKING)
+        at(hours=0.4)
+        _work_a_session(agent("claude-code"))
         desk.repository = repository("web")
         propose("cursor", "Dates are shown in the visitor's time zone, stored in UTC", _DECISION)
+
+
+def _work_a_session(agent: Agent) -> None:
+    agent.context()
+    scratch = "Refund webhooks must be idempotent: key them on the refund id"
+    agent.remember(Draft(text=scratch, tier=Tier.WORKING))
+    for query in ("refund webhooks", "idempotent refund", "refund id key"):
+        agent.recall(query)
+    agent.hand_off(
+        "The refund job works for cards.", ["Handle partial refunds", "Add a retry test"]
+    )
 
 
 def repository(name: str = "api") -> Repository:

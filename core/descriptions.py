@@ -2,7 +2,8 @@
 
 from datetime import datetime
 
-from memdesk.core.model import SHORT_ID, Memory, Status
+from memdesk.core.model import SHORT_ID, Interval, Memory, Status
+from memdesk.core.review.advice import Advice
 from memdesk.core.store.audit import Event
 from memdesk.core.times import ago, local
 
@@ -30,6 +31,7 @@ def provenance(memory: Memory, now: datetime) -> list[tuple[str, str]]:
     verdict = "Rejected" if memory.status is Status.REJECTED else "Approved"
     has_expired = memory.expires_at and memory.expires_at <= now
     facts = {
+        "True": memory.valid and span(memory.valid),
         "Written": f"by {memory.author.name} ({memory.author.kind}), {when(memory.created_at)}",
         verdict: memory.reviewed_by and f"by {memory.reviewed_by}, {when(memory.reviewed_at)}",
         "Reason": memory.review_reason,
@@ -44,6 +46,34 @@ def provenance(memory: Memory, now: datetime) -> list[tuple[str, str]]:
         "Secret": memory.exposed and "still stored, and hidden here: see the secret report",
     }
     return [(label, value) for label, value in facts.items() if value]
+
+
+def day(moment: datetime) -> str:
+    return local(moment).removesuffix(" 00:00")
+
+
+def span(interval: Interval, now: datetime | None = None) -> str:
+    """Given the time now, it leaves out the hour of whatever is more than two days away."""
+
+    def shown(moment: datetime) -> str:
+        return day(moment)[:10] if now and abs(now - moment).days > 2 else day(moment)
+
+    start = shown(interval.start)
+    return f"{start} until {shown(interval.end)}" if interval.end else f"since {start}"
+
+
+def evidence(advice: Advice, now: datetime) -> list[tuple[str, str]]:
+    usage = advice.usage
+    verdict = f"keep it, as a {advice.tier} {advice.type}" if advice.should_write else "leave it"
+    facts = [("Advice", f"{verdict} (confidence {advice.confidence:.2f})")]
+    facts += [("" if at else "Because", reason) for at, reason in enumerate(advice.reasons)]
+    if usage.last_recall:
+        last = f"{ago(usage.last_recall, now)}; mean relevance {usage.mean_relevance:.2f}"
+        facts.append(("Last recall", last))
+    if advice.duplicates:
+        alike = (f"{each.id[:SHORT_ID]} ({each.similarity:.2f})" for each in advice.duplicates)
+        facts.append(("Duplicates", ", ".join(alike)))
+    return facts
 
 
 def happened(event: Event) -> str:

@@ -18,7 +18,8 @@ from memdesk.core.guard.gate import Guard, SecretRefused
 from memdesk.core.model import Actor, Project, Tier
 from memdesk.core.repository import Repository, find_repository
 from memdesk.core.search.models import Model, configured_model
-from memdesk.core.store import projects, scrub
+from memdesk.core.sessions import sessions
+from memdesk.core.store import audit, projects, scrub
 from memdesk.core.store.audit import Action, Change
 from memdesk.core.store.database import Database
 from memdesk.core.times import Clock, system_clock
@@ -96,18 +97,25 @@ class Desk:
         return now + life if life and tier is not Tier.LOCKED else None
 
     @contextmanager
-    def change(self, actor: Actor) -> Iterator[Change]:
+    def change(self, actor: Actor, *, wait: bool = True) -> Iterator[Change]:
         """A write transaction. If the guard refuses it, only the refusal is recorded."""
         _ = self.repository  # Asking git must not happen under the write lock.
         try:
-            with self.database.write() as db:
-                yield Change(db, actor, self.clock())
+            with self._transaction(actor, wait) as change:
+                yield change
         except SecretRefused as refusal:
-            with self.database.write() as db:
-                change = Change(db, actor, self.clock())
+            with self._transaction(actor, wait) as change:
                 if refusal.stored_in:
                     rescan.refresh(change, self.guard, refusal.stored_in)
                     change.log(Action.SECRET_REFUSED, refusal.stored_in)
                 else:
                     findings.record_refusal(change, refusal.finds, self.enrol_project(change))
             raise
+
+    @contextmanager
+    def _transaction(self, actor: Actor, wait: bool) -> Iterator[Change]:
+        with self.database.write(wait=wait) as db:
+            before = audit.position(db)
+            yield (change := Change(db, actor, self.clock()))
+            if actor.session and audit.position(db) != before and not sessions.exists(db, actor):
+                sessions.enrol(change, self.enrol_project(change))

@@ -15,6 +15,7 @@ from memdesk.core.guard.findings import Finding, State
 from memdesk.core.guard.gate import Screening
 from memdesk.core.model import Memory, Status
 from memdesk.core.review import tombstones
+from memdesk.core.sessions import usage
 from memdesk.core.store import copies, memories, scrub
 from memdesk.core.store.audit import Action, Change
 from memdesk.core.store.database import connect_read_only
@@ -51,6 +52,7 @@ def purge(desk: Desk, change: Change, memory: Memory) -> None:
         memories.update(change, erased, Action.PURGED)
     change.db.execute("DELETE FROM revisions WHERE memory = ?", (memory.id,))
     change.db.execute("DELETE FROM findings WHERE memory = ?", (memory.id,))
+    usage.forget_queries(change.db, memory.id)
     scrub.schedule(change.db)
 
 
@@ -100,6 +102,7 @@ def mask(desk: Desk, change: Change, memory: Memory, screening: Screening) -> No
             (fields[rescan.revision_field(position)], revision.number),
         )
     rescan.refresh(change, desk.guard, memory.id)
+    usage.forget_queries(change.db, memory.id)
     scrub.schedule(change.db)
 
 

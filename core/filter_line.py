@@ -1,13 +1,16 @@
 """Reads a line such as `type:lesson since:7d pool` into filters."""
 
 import re
+import shlex
 from datetime import datetime
 
 from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import MemoryType, Tier
+from memdesk.core.store.audit import Trail
+from memdesk.core.store.memories import id_prefix
 from memdesk.core.store.visibility import Filters
-from memdesk.core.times import parse_moment
+from memdesk.core.time_phrases import parse_moment
 
 NAMES = ("type", "tier", "tag", "author", "project", "since", "before")
 _PART = re.compile(rf'(?:({"|".join(NAMES)}):\s*)?(?:"([^"]*)"|(\S+))', re.IGNORECASE)
@@ -38,3 +41,19 @@ def parse_filters(line: str, now: datetime) -> Filters:
         before=parse_moment(before, now) if before else None,
         words=tuple(given[""]),
     )
+
+
+def parse_trail(line: str) -> Trail:
+    """Reads `session:3fa9 author:codex memory:9d08`. A bare word is an author."""
+    given: dict[str, str] = {}
+    try:
+        parts = shlex.split(limits.check_size("filter", line, limits.LABEL_BYTES))
+    except ValueError:
+        raise InvalidInput("A quote is not closed. Close it, or take it out.") from None
+    for part in parts:
+        name, _, value = part.partition(":")
+        if name.lower() in ("session", "memory"):
+            given[name.lower()] = id_prefix(value, name.lower())
+        else:
+            given["actor"] = value if name.lower() in ("author", "agent") else part
+    return Trail(**given)

@@ -9,51 +9,22 @@ from dataclasses import replace
 from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput, NotAllowed, Refused
+from memdesk.core.facts.statement import Statement
 from memdesk.core.guard import findings, gate, rescan
 from memdesk.core.guard.gate import SecretRefused
-from memdesk.core.model import Edit, Memory, Status, Tier
+from memdesk.core.model import Edit, Memory, MemoryType, Status, Tier
 from memdesk.core.review import tombstones
 from memdesk.core.store import memories
 from memdesk.core.store.audit import Action, Change
-from memdesk.core.store.visibility import RETIRED, View
+from memdesk.core.store.visibility import RETIRED
 
-
-def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
-    _require(memory, "approved", Status.PENDING)
-    _require_clean(desk, change, memory)
-    if not memory.tier.is_scratch:
-        _require_unflagged(memory)
-    memory = _reviewed(change, memory)
-    # Two proposals can become exact copies while they wait, by an edit or a change of scope.
-    view = View(project=memory.project_id)
-    for copy in memories.with_text(change.db, memory.text, view, change.now):
-        if copy.expires_at is None and memory.tier is not Tier.LOCKED:
-            merged = replace(
-                memory, status=Status.SUPERSEDED, superseded_by=copy.id, duplicate_of=copy.id
-            )
-            return memories.update(change, merged, Action.APPROVED, copy.id, "an exact copy")
-    if memory.expires_at and memory.expires_at <= change.now:
-        # Its time ran out in the queue, where nobody could recall it.
-        life = memory.expires_at - memory.created_at
-        memory = replace(memory, expires_at=change.now + life)
-    return memories.update(change, replace(memory, status=Status.ACTIVE), Action.APPROVED)
-
-
-def reject(desk: Desk, change: Change, memory: Memory, reason: str | None) -> Memory:
-    _require(memory, "rejected", Status.PENDING)
-    reason = limits.check_size("reason", reason or "", limits.REASON_BYTES).strip()
-    gate.admit(change, desk.guard.screen(change.db, {"reason": reason}), (), refuse=True)
-    memory = replace(
-        _reviewed(change, memory), status=Status.REJECTED, review_reason=reason or None
-    )
-    tombstones.follow(change.db, memory)
-    return memories.update(change, memory, Action.REJECTED)
+REPLACEABLE = (Status.ACTIVE, Status.STALE, Status.EXPIRED)
 
 
 def edit(
     desk: Desk, change: Change, memory: Memory, wanted: Edit, harmless: Sequence[int] = ()
 ) -> Memory:
-    _require(memory, "edited", Status.PENDING, Status.ACTIVE)
+    require_status(memory, "edited", Status.PENDING, Status.ACTIVE)
     require_unlocked(memory)
     edited = replace(
         memory,
@@ -69,10 +40,12 @@ def edit(
     edited = _retier(desk, change, edited, wanted)
     if edited == memory:
         return memory
+    if memory.valid:
+        edited = _still_a_fact(memory, edited)
 
     screening = desk.guard.screen(change.db, gate.fields_of(edited))
     if (edited.text, edited.tags) == (memory.text, memory.tags) and not harmless:
-        _require_clean(desk, change, memory)
+        require_clean(desk, change, memory)
     screening = gate.admit(change, screening, harmless, refuse=not edited.tier.is_scratch)
     edited = gate.with_fields(edited, screening.masked)
     names = ("text", "tags", "type", "tier", "project", "expires_at")
@@ -86,7 +59,7 @@ def edit(
 
 
 def lock(desk: Desk, change: Change, memory: Memory) -> Memory:
-    _require(memory, "locked", Status.ACTIVE)
+    require_status(memory, "locked", Status.ACTIVE)
     return memory if _is_locked(memory) else edit(desk, change, memory, Edit(tier=Tier.LOCKED))
 
 
@@ -97,25 +70,25 @@ def unlock(change: Change, memory: Memory) -> Memory:
 
 
 def mark_stale(change: Change, memory: Memory) -> Memory:
-    _require(memory, "marked stale", Status.ACTIVE)
+    require_status(memory, "marked stale", Status.ACTIVE)
     require_unlocked(memory)
     return memories.update(change, replace(memory, status=Status.STALE), Action.MARKED_STALE)
 
 
 def expire(change: Change, memory: Memory) -> Memory:
-    _require(memory, "expired", Status.ACTIVE)
+    require_status(memory, "expired", Status.ACTIVE)
     require_unlocked(memory)
     expired = replace(memory, status=Status.EXPIRED, expires_at=change.now)
     return memories.update(change, expired, Action.EXPIRED)
 
 
-def supersede(change: Change, old: Memory, new: Memory) -> Memory:
+def supersede(desk: Desk, change: Change, old: Memory, new: Memory) -> Memory:
     if old.id == new.id:
         raise NotAllowed("A memory cannot replace itself. Give the replacement another text.")
-    _require(old, "replaced", Status.ACTIVE, Status.STALE, Status.EXPIRED)
+    require_status(old, "replaced", *REPLACEABLE)
     require_unlocked(old)
     # A replacement is always active, so a chain of them can never close into a loop.
-    _require(new, "a replacement", Status.ACTIVE)
+    require_status(new, "a replacement", Status.ACTIVE)
     if new.project not in (None, old.project):
         raise NotAllowed(
             f"The replacement is only for {new.scope}, and {old.short_id} is "
@@ -127,13 +100,25 @@ def supersede(change: Change, old: Memory, new: Memory) -> Memory:
             f"The replacement is scratch and will expire, while {old.short_id} is kept for good. "
             "Make the replacement durable first."
         )
+    # A fact's new value says nothing about the times outside its own interval.
+    if old.valid and new.valid and old.status is Status.ACTIVE and old.text != new.text:
+        require_clean(desk, change, old)
+        for rest in old.valid.without(new.valid):
+            remainder = replace(old, id=desk.new_id(), valid=rest, duplicate_of=old.id)
+            memories.insert(change, remainder, Action.REMEMBERED)
+    return retire_for(change, old, new)
+
+
+def retire_for(change: Change, old: Memory, new: Memory) -> Memory:
     retired = replace(old, status=Status.SUPERSEDED, superseded_by=new.id)
     return memories.update(change, retired, Action.SUPERSEDED, new.id)
 
 
 def restore(desk: Desk, change: Change, memory: Memory) -> Memory:
     """Bring a retired memory back: a rejected one to the queue, any other into use."""
-    _require(memory, "restored", *RETIRED)
+    require_status(memory, "restored", *RETIRED)
+    if memory.valid and memory.status is Status.SUPERSEDED:
+        raise NotAllowed(f"{memory.short_id} is an earlier version of a fact. Update the fact.")
     if memory.status is Status.REJECTED:
         restored = replace(
             memory, status=Status.PENDING, reviewed_by=None, reviewed_at=None, review_reason=None
@@ -170,17 +155,30 @@ def _retier(desk: Desk, change: Change, memory: Memory, wanted: Edit) -> Memory:
     if tier is memory.tier and not wanted.ttl:
         return memory
     if memory.tier.is_scratch and not tier.is_scratch:
-        _require_unflagged(memory)
+        require_unflagged(memory)
         if memory.status is Status.ACTIVE and not memory.author.is_person:
-            memory = _reviewed(change, memory)
+            memory = reviewed(change, memory)
     return replace(memory, tier=tier, expires_at=desk.expiry(tier, wanted.ttl, change.now))
 
 
-def _reviewed(change: Change, memory: Memory) -> Memory:
+def _still_a_fact(memory: Memory, edited: Memory) -> Memory:
+    if edited.type is not MemoryType.FACT or edited.expires_at:
+        raise NotAllowed("A fact keeps its type and does not expire. Give it an end date instead.")
+    if edited.text == memory.text:
+        return edited
+    if memory.status is not Status.PENDING:
+        raise NotAllowed(
+            "An edit would rewrite what was believed. Update the fact instead: in the Facts pane, "
+            f"or with memdesk fact update {memory.short_id} VALUE"
+        )
+    return replace(edited, text=Statement.require(edited.text).text)
+
+
+def reviewed(change: Change, memory: Memory) -> Memory:
     return replace(memory, reviewed_by=change.actor.name, reviewed_at=change.now)
 
 
-def _require(memory: Memory, outcome: str, *statuses: Status) -> None:
+def require_status(memory: Memory, outcome: str, *statuses: Status) -> None:
     if memory.status in statuses:
         return
     state, advice = str(memory.status), ""
@@ -196,7 +194,7 @@ def _require(memory: Memory, outcome: str, *statuses: Status) -> None:
     raise NotAllowed(f"{memory.short_id} is {state}, so it cannot be {outcome}.{advice}")
 
 
-def _require_unflagged(memory: Memory) -> None:
+def require_unflagged(memory: Memory) -> None:
     if memory.flagged:
         raise Refused(
             f"{memory.short_id} had a secret masked in it, so it cannot be kept for good yet. "
@@ -204,6 +202,6 @@ def _require_unflagged(memory: Memory) -> None:
         )
 
 
-def _require_clean(desk: Desk, change: Change, memory: Memory) -> None:
+def require_clean(desk: Desk, change: Change, memory: Memory) -> None:
     if finds := desk.guard.screen(change.db, gate.fields_of(memory)).finds:
         raise SecretRefused(finds, stored_in=memory.id)

@@ -7,10 +7,12 @@ from memdesk.core.errors import InvalidInput
 TEXT_BYTES = 128 * 1024
 QUERY_BYTES = 128 * 1024
 REASON_BYTES = 2048
+HANDOFF_BYTES = 2048
 LABEL_BYTES = 1024
 TAG_BYTES = 200
 TAGS = 64
 HITS = 1000
+WAITING_PER_SESSION = 1000
 IMPORT_LINE_CHARACTERS = 1024 * 1024
 SCANNED_FILE_BYTES = 32 * 1024 * 1024
 
@@ -34,6 +36,10 @@ def check_text(text: str) -> str:
     if not text.strip():
         raise InvalidInput("The text is empty. Write what should be remembered.")
     return text
+
+
+def check_query(query: str) -> str:
+    return check_size("query", query.encode(errors="replace").decode(), QUERY_BYTES)
 
 
 def check_tags(tags: Iterable[str]) -> tuple[str, ...]:

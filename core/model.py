@@ -1,11 +1,12 @@
 """The memory model: what a memory is, and who wrote it."""
 
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from enum import StrEnum
 from typing import Self
 
 from memdesk.core.errors import InvalidInput
+from memdesk.core.times import local
 
 SHORT_ID = 8
 AUTOMATIC_REVIEWER = "auto-approve"
@@ -20,7 +21,9 @@ class Choice(StrEnum):
         except ValueError:
             # The wrong word is not repeated: it has not passed the guard.
             subject = cls.__name__.removeprefix("Memory").lower()
-            raise InvalidInput(f"Unknown {subject}. Use one of: {', '.join(cls)}.") from None
+            raise InvalidInput(
+                f"Unknown {subject}. Use one of: {', '.join(map(str, cls))}."
+            ) from None
 
 
 class MemoryType(Choice):
@@ -52,6 +55,8 @@ class Status(Choice):
     EXPIRED = "expired"
     STALE = "stale"
     SUPERSEDED = "superseded"
+    APPLIED = "applied"
+    """An approved proposal to retire another memory. It is never recalled itself."""
     PURGED = "purged"
     """Only the id is left, so that the log and other memories can still name it."""
 
@@ -66,6 +71,8 @@ class Actor:
     kind: AuthorKind
     name: str
     session: str | None = None
+    """The session's handle, which is public. Its id is not."""
+    run: str = field(default="", compare=False)
 
     @property
     def is_person(self) -> bool:
@@ -76,6 +83,37 @@ class Actor:
 class Project:
     id: str
     name: str = field(compare=False)
+
+
+@dataclass(frozen=True)
+class Interval:
+    """It includes its start and not its end. With no end it is still open."""
+
+    start: datetime
+    end: datetime | None = None
+
+    @classmethod
+    def checked(cls, start: datetime, end: datetime | None) -> Self:
+        if end is not None and end <= start:
+            raise InvalidInput(
+                f"The interval ends ({local(end)}) before it starts ({local(start)}), or as it "
+                "does. Give an earlier start or a later end. The start is now unless you give one."
+            )
+        return cls(start, end)
+
+    @classmethod
+    def stored(cls, start: float, end: float | None) -> Self:
+        last = None if end is None else datetime.fromtimestamp(end, UTC)
+        return cls(datetime.fromtimestamp(start, UTC), last)
+
+    def without(self, other: "Interval") -> list["Interval"]:
+        """What is left of this interval once the other is taken out."""
+        parts = []
+        if self.start < other.start:
+            parts.append(Interval(self.start, min(other.start, self.end or other.start)))
+        if other.end and (self.end is None or other.end < self.end):
+            parts.append(Interval(max(self.start, other.end), self.end))
+        return parts
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,6 +137,8 @@ class Memory:
     reviewed_by: str | None = None
     reviewed_at: datetime | None = None
     review_reason: str | None = None
+    valid: Interval | None = None
+    """When it was true. Only a fact with a subject, a predicate and a value has this."""
     row: int = field(default=0, compare=False)
     """Its place in this store, by which the indexes know it. Unlike `id`, it does not travel."""
     change: int = field(default=0, compare=False)
@@ -115,6 +155,16 @@ class Memory:
     @property
     def project_id(self) -> str | None:
         return self.project.id if self.project else None
+
+    @property
+    def is_vouched_for(self) -> bool:
+        return self.author.is_person or self.reviewed_by not in (None, AUTOMATIC_REVIEWER)
+
+    @property
+    def is_private(self) -> bool:
+        """Scratch that only the session which wrote it can recall."""
+        is_unreviewed = not self.author.is_person and self.reviewed_by is None
+        return self.tier.is_scratch and self.status is Status.ACTIVE and is_unreviewed
 
     @property
     def scope(self) -> str:

@@ -16,12 +16,19 @@ from memdesk.core.erasure import Erasure
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed
 from memdesk.core.exchange import importing
 from memdesk.core.exchange.importing import ImportReport, Options
+from memdesk.core.facts import asserting
+from memdesk.core.facts.asserting import Claim
+from memdesk.core.facts.statement import Statement
 from memdesk.core.guard import findings, gate, rescan
 from memdesk.core.guard.detection import Detector
 from memdesk.core.guard.findings import Finding, State
 from memdesk.core.model import Actor, AuthorKind, Draft, Edit, Memory, Status
 from memdesk.core.progress import Progress, quietly
 from memdesk.core.reader import Reader
+from memdesk.core.review import decisions, promotion
+from memdesk.core.review.promotion import Promotion
+from memdesk.core.review.proposals import Kind, Proposal
+from memdesk.core.sessions import continuity
 from memdesk.core.store import audit, backups, memories, meta
 from memdesk.core.store.audit import Action, Change
 from memdesk.core.store.backups import Restored
@@ -60,17 +67,17 @@ class Person(Reader):
         return importing.import_lines(self._desk, self.actor, file, name, options, progress)
 
     def approve(self, *seen: Memory) -> Decision:
-        return self._each(seen, lambda change, it: lifecycle.approve(self._desk, change, it))
+        return self._each(seen, lambda change, it: decisions.approve(self._desk, change, it))
 
     def reject(self, *seen: Memory, reason: str | None = None) -> Decision:
-        return self._each(seen, lambda change, it: lifecycle.reject(self._desk, change, it, reason))
+        return self._each(seen, lambda change, it: decisions.reject(self._desk, change, it, reason))
 
     def edit(
         self, *seen: Memory, edit: Edit, approve: bool = False, harmless: Sequence[int] = ()
     ) -> Decision:
         def apply(change: Change, memory: Memory) -> Memory:
             edited = lifecycle.edit(self._desk, change, memory, edit, harmless)
-            return lifecycle.approve(self._desk, change, edited) if approve else edited
+            return decisions.approve(self._desk, change, edited) if approve else edited
 
         return self._each(seen, apply)
 
@@ -93,41 +100,47 @@ class Person(Reader):
         """Retire `old` in favour of `new`, which is approved if it was waiting."""
         with self._desk.change(self.actor) as change:
             old, new = _unchanged(change, old), _unchanged(change, new)
-            steps = []
             if new.status is Status.PENDING:
-                steps.append((new, new := lifecycle.approve(self._desk, change, new)))
+                new = decisions.approve(self._desk, change, new)
                 if new.superseded_by:  # It merged into an exact copy, which takes its part.
                     new = memories.get(change.db, new.superseded_by, change.now)
-            steps.append((old, lifecycle.supersede(change, old, new)))
-            return self._decision(change, steps)
+            if old.id not in change.touched:  # Or replacing it was what the proposal asked.
+                lifecycle.supersede(self._desk, change, old, new)
+            return self._decision(change)
 
     def rewrite(self, old: Memory, draft: Draft, harmless: Sequence[int] = ()) -> Decision:
         """Write a replacement for `old`, in its project unless the draft is global."""
-        new = writing.from_draft(self._desk, self.actor, draft)
-        with self._desk.change(self.actor) as change:
-            old = _unchanged(change, old)
-            home = old.project or self._desk.enrol_project(change)
-            new = replace(new, project=None if draft.is_global else home)
-            screening = self._desk.guard.screen(change.db, gate.fields_of(new))
-            written = writing.add(change, new, screening, home, harmless=harmless)
-            steps = [(old, lifecycle.supersede(change, old, written.memory))]
-            if written.memory.id == new.id:
-                # Only purge erases, so undoing this retires the replacement.
-                steps.append((replace(written.memory, status=Status.STALE), written.memory))
-            return self._decision(change, steps)
+        if old.valid and (statement := Statement.read(draft.text)):
+            claim = Claim(statement=statement, is_global=draft.is_global)
+            new = asserting.as_memory(self._desk, self.actor, claim)
+        else:
+            new = writing.from_draft(self._desk, self.actor, draft)
+        return self._replace(old, new, draft.is_global, harmless)
+
+    def assert_fact(self, claim: Claim, harmless: Sequence[int] = ()) -> Written:
+        return asserting.assert_fact(self._desk, self.actor, claim, harmless)
+
+    def update_fact(self, old: Memory, claim: Claim, harmless: Sequence[int] = ()) -> Decision:
+        new = asserting.as_memory(self._desk, self.actor, claim)
+        return self._replace(old, new, claim.is_global, harmless)
+
+    def hand_off(self, summary: str, tasks: Sequence[str] = ()) -> Written:
+        return continuity.handoff(self._desk, self.actor, summary, tasks)
+
+    def promote(self, id_or_prefix: str) -> Promotion:
+        """Queue scratch with its evidence, as an agent would."""
+        return promotion.promote(self._desk, self.actor, self.get(id_or_prefix))
 
     def undo(self, decision: Decision) -> Decision:
         with self._desk.change(self.actor) as change:
-            steps = []
             for before, after in decision._steps:
                 current = memories.get(change.db, after.id, change.now)
                 if current != after:
                     raise ChangedMeanwhile(
                         f"{_last_change(change, current)}, so it was not undone."
                     )
-                if before != after:
-                    steps.append((current, lifecycle.revert(self._desk, change, current, before)))
-            return self._decision(change, steps)
+                lifecycle.revert(self._desk, change, current, before)
+            return self._decision(change)
 
     def purge(self, *seen: Memory) -> Erasure:
         """Erase memories from the store and from every file beside it. There is no undo."""
@@ -174,12 +187,31 @@ class Person(Reader):
     def _each(self, seen: Sequence[Memory], apply: Callable[[Change, Memory], Memory]) -> Decision:
         """Apply one action to several memories: to all of them, or to none."""
         with self._desk.change(self.actor) as change:
-            stored = [_unchanged(change, memory) for memory in _distinct(seen)]
-            return self._decision(change, [(memory, apply(change, memory)) for memory in stored])
+            ids = [_unchanged(change, memory).id for memory in _distinct(seen)]
+            # Each is read anew, since approving one can retire another.
+            done = [apply(change, memories.get(change.db, each, change.now)) for each in ids]
+            return self._decision(change, done)
 
-    def _decision(self, change: Change, steps: Sequence[tuple[Memory, Memory]]) -> Decision:
-        shown = tuple(self._desk.guard.conceal(change.db, after) for _, after in steps)
-        return Decision(shown, tuple(steps))
+    def _replace(
+        self, old: Memory, new: Memory, is_global: bool, harmless: Sequence[int]
+    ) -> Decision:
+        with self._desk.change(self.actor) as change:
+            old = _unchanged(change, old)
+            home = old.project or self._desk.enrol_project(change)
+            new = replace(new, project=None if is_global else home)
+            if (new.text, new.valid, new.project) == (old.text, old.valid, old.project):
+                raise NotAllowed(f"That is what {old.short_id} already says. Change something.")
+            screening = self._desk.guard.screen(change.db, gate.fields_of(new))
+            asked = Proposal(Kind.REPLACEMENT, old.id)
+            new = writing.add(
+                change, new, screening, home, harmless=harmless, proposal=asked
+            ).memory
+            return self._decision(change, [lifecycle.supersede(self._desk, change, old, new), new])
+
+    def _decision(self, change: Change, subjects: Sequence[Memory] | None = None) -> Decision:
+        steps = tuple(change.touched.values())
+        subjects = [after for _, after in steps] if subjects is None else subjects
+        return Decision(tuple(self._desk.guard.conceal(change.db, it) for it in subjects), steps)
 
 
 def restore_backup(settings: Settings, backup: Path, *, dry_run: bool = False) -> Restored:

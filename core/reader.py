@@ -5,28 +5,33 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from memdesk.core import limits, statistics
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput, ModelOff
 from memdesk.core.exchange import exporting
+from memdesk.core.facts import queries
+from memdesk.core.facts.queries import Entity, Fact, Question
 from memdesk.core.guard import findings, rescan
 from memdesk.core.guard.files import FileScan, scan_files
 from memdesk.core.guard.findings import Finding
 from memdesk.core.model import Actor, Memory, Status
 from memdesk.core.progress import Progress, quietly
+from memdesk.core.review import proposals
+from memdesk.core.review.advice import Advice
+from memdesk.core.review.proposals import Kind
 from memdesk.core.review.related import Related, related_to
 from memdesk.core.search.results import Hit, Results
+from memdesk.core.sessions import briefing, budget, sessions, usage
+from memdesk.core.sessions.briefing import Briefing
+from memdesk.core.sessions.sessions import Session
 from memdesk.core.statistics import Statistics
 from memdesk.core.store import audit, backups, memories, meta, visibility
-from memdesk.core.store.audit import Action, Event, Position
+from memdesk.core.store.audit import Action, Event, Position, Trail
 from memdesk.core.store.memories import Revision
 from memdesk.core.store.visibility import ACTIVE, PENDING, RETIRED, Filters, View
-
-# An import can bring thousands of proposals. An agent's must not wait behind them.
-_QUEUE_ORDER = "m.source IS NOT NULL, m.row"
-_NEWEST_FIRST = "m.created_at DESC, m.row DESC"
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,13 @@ class Overview:
 class History:
     events: tuple[Event, ...]
     revisions: tuple[Revision, ...]
+
+
+@dataclass(frozen=True)
+class Request:
+    kind: Kind
+    target: Memory
+    advice: Advice | None
 
 
 class Reader:
@@ -74,7 +86,7 @@ class Reader:
                 visibility.count(db, _queue(None), self.now()),
                 findings.count(db),
                 bool(meta.get(db, meta.Key.AUTO_APPROVE)),
-                audit.position(db).change == 0,
+                db.execute("SELECT 1 FROM memories").fetchone() is None,
             )
 
     def get(self, id_or_prefix: str) -> Memory:
@@ -89,7 +101,7 @@ class Reader:
     def queue(self, filters: Filters | None = None) -> list[int]:
         """The rows of the proposals that are waiting, in every project."""
         with self._desk.database.read() as db:
-            return visibility.rows(db, _queue(filters), self.now(), _QUEUE_ORDER)
+            return visibility.rows(db, _queue(filters), self.now(), proposals.QUEUE_ORDER)
 
     def browse(
         self, *, filters: Filters | None = None, all_projects: bool = False, retired: bool = False
@@ -97,7 +109,7 @@ class Reader:
         """The rows of everything that a search could find, newest first."""
         with self._desk.database.read() as db:
             view = self._view(db, filters, all_projects, retired)
-            return visibility.rows(db, view, self.now(), _NEWEST_FIRST)
+            return visibility.rows(db, view, self.now(), visibility.NEWEST_FIRST)
 
     def search(
         self,
@@ -111,9 +123,7 @@ class Reader:
         """Rank what matches. An empty query gives the newest memories, with no score."""
         if not 1 <= limit <= limits.HITS:
             raise InvalidInput(f"The limit is out of range. Give one from 1 to {limits.HITS}.")
-        query = limits.check_size(
-            "query", query.encode(errors="replace").decode(), limits.QUERY_BYTES
-        )
+        query = limits.check_query(query)
         if not query.strip():
             rows = self.browse(filters=filters, all_projects=all_projects, retired=retired)
             return Results(tuple(Hit(memory) for memory in self.at_rows(rows[:limit])))
@@ -134,11 +144,65 @@ class Reader:
                 replace(revision, text=self._desk.guard.mask(db, revision.text))
                 for revision in memories.revisions(db, memory.id)
             ]
-            return History(tuple(audit.events(db, memory.id)), tuple(revisions))
+            return History(tuple(audit.changes_to(db, memory.id)), tuple(revisions))
 
-    def log(self, memory: Memory | None = None, limit: int = -1) -> list[Event]:
+    def request(self, memory: Memory) -> Request | None:
+        """What a proposal asks beyond "remember this"."""
         with self._desk.database.read() as db:
-            return audit.events(db, memory.id if memory else None, limit)
+            proposal = proposals.get(db, memory.id)
+            target = memories.find(db, proposal.target, self.now()) if proposal else None
+            if proposal is None or target is None:
+                return None
+            return Request(proposal.kind, self._desk.guard.conceal(db, target), proposal.advice)
+
+    def log(self, memory: Memory | None = None) -> list[Event]:
+        """Every event, or those that changed one memory, oldest first."""
+        if memory:
+            return list(self.history(memory).events)
+        return self.events(self.trail(Trail())[::-1])
+
+    def trail(self, trail: Trail, limit: int = -1) -> list[int]:
+        """The numbers of the latest events, newest first."""
+        with self._desk.database.read() as db:
+            return audit.numbers(db, trail, limit)
+
+    def events(self, numbers: Sequence[int]) -> list[Event]:
+        with self._desk.database.read() as db:
+            return [audit.event(db, number) for number in numbers]
+
+    def subjects(self, event: Event) -> list[Memory]:
+        """The memory that an event changed, or those that it showed to an agent."""
+        with self._desk.database.read() as db:
+            changed = memories.find(db, event.memory, self.now()) if event.memory else None
+            rows = [changed.row] if changed else usage.rows_shown_by(db, event)
+        return self.at_rows(rows)
+
+    def sessions(self, limit: int = -1) -> list[Session]:
+        with self._desk.database.read() as db:
+            return sessions.latest(db, limit)
+
+    def session(self, handle: str) -> Session | None:
+        with self._desk.database.read() as db:
+            return sessions.get(db, handle)
+
+    def facts(self, question: Question, *, all_projects: bool = False) -> list[Fact]:
+        """What was believed at one time to be true at another."""
+        found = self.timeline(question, all_projects=all_projects)
+        return [fact for fact in found if fact.was_believed and fact.was_true]
+
+    def timeline(self, question: Question, *, all_projects: bool = False) -> list[Fact]:
+        with self._desk.database.read() as db:
+            view = self._view(db, None, all_projects, retired=False)
+            conceal = partial(self._desk.guard.conceal, db)
+            return queries.timeline(db, view, self.now(), question, conceal)
+
+    def entities(self, *, all_projects: bool = False) -> list[Entity]:
+        found = self.timeline(Question(), all_projects=all_projects)
+        return queries.entities([fact for fact in found if fact.was_believed])
+
+    def context(self, task: str = "", tokens: int = budget.CONTEXT_TOKENS) -> Briefing:
+        """What an agent is given to start with. Looking at it here is not recorded."""
+        return briefing.brief(self._desk, self.actor, limits.check_query(task), tokens)
 
     def findings(self) -> list[Finding]:
         with self._desk.database.read() as db:
@@ -184,6 +248,12 @@ class Reader:
         with suppress(ModelOff):
             self._desk.model.fetch(progress)
             engine.vectors.complete(self._desk.model.load(), progress, prune=rebuild)
+
+    def warm_up(self, progress: Progress = quietly) -> None:
+        """Do the slow things that are done once, so that an agent's first call is quick."""
+        progress("Compiling the guard's rules", 0, 0)
+        self._desk.guard.detector.warm()
+        self.prepare_search(progress)
 
     def _view(
         self, db: sqlite3.Connection, filters: Filters | None, all_projects: bool, retired: bool

@@ -53,9 +53,8 @@ def parse_epoch(number: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def parse_moment(text: str, now: datetime) -> datetime:
-    """A date, or a duration that counts back from now."""
-    return now - parse_duration(text) if _DURATION.fullmatch(text.strip()) else parse_date(text)
+def is_duration(text: str) -> bool:
+    return bool(_DURATION.fullmatch(text.strip()))
 
 
 def _parse_spelled(text: str) -> datetime:

@@ -1,12 +1,12 @@
 """How a new memory enters the store: the guard, exact copies, tombstones, then the review gate."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from memdesk.core import limits
 from memdesk.core.desk import Desk
-from memdesk.core.errors import InvalidInput, NeedsPerson
+from memdesk.core.errors import InvalidInput, NeedsPerson, NotAllowed, Refused
 from memdesk.core.guard import findings, gate
 from memdesk.core.guard.gate import Find, Screening
 from memdesk.core.model import (
@@ -19,12 +19,12 @@ from memdesk.core.model import (
     Status,
     Tier,
 )
-from memdesk.core.review import tombstones
+from memdesk.core.review import proposals, tombstones
+from memdesk.core.review.proposals import Kind, Proposal
+from memdesk.core.sameness import echo_of, exact_copies, stands_in
 from memdesk.core.store import memories, meta
 from memdesk.core.store.audit import Action, Change
-from memdesk.core.store.visibility import RETIRED, View
-
-_LIVE = (Status.ACTIVE, Status.PENDING)
+from memdesk.core.store.visibility import RETIRED
 
 
 class Outcome(Enum):
@@ -46,12 +46,33 @@ class Written:
 
 def remember(desk: Desk, actor: Actor, draft: Draft, harmless: Sequence[int] = ()) -> Written:
     memory = from_draft(desk, actor, draft)
+    return write(desk, actor, memory, is_global=draft.is_global, harmless=harmless)
+
+
+def write(
+    desk: Desk,
+    actor: Actor,
+    memory: Memory,
+    *,
+    is_global: bool = False,
+    keeps_scope: bool = False,
+    harmless: Sequence[int] = (),
+    proposal: Proposal | None = None,
+    then: Callable[[Change, Memory], None] | None = None,
+    wait: bool = True,
+) -> Written:
+    """Screen and store one memory. `then` runs in the same transaction, if it is new."""
     with desk.database.read() as db:
         screening = desk.guard.screen(db, gate.fields_of(memory))
-    with desk.change(actor) as change:
+    with desk.change(actor, wait=wait) as change:
         home = desk.enrol_project(change)
-        memory = replace(memory, project=None if draft.is_global else home)
-        written = add(change, memory, screening, home, harmless=harmless)
+        if not keeps_scope:
+            memory = replace(memory, project=None if is_global else home)
+        written = add(
+            change, memory, screening, memory.project or home, harmless=harmless, proposal=proposal
+        )
+        if then and written.memory.id == memory.id:
+            then(change, written.memory)
         return replace(written, memory=desk.guard.conceal(change.db, written.memory))
 
 
@@ -85,6 +106,7 @@ def add(
     *,
     harmless: Sequence[int] = (),
     imported: bool = False,
+    proposal: Proposal | None = None,
 ) -> Written:
     """Store a screened memory. `home` is the writer's project, which a global write leaves."""
     screening = gate.admit(change, screening, harmless, refuse=not memory.tier.is_scratch)
@@ -92,14 +114,20 @@ def add(
     finds = tuple(screening.finds)
     if imported:
         memory = replace(memory, source_hash=memories.text_hash(memory.text).hex())
-    copies = _exact_copies(change, memory)
-
-    if copy := next((each for each in copies if _stands_in_for(each, memory, imported)), None):
+    copies = exact_copies(change, memory)
+    replaced = proposal.target if proposal else None
+    standing_in = (c for c in copies if c.id != replaced and stands_in(change, c, memory, imported))
+    echoed = None if imported or proposal else echo_of(change, memory)
+    if copy := next(standing_in, echoed):
+        if proposal and memory.status is Status.PENDING:
+            copy = _attach(change, copy, proposal)
         return _merge(change, copy, memory, finds)
     if memory.status is Status.PENDING:
         if rejected := tombstones.rejected_as(change.db, memory.text, home):
             change.log(Action.DECLINED, rejected)
             return Written(Outcome.DECLINED, memories.get(change.db, rejected, change.now))
+        if not imported:
+            _require_room(change)
         action = Action.PROPOSED
     else:
         action = Action.REMEMBERED
@@ -110,8 +138,12 @@ def add(
 
     memory = memories.insert(change, memory, Action.IMPORTED if imported else action)
     findings.record_flags(change, memory, finds)
+    if proposal and memory.status is Status.PENDING:
+        proposals.put(change.db, memory.id, proposal)
     # A text that a person once retired is not new, so it waits for them whatever the switch says.
-    is_new = not imported and not any(copy.status in RETIRED or copy.flagged for copy in copies)
+    is_new = not (imported or proposal or memory.valid) and not any(
+        copy.status in RETIRED or copy.flagged for copy in copies
+    )
     if memory.status is Status.PENDING and is_new and meta.get(change.db, meta.Key.AUTO_APPROVE):
         approved = replace(
             memory, status=Status.ACTIVE, reviewed_by=AUTOMATIC_REVIEWER, reviewed_at=change.now
@@ -121,28 +153,31 @@ def add(
     return Written(outcome, replace(memory, flagged=bool(finds)), finds)
 
 
-def _exact_copies(change: Change, memory: Memory) -> list[Memory]:
-    view = View(
-        statuses=_LIVE + RETIRED,
-        project=memory.project_id,
-        session=change.actor.session,
-        all_scratch=change.actor.is_person,
-    )
-    return memories.with_text(change.db, memory.text, view, change.now)
+def _require_room(change: Change) -> None:
+    query = "SELECT count(*) FROM memories WHERE session = ? AND status = ? AND source IS NULL"
+    waiting = change.db.execute(query, (change.actor.session, Status.PENDING)).fetchone()[0]
+    if waiting >= limits.WAITING_PER_SESSION:
+        raise Refused(
+            f"This session already has {waiting:,} proposals waiting, which is the limit. "
+            "Propose nothing more until a person has reviewed some. Scratch is still accepted."
+        )
 
 
-def _stands_in_for(copy: Memory, new: Memory, imported: bool) -> bool:
-    """Whether writing `new` would add nothing to `copy`."""
-    if copy.status not in _LIVE:
-        # Importing a file again must not bring back what was retired since.
-        return imported and copy.status is not Status.REJECTED and copy.source is not None
-    if not new.author.is_person and new.status is Status.ACTIVE:
-        # A session's scratch is for recalling now, which a copy that awaits review cannot give.
-        return copy.status is Status.ACTIVE
-    if new.author.is_person and copy.status is Status.PENDING and copy.project != new.project:
-        return False  # Approving it would reach further than the person asked for.
-    is_private = copy.status is Status.ACTIVE and not (copy.author.is_person or copy.reviewed_by)
-    return not copy.tier.is_scratch or (new.tier.is_scratch and not is_private)
+def _attach(change: Change, copy: Memory, proposal: Proposal) -> Memory:
+    """Let a text that is already waiting carry what is now asked with it."""
+    asked = proposals.get(change.db, copy.id)
+    is_same = asked and (asked.kind, asked.target) == (proposal.kind, proposal.target)
+    if copy.status is Status.PENDING and (asked is None or is_same):
+        if asked == proposal:
+            return copy
+        proposals.put(change.db, copy.id, proposal)
+        # This counts as a change, so nobody approves it on the strength of what they saw before.
+        return memories.update(change, copy, Action.PROPOSED, detail=proposal.kind)
+    if proposal.kind is Kind.REPLACEMENT:
+        raise NotAllowed(
+            f"That text is already stored, as {copy.short_id}. Dispute the old memory instead."
+        )
+    return copy
 
 
 def _merge(change: Change, copy: Memory, new: Memory, finds: tuple[Find, ...]) -> Written:

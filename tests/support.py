@@ -155,7 +155,9 @@ class Cli:
         return done
 
     def json(self, command, *arguments, **options):
-        return json.loads(self.run(command, "--json", *arguments, **options).stdout)
+        at = 1 + (command == "fact")
+        words = [command, *arguments]
+        return json.loads(self.run(*words[:at], "--json", *words[at:], **options).stdout)
 
     def exported(self, **options):
         lines = map(json.loads, self.run("export", **options).stdout.splitlines())

@@ -12,9 +12,11 @@ from memdesk.core.guard import findings, gate
 from memdesk.core.guard.gate import Find, Screening, SecretRefused
 from memdesk.core.model import Actor, Memory, Project, Status
 from memdesk.core.progress import Progress
-from memdesk.core.review import tombstones
+from memdesk.core.review import proposals, tombstones
+from memdesk.core.review.proposals import Kind, Proposal
 from memdesk.core.store import memories, projects
 from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.visibility import ACTIVE, PENDING
 from memdesk.core.writing import Outcome
 
 # Short transactions leave the write lock to others, and an interrupted run keeps what it did.
@@ -56,6 +58,7 @@ class _Entry:
     keeps_state: bool
     keeps_scope: bool
     was_flagged: bool
+    proposal: Proposal | None
 
 
 @dataclass
@@ -84,11 +87,14 @@ class _Import:
             return None
         keeps_state = self.is_export and kind == "memory" and self.actor.is_person
         status = record.text("status") if kind == "memory" else None
-        if not keeps_state and status not in (None, Status.ACTIVE, Status.PENDING):
+        proposal = record.proposal() if kind == "memory" else None
+        is_retraction = proposal is not None and proposal.kind is Kind.RETRACTION
+        if not keeps_state and (is_retraction or status not in (None, *ACTIVE, *PENDING)):
             self.count("skipped")
             return None
         memory = writing.from_draft(self.desk, self.actor, record.draft())
         memory = replace(memory, created_at=record.moment("created_at") or memory.created_at)
+        memory = replace(memory, valid=record.validity(memory))
         project_id = record.id("project") if self.is_export and kind == "memory" else None
         if project_id and project_id not in self.exported_projects:
             raise InvalidInput("Its project's line is missing from the export. Export it again.")
@@ -110,7 +116,7 @@ class _Import:
             screening = self.desk.guard.screen(db, gate.fields_of(memory))
         keeps_scope = self.is_export and kind == "memory"
         flagged = record.value("flagged") is True
-        return _Entry(line, memory, screening, keeps_state, keeps_scope, flagged)
+        return _Entry(line, memory, screening, keeps_state, keeps_scope, flagged, proposal)
 
     def write(self, entries: list[_Entry]) -> None:
         with self.desk.change(self.actor) as change:
@@ -210,6 +216,8 @@ def _keep(change: Change, entry: _Entry, memory: Memory) -> Memory | None:
         memory = replace(memory, source_hash=None)
     stored = memories.insert(change, memory, Action.IMPORTED)
     tombstones.follow(change.db, stored)
+    if entry.proposal:
+        proposals.put(change.db, stored.id, entry.proposal)
     earlier_flag = [Find(1, "secret", "text", 1, "masked before the export")] * entry.was_flagged
     findings.record_flags(change, stored, screening.finds or earlier_flag)
     return stored

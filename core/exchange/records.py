@@ -3,14 +3,28 @@
 import math
 import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import asdict, replace
 from datetime import datetime
 
 from memdesk.core import limits, times
 from memdesk.core.errors import InvalidInput
+from memdesk.core.facts.queries import Fact
+from memdesk.core.facts.statement import Statement
 from memdesk.core.guard.gate import Find, SecretRefused
-from memdesk.core.model import Actor, AuthorKind, Draft, Memory, MemoryType, Project, Status, Tier
-from memdesk.core.search.results import Results
+from memdesk.core.model import (
+    Actor,
+    AuthorKind,
+    Draft,
+    Interval,
+    Memory,
+    MemoryType,
+    Project,
+    Status,
+    Tier,
+)
+from memdesk.core.review.advice import Advice
+from memdesk.core.review.proposals import Kind, Proposal
+from memdesk.core.search.results import Hit, Results
 from memdesk.core.store.audit import Event
 from memdesk.core.writing import Outcome, Written
 
@@ -48,17 +62,56 @@ def of_memory(memory: Memory) -> Json:
         "reviewed_at": moment(memory.reviewed_at),
         "review_reason": memory.review_reason,
         "flagged": memory.flagged,
+        **(_interval("valid", memory.valid) if memory.valid else {}),
     }
 
 
-def of_results(results: Results) -> Json:
+def of_hit(hit: Hit) -> Json:
+    record = of_memory(hit.memory)
     shown = ("id", "text", "status", "type", "tier", "tags", "scope", "author", "created_at")
-    hits = []
-    for hit in results.hits:
-        record = of_memory(hit.memory)
-        reasons = [{"label": reason.label, "points": reason.points} for reason in hit.reasons]
-        hits.append({key: record[key] for key in shown} | {"score": hit.score, "reasons": reasons})
-    return {"hits": hits, "pending_matches": results.pending_matches, "notice": results.notice}
+    reasons = [{"label": reason.label, "points": reason.points} for reason in hit.reasons]
+    cut = {"cut": True} if hit.is_cut else {}
+    return {key: record[key] for key in shown} | {"score": hit.score, "reasons": reasons} | cut
+
+
+def of_results(results: Results) -> Json:
+    return {
+        "hits": [of_hit(hit) for hit in results.hits],
+        "pending_matches": results.pending_matches,
+        "omitted": results.omitted,
+        "notice": results.notice,
+    }
+
+
+def of_fact(fact: Fact) -> Json:
+    return {
+        "id": fact.memory.id,
+        **asdict(fact.statement),
+        **_interval("valid", fact.valid),
+        **_interval("believed", fact.believed),
+        "scope": fact.memory.scope,
+    }
+
+
+def of_advice(advice: Advice) -> Json:
+    usage = advice.usage
+    return {
+        "suggested_type": advice.type,
+        "suggested_tier": advice.tier,
+        "confidence": advice.confidence,
+        "recall_count": usage.recalls,
+        "distinct_queries": usage.queries,
+        "last_recall": usage.last_recall and times.iso(usage.last_recall),
+        "mean_relevance": usage.mean_relevance,
+        "should_write": advice.should_write,
+        "reasons": list(advice.reasons),
+        "duplicates": [{"id": d.id, "similarity": d.similarity} for d in advice.duplicates],
+    }
+
+
+def _interval(clock: str, interval: Interval) -> Json:
+    end = interval.end and times.iso(interval.end)
+    return {f"{clock}_from": times.iso(interval.start), f"{clock}_to": end}
 
 
 def of_find(find: Find) -> Json:
@@ -147,6 +200,20 @@ class Record:
             tags=self._tags(),
             confidence=self._confidence(),
         )
+
+    def validity(self, memory: Memory) -> Interval | None:
+        start = self.moment("valid_from")
+        is_fact = memory.type is MemoryType.FACT and Statement.read(memory.text)
+        if start and is_fact and not memory.tier.is_scratch:
+            return Interval.checked(start, self.moment("valid_to"))
+        return None
+
+    def proposal(self) -> Proposal | None:
+        """What an exported proposal asked. A promotion's evidence stays with its store."""
+        kind, target = self.text("proposes"), self.id("target")
+        if kind and target and Kind.parse(kind) is not Kind.PROMOTION:
+            return Proposal(Kind.parse(kind), target)
+        return None
 
     def exported(self, fresh: Memory, project: Project | None) -> Memory:
         """The memory as an export recorded it, over the fields that any import reads."""

@@ -7,6 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from memdesk.core.errors import InvalidInput, Refused
+from memdesk.core.facts.statement import Statement
 from memdesk.core.guard.detection import Detector
 from memdesk.core.guard.spans import Span, mask
 from memdesk.core.model import Memory
@@ -162,6 +163,8 @@ def fields_of(memory: Memory) -> dict[str, str]:
         "reviewer": memory.reviewed_by,
         "reason": memory.review_reason,
     }
+    if statement := memory.valid and Statement.read(memory.text):
+        fields |= statement.readings
     return {name: text for name, text in fields.items() if text}
 
 

@@ -31,14 +31,20 @@ class Related:
     can_be_replaced: bool
 
 
-def related_to(desk: Desk, proposal: Memory) -> list[Related]:
+def related_to(
+    desk: Desk,
+    proposal: Memory,
+    among: tuple[Status, ...] = ACTIVE + PENDING + RETIRED,
+    all_projects: bool = True,
+) -> list[Related]:
     from memdesk.core.review import wording
 
     # A global proposal reaches every project, so any project's memories may disagree with it.
     view = View(
-        statuses=ACTIVE + PENDING + RETIRED,
+        statuses=among,
         project=proposal.project_id,
-        all_projects=proposal.project is None,
+        all_projects=all_projects and proposal.project is None,
+        all_times=True,
     )
     hits = desk.engine.search(proposal.text + " ", view, desk.clock(), _CONSIDERED).hits
     found = []
@@ -49,7 +55,7 @@ def related_to(desk: Desk, proposal: Memory) -> list[Related]:
         close = hit.closeness or 0
         allowance = _REJECTED_ALLOWANCE if other.status is Status.REJECTED else 0
         is_near = close + allowance >= _CLOSE_IN_MEANING or alike + allowance >= _ALIKE_IN_WORDS
-        if other.id == proposal.id or not is_near:
+        if other.id in (proposal.id, proposal.promoted_from) or not is_near:
             continue
         is_rival = other.status not in RETIRED and alike >= _ALIKE_IN_WORDS
         if other.status is Status.REJECTED:

@@ -21,9 +21,11 @@ from memdesk.core.search.models import Embedder, Model
 from memdesk.core.search.ranking import Evidence
 from memdesk.core.search.results import Hit, Results
 from memdesk.core.search.vectors import EMBEDDED_PER_SEARCH, Vectors
+from memdesk.core.sessions import usage
 from memdesk.core.store import memories
 from memdesk.core.store.database import Database
-from memdesk.core.store.visibility import PENDING, View
+from memdesk.core.store.visibility import PENDING, Filters, View
+from memdesk.core.time_phrases import Period, find_period
 
 CANDIDATES = 200
 _SMALL_STORE_FLOOR = 0.1
@@ -46,10 +48,11 @@ class Engine:
 
     def search(self, text: str, view: View, now: datetime, limit: int) -> Results:
         embedder, notice = self._embedder()
+        period = find_period(text, now)
         meaning, embedded = None, []
         with self._mutex:
             index = self.keywords.current()
-            query = KeywordQuery(index.searcher, text)
+            query = KeywordQuery(index.searcher, text, period.at if period else (0, 0))
             with self._database.read() as db:
                 size = db.execute("SELECT coalesce(max(row), 0) + 1 FROM memories").fetchone()[0]
                 visible = self._masks.of(db, view, now, size)
@@ -65,6 +68,10 @@ class Engine:
                     meaning = self._meaning(embedder, text)
                     notice = _backlog_notice(int(np.count_nonzero(visible & ~meaning.present)))
                 candidates, floor = _gather(query, meaning, visible, max(CANDIDATES, limit))
+                if period:
+                    within = Filters(since=period.start, before=period.end)
+                    dated = visible & self._masks.of(db, replace(view, filters=within), now, size)
+                    candidates = _with_dates(candidates, query, meaning, dated, period, limit)
                 hits = _rank(db, candidates, floor, view.project, now, limit)
                 proposals, _ = _gather(query, meaning, pending, CANDIDATES)
         if embedder:
@@ -101,17 +108,40 @@ def _gather(
     if len(bm25) == most:
         bm25 |= query.scores(rows - bm25.keys())
     matched = query.matched(bm25)
-    whole = sum(keyword.rarity for keyword in query.keywords) or 1
+    whole = sum(keyword.weight for keyword in query.keywords) or 1
     return [
         Evidence(
             row,
             bm25.get(row, 0),
             matched.get(row, ()),
-            sum(keyword.rarity for keyword in matched.get(row, ())) / whole,
+            sum(keyword.weight for keyword in matched.get(row, ())) / whole,
             float(meaning.closeness[row]) if meaning and meaning.present[row] else None,
         )
         for row in rows
     ], floor
+
+
+def _with_dates(
+    candidates: list[Evidence],
+    query: KeywordQuery,
+    meaning: _Meaning | None,
+    dated: NDArray[np.bool_],
+    period: Period,
+    limit: int,
+) -> list[Evidence]:
+    """Mark the candidates written in the period that the query names, and add its own best."""
+    by_row = {each.row: each for each in _gather(query, meaning, dated, CANDIDATES)[0]}
+    asks_only_when = not any(keyword.weight for keyword in query.keywords)
+    if asks_only_when:
+        newest = np.flatnonzero(dated)[-max(CANDIDATES, limit) :].tolist()
+        by_row = {row: Evidence(row, 0, (), 0, None) for row in newest} | by_row
+    by_row |= {each.row: each for each in candidates}
+    return [
+        replace(each, period=period.words, coverage=1 if asks_only_when else each.coverage)
+        if dated[row]
+        else each
+        for row, each in by_row.items()
+    ]
 
 
 def _rank(
@@ -130,8 +160,8 @@ def _rank(
         points[row] += reason.points
     matches.sort(key=lambda each: (-points[each.row], -each.row))
 
-    def hit(evidence: Evidence, memory: Memory) -> Hit:
-        every = [*reasons[memory.row], *ranking.adjustments(memory, project, now)]
+    def hit(evidence: Evidence, memory: Memory, served: int) -> Hit:
+        every = [*reasons[memory.row], *ranking.adjustments(memory, project, served, now)]
         counted = sorted((each for each in every if each.points), key=lambda each: -each.points)
         held = frozenset(term for keyword in evidence.matched for term in keyword.terms)
         return Hit(memory, tuple(counted), held, evidence.closeness)
@@ -142,7 +172,8 @@ def _rank(
         if hits and points[batch[0].row] + ranking.MOST_ADJUSTMENT < hits[-1].score:
             break
         stored = memories.at_rows(db, [each.row for each in batch], now)
-        hits += map(hit, batch, stored)
+        served = usage.sessions_served(db, [memory.id for memory in stored])
+        hits += map(hit, batch, stored, (served.get(memory.id, 0) for memory in stored))
         hits = sorted(hits, key=lambda each: (-each.score, -each.memory.row))[:limit]
     return hits
 

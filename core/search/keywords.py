@@ -20,6 +20,10 @@ _SHORTEST_PREFIX = 2
 _LONGER_WORD_WEIGHT = 0.4
 # A float32 score holds 24 bits exactly.
 _BITS = 24
+_ASKING = terms.STOP_WORDS.union(
+    """added anything decide decided everything happened learn learned learnt memories new noted
+    notes remember remembered saved show work worked written wrote""".split()  # noqa: SIM905
+)
 
 
 @dataclass(frozen=True)
@@ -30,12 +34,20 @@ class Keyword:
     """The index terms that stand for it, and how much of it each is worth."""
     rarity: float
     is_exact: bool
+    is_optional: bool
+    """It belongs to a time that the query names, which a note need not spell out."""
+
+    @property
+    def weight(self) -> float:
+        """Its share in judging whether a note covers the query."""
+        return 0 if self.is_optional else self.rarity
 
 
 class KeywordQuery:
-    def __init__(self, searcher: tantivy.Searcher, text: str) -> None:
+    def __init__(self, searcher: tantivy.Searcher, text: str, time: tuple[int, int]) -> None:
+        """`time` is where in the text a time is named, or an empty range."""
         self._searcher = searcher
-        self.keywords = self._read(text)
+        self.keywords = self._read(text, time)
         self._present = [keyword for keyword in self.keywords if keyword.terms]
 
     def best(self, visible: NDArray[np.bool_], most: int) -> dict[int, float]:
@@ -74,7 +86,7 @@ class KeywordQuery:
                 found.setdefault(row, []).extend(held)
         return found
 
-    def _read(self, text: str) -> list[Keyword]:
+    def _read(self, text: str, time: tuple[int, int]) -> list[Keyword]:
         located = list(terms.tokens(text))
         tokens = {
             token.term: (text[at + token.start : at + token.end], token)
@@ -82,6 +94,12 @@ class KeywordQuery:
             if token.word not in terms.STOP_WORDS and not terms.is_single_unspaced(token)
         } or {t.term: (text[at + t.start : at + t.end], t) for at, t in located}
         unfinished = {t.term for at, t in located[-8:] if at + t.end == len(text)}
+        # "What did we learn last week" asks for a time, and for nothing else.
+        required = {
+            t.term
+            for at, t in located
+            if not time[1] or not (time[0] <= at + t.start < time[1] or t.word in _ASKING)
+        }
         keywords = []
         for term, (label, token) in tokens.items():
             frequency = self._frequency(term)
@@ -89,7 +107,8 @@ class KeywordQuery:
             if term in unfinished and len(token.word) >= _SHORTEST_PREFIX + bool(frequency):
                 variants = self._completions(token.word, frequency) | variants
                 frequency = frequency or max(map(self._frequency, variants), default=0)
-            keywords.append(Keyword(label, variants, self._rarity(frequency), token.is_exact))
+            rarity = self._rarity(frequency)
+            keywords.append(Keyword(label, variants, rarity, token.is_exact, term not in required))
         if len(keywords) > _MOST_TERMS:  # A long paste is searched by its rarest words.
             present = (keyword for keyword in keywords if keyword.terms)
             keywords = sorted(present, key=lambda keyword: -keyword.rarity)[:_MOST_TERMS]

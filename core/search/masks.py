@@ -22,7 +22,7 @@ class _Mask:
 
 
 class Masks:
-    """Asks SQLite again only about the rows that changed or expired since the last search."""
+    """Asks SQLite again only about the rows that changed or crossed a date since last time."""
 
     def __init__(self) -> None:
         self._kept: dict[View, _Mask] = {}
@@ -35,7 +35,10 @@ class Masks:
             touched = db.execute(
                 f"""SELECT m.row, {rule} FROM memories m WHERE m.row IN (
                         SELECT row FROM memories WHERE change > :change
-                        UNION SELECT row FROM memories WHERE expires_at BETWEEN :then AND :now)""",
+                        UNION SELECT row FROM memories WHERE expires_at BETWEEN :then AND :now
+                        UNION SELECT row FROM facts JOIN memories ON id = memory
+                            WHERE valid_from BETWEEN :then AND :now
+                               OR valid_to BETWEEN :then AND :now)""",
                 parameters | {"change": kept.position.change, "then": kept.at.timestamp()},
             )
             for row, is_visible in touched:

@@ -29,7 +29,7 @@ _TYPE_POINTS = {
 }
 _TIER_POINTS = {Tier.LOCKED: 0.04, Tier.WORKING: -0.01, Tier.EPHEMERAL: -0.02}
 _SHORT_LIVED = (MemoryType.HANDOFF, MemoryType.TASK_STATE)
-MOST_ADJUSTMENT = 0.28
+MOST_ADJUSTMENT = 0.31
 """The most that adjustments can add, so that a hit further below the cut need not be read."""
 
 
@@ -42,6 +42,8 @@ class Evidence:
     closeness: float | None
     """The cosine, rescaled so that unrelated texts give 0. None when there is no vector."""
     session: str | None = None
+    period: str | None = None
+    """The time that the query names, if the memory was written then."""
 
 
 def is_match(evidence: Evidence) -> bool:
@@ -81,6 +83,8 @@ def relevance(candidates: Sequence[Evidence], floor: float) -> dict[int, list[Re
         if each.closeness is not None and each.closeness > floor:
             share = (each.closeness - floor) / (closest - floor)
             own.append(_reason(f"close in meaning ({each.closeness:.2f})", share / 2, "meaning"))
+        if each.period:
+            own.append(_reason(f"written at the time asked for: {each.period}", 0.25, "time"))
     return reasons
 
 
@@ -103,8 +107,13 @@ def context(candidates: Sequence[Evidence], points: Mapping[int, float]) -> dict
     return reasons
 
 
-def adjustments(memory: Memory, project: str | None, now: datetime) -> Iterator[Reason]:
+def adjustments(
+    memory: Memory, project: str | None, sessions_served: int, now: datetime
+) -> Iterator[Reason]:
     """What a memory is, apart from the query. These are small beside relevance."""
+    if sessions_served > 1:
+        label = f"repeated use: the best hit in {sessions_served} sessions"
+        yield _reason(label, min(0.03, 0.005 * sessions_served), "used")
     if memory.project and memory.project.id == project:
         yield _reason("same project", 0.05, "project")
     if memory.author.is_person and memory.source is None:

@@ -21,6 +21,8 @@ class Hit:
     """The index terms that matched, for `terms.highlights`."""
     closeness: float | None = None
     """How near in meaning it is, from 0 to 1, if that is known."""
+    is_cut: bool = False
+    """Its text was shortened to fit a budget."""
 
     @property
     def score(self) -> float:
@@ -34,3 +36,5 @@ class Results:
     """How many proposals would match once approved."""
     notice: str | None = None
     """Why the search was less than complete, and how to mend that."""
+    omitted: int = 0
+    """How many hits did not fit a budget."""

@@ -2,13 +2,13 @@
 
 import sqlite3
 import uuid
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, field
 from datetime import UTC, datetime
 from enum import StrEnum
 
 from memdesk.core import checkpoints
 from memdesk.core.checkpoints import Checkpoint
-from memdesk.core.model import Actor, AuthorKind
+from memdesk.core.model import Actor, AuthorKind, Memory
 from memdesk.core.store import meta
 
 
@@ -36,6 +36,10 @@ class Action(StrEnum):
     SECRET_MASKED = "secret_masked"
     FINDING_CLEARED = "finding_cleared"
     DECLARED_HARMLESS = "declared_harmless"
+    ADVICE_OVERRULED = "advice_overruled"
+    RECALLED = "recalled"
+    BRIEFED = "briefed"
+    SESSION_RESUMED = "session_resumed"
     AUTO_APPROVE_SET = "auto_approve_set"
     BACKUP_RESTORED = "backup_restored"
 
@@ -43,6 +47,7 @@ class Action(StrEnum):
 @dataclass(frozen=True)
 class Event:
     number: int
+    id: str
     at: datetime
     actor: Actor
     action: Action
@@ -58,6 +63,8 @@ class Change:
     db: sqlite3.Connection
     actor: Actor
     now: datetime
+    touched: dict[str, tuple[Memory, Memory]] = field(default_factory=dict)
+    """Each memory that it has changed, as it was before and as it is now. Undo reads this."""
 
     def log(
         self, action: Action, memory: str | None = None, other: str | None = None, detail: str = ""
@@ -98,14 +105,31 @@ def continues(db: sqlite3.Connection, earlier: Position) -> bool:
     return (row[0] if row else "") == earlier.event and generation == earlier.generation
 
 
-def events(db: sqlite3.Connection, memory: str | None = None, limit: int = -1) -> list[Event]:
-    """The latest events, oldest first."""
-    rows = db.execute(
-        f"SELECT * FROM events {'WHERE memory = :memory' if memory else ''} "
-        "ORDER BY number DESC LIMIT :limit",
-        {"memory": memory, "limit": limit},
-    ).fetchall()
-    return [_from_row(row) for row in reversed(rows)]
+@dataclass(frozen=True, kw_only=True)
+class Trail:
+    """Whose events, or about what. Ids may be prefixes."""
+
+    memory: str | None = None
+    session: str | None = None
+    actor: str | None = None
+
+
+def numbers(db: sqlite3.Connection, trail: Trail, limit: int = -1) -> list[int]:
+    """The latest events, newest first. A memory's trail includes each time that it was shown."""
+    about = "memory BETWEEN :memory AND :memory || 'g'"
+    clauses = {
+        f"({about} OR id IN (SELECT event FROM shown WHERE {about}))": trail.memory,
+        "session BETWEEN :session AND :session || 'g'": trail.session,
+        "casefold(:actor) IN (casefold(actor_name), actor_kind)": trail.actor,
+    }
+    where = " AND ".join(clause for clause, value in clauses.items() if value) or "1"
+    query = f"SELECT number FROM events WHERE {where} ORDER BY number DESC LIMIT :limit"
+    return [row[0] for row in db.execute(query, asdict(trail) | {"limit": limit})]
+
+
+def changes_to(db: sqlite3.Connection, memory: str) -> list[Event]:
+    rows = db.execute("SELECT * FROM events WHERE memory = ? ORDER BY number", (memory,))
+    return [_from_row(row) for row in rows]
 
 
 def event(db: sqlite3.Connection, number: int) -> Event:
@@ -115,6 +139,7 @@ def event(db: sqlite3.Connection, number: int) -> Event:
 def _from_row(row: sqlite3.Row) -> Event:
     return Event(
         row["number"],
+        row["id"],
         datetime.fromtimestamp(row["at"], UTC),
         Actor(AuthorKind(row["actor_kind"]), row["actor_name"], row["session"]),
         Action(row["action"]),

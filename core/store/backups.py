@@ -20,7 +20,9 @@ from memdesk.core.store.files import StoreFiles, locked
 Row = dict[str, object]
 
 # Each table that belongs to memories, with the column that names the memory.
-_OWNED = {"memories": "id", "revisions": "memory", "tombstones": "memory", "findings": "memory"}
+_OWNED = {"memories": "id"} | dict.fromkeys(
+    ("revisions", "tombstones", "findings", "proposals", "facts", "beliefs"), "memory"
+)
 
 
 @dataclass(frozen=True)
@@ -157,8 +159,9 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
     _insert(db, "vectors", usable, "number")
     for table, rows in kept.items():
         _insert(db, table, rows, "row" if table == "memories" else "number")
-    for table in ("projects", "project_keys", "harmless", "backups"):
+    for table in ("projects", "project_keys", "harmless", "backups", "sessions"):
         _insert(db, table, _rows(source, table), "")
+    _insert(db, "shown", (row for row in _rows(source, "shown") if row["memory"] not in erased), "")
     # A masked memory that stays may belong to a project which the backup never heard of.
     _insert(db, "project_keys", keys, "")
     db.execute("UPDATE memories SET change = ?", (number,))

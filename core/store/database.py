@@ -52,12 +52,18 @@ def waiting(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
         db.execute(f"PRAGMA busy_timeout = {int(PATIENCE * 1000)}")
 
 
+def _not_a_file(path: Path) -> StoreError:
+    return StoreError(f"{path} is not a file. Name the store's file, as in memory.db.")
+
+
 class Database:
     """One store file, for any number of threads."""
 
     def __init__(self, path: Path) -> None:
         self.files = StoreFiles(path.resolve())
         self.path = self.files.database
+        if not self.path.name:
+            raise _not_a_file(self.path)
         self.network = network_file_system(self.path)
         self.is_new = False
         self._idle: list[sqlite3.Connection] = []
@@ -183,7 +189,7 @@ class Database:
         if not self.path.exists():
             return False
         if not self.path.is_file():
-            raise StoreError(f"{self.path} is not a file. Name the store's file, as in memory.db.")
+            raise _not_a_file(self.path)
         is_empty = self.path.stat().st_size == 0
         # An empty file on its own is what mktemp makes. Beside an index, it once held a store.
         if is_empty and was_a_store:

@@ -5,22 +5,33 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 
 from memdesk.core import checkpoints
 from memdesk.core.checkpoints import Checkpoint
 from memdesk.core.errors import NotFound
-from memdesk.core.model import Actor, AuthorKind, Memory, MemoryType, Project, Status, Tier
+from memdesk.core.facts import clocks
+from memdesk.core.model import (
+    Actor,
+    AuthorKind,
+    Interval,
+    Memory,
+    MemoryType,
+    Project,
+    Status,
+    Tier,
+)
 from memdesk.core.store import visibility
 from memdesk.core.store.audit import Action, Change
 
 _ID_PREFIX = re.compile(r"[0-9a-f]{4,32}")
 _SELECT = f"""
-    SELECT m.*, {visibility.STATUS} AS status_now, p.name AS project_name,
-        EXISTS (SELECT 1 FROM findings WHERE memory = m.id AND state = 'flagged') AS flagged,
-        EXISTS (SELECT 1 FROM findings WHERE memory = m.id AND state = 'found') AS exposed
-    FROM memories m LEFT JOIN projects p ON p.id = m.project"""
+    SELECT m.*, {visibility.STATUS} AS status_now, p.name AS project_name, valid_from, valid_to,
+        EXISTS (SELECT 1 FROM findings f WHERE f.memory = m.id AND state = 'flagged') AS flagged,
+        EXISTS (SELECT 1 FROM findings f WHERE f.memory = m.id AND state = 'found') AS exposed
+    FROM memories m LEFT JOIN projects p ON p.id = m.project
+        LEFT JOIN facts ON facts.memory = m.id"""
 
 
 @dataclass(frozen=True)
@@ -36,13 +47,17 @@ def insert(change: Change, memory: Memory, action: Action) -> Memory:
     change.db.execute(
         f"INSERT INTO memories ({', '.join(values)}) VALUES (:{', :'.join(values)})", values
     )
-    checkpoints.reached(Checkpoint.MEMORY_STORED)
-    return get(change.db, memory.id, change.now)
+    stored = _settle(change, memory)
+    # Only purge erases, so undoing a new memory retires it.
+    change.touched[memory.id] = (replace(stored, status=Status.STALE), stored)
+    return stored
 
 
 def update(
     change: Change, memory: Memory, action: Action, other: str | None = None, detail: str = ""
 ) -> Memory:
+    earlier = change.touched.get(memory.id)
+    before = earlier[0] if earlier else get(change.db, memory.id, change.now)
     values = _to_row(memory) | {"change": change.log(action, memory.id, other, detail)}
     change.db.execute(
         "INSERT INTO revisions SELECT NULL, id, ?, ?, text FROM memories"
@@ -51,6 +66,13 @@ def update(
     )
     assignments = ", ".join(f"{column} = :{column}" for column in values)
     change.db.execute(f"UPDATE memories SET {assignments} WHERE id = :id", values)
+    stored = _settle(change, memory)
+    change.touched[memory.id] = (before, stored)
+    return stored
+
+
+def _settle(change: Change, memory: Memory) -> Memory:
+    clocks.follow(change.db, memory, change.now)
     checkpoints.reached(Checkpoint.MEMORY_STORED)
     return get(change.db, memory.id, change.now)
 
@@ -63,6 +85,26 @@ def get(db: sqlite3.Connection, id_or_prefix: str, now: datetime) -> Memory:
     if len(found) > 1:
         raise NotFound(f"Several memories have ids that start with {prefix}. Give more of the id.")
     return found[0]
+
+
+def find(db: sqlite3.Connection, memory_id: str, now: datetime) -> Memory | None:
+    """For a link, which an import or a restore may have left with nothing at its end."""
+    return next(select(db, now, "m.id = :id", id=memory_id), None)
+
+
+def get_visible(
+    db: sqlite3.Connection, id_or_prefix: str, view: visibility.View, now: datetime
+) -> Memory:
+    """As `get`, but a memory outside the view is as good as absent."""
+    prefix = id_prefix(id_or_prefix, "memory")
+    rule, parameters = visibility.condition(view, now)
+    query = f"{_SELECT} WHERE m.id BETWEEN :id AND :id || 'g' AND {rule} LIMIT 2"
+    found = db.execute(query, parameters | {"id": prefix}).fetchall()
+    if len(found) != 1:
+        raise NotFound(
+            f"No single memory in use here has the id {prefix}. Give one that recall returned."
+        )
+    return _from_row(found[0])
 
 
 def id_prefix(typed: str, subject: str) -> str:
@@ -167,6 +209,9 @@ def _from_row(row: sqlite3.Row) -> Memory:
         reviewed_by=row["reviewed_by"],
         reviewed_at=moment("reviewed_at"),
         review_reason=row["review_reason"],
+        valid=None
+        if row["valid_from"] is None
+        else Interval.stored(row["valid_from"], row["valid_to"]),
         row=row["row"],
         change=row["change"],
         flagged=bool(row["flagged"]),

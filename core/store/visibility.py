@@ -5,10 +5,15 @@ import sqlite3
 from dataclasses import dataclass, field
 from datetime import datetime
 
+from memdesk.core.facts.clocks import holds
 from memdesk.core.model import MemoryType, Status, Tier
 
-STATUS = "CASE WHEN m.status = 'active' AND m.expires_at <= :now THEN 'expired' ELSE m.status END"
+WAITING_HANDOFF = """(m.status = 'pending' AND m.type = 'handoff' AND m.tier = 'working'
+                      AND m.source IS NULL)"""
+STATUS = f"""CASE WHEN m.expires_at <= :now AND (m.status = 'active' OR {WAITING_HANDOFF})
+             THEN 'expired' ELSE m.status END"""
 """A memory's status at the time `:now`. Expiry needs no sweep, since every read goes through it."""
+NEWEST_FIRST = "m.created_at DESC, m.row DESC"
 
 ACTIVE = (Status.ACTIVE,)
 PENDING = (Status.PENDING,)
@@ -41,6 +46,8 @@ class View:
     all_projects: bool = False
     session: str | None = None
     all_scratch: bool = False
+    all_times: bool = False
+    """Also the facts that are believed but are not true at present."""
     filters: Filters = field(default_factory=Filters)
 
 
@@ -48,8 +55,24 @@ def condition(view: View, now: datetime) -> tuple[str, dict[str, object]]:
     """The rule as SQL over `memories m`, with its parameters."""
     statuses = ", ".join(f"'{Status(status)}'" for status in view.statuses)
     # The first clause follows from the second. It lets SQLite use the index on status.
-    stored = statuses + (", 'active'" if Status.EXPIRED in view.statuses else "")
-    clauses = [f"m.status IN ({stored})", f"{STATUS} IN ({statuses})"]
+    stored = statuses + (", 'active', 'pending'" if Status.EXPIRED in view.statuses else "")
+    within, parameters = scope(view)
+    parameters["now"] = now.timestamp()
+    clauses = [f"m.status IN ({stored})", f"{STATUS} IN ({statuses})", within]
+    if not view.all_times:
+        clauses.append(
+            "(m.type <> 'fact' OR m.status <> 'active' OR NOT EXISTS"
+            f" (SELECT 1 FROM facts WHERE memory = m.id AND NOT {holds('valid', ':now')}))"
+        )
+    for name, clause, value in _narrowing(view.filters):
+        clauses.append(clause)
+        parameters[name] = value
+    return " AND ".join(clauses), parameters
+
+
+def scope(view: View) -> tuple[str, dict[str, object]]:
+    """The part of the rule that says whose memories these are, whatever their status."""
+    clauses = ["1"]
     if not view.all_projects:
         clauses.append("(m.project IS NULL OR m.project = :project)")
     if not view.all_scratch:
@@ -57,15 +80,7 @@ def condition(view: View, now: datetime) -> tuple[str, dict[str, object]]:
             "(m.tier IN ('durable', 'locked') OR m.author_kind = 'person'"
             " OR m.reviewed_by IS NOT NULL OR m.session = :session)"
         )
-    parameters: dict[str, object] = {
-        "now": now.timestamp(),
-        "project": view.project,
-        "session": view.session,
-    }
-    for name, clause, value in _narrowing(view.filters):
-        clauses.append(clause)
-        parameters[name] = value
-    return " AND ".join(clauses), parameters
+    return " AND ".join(clauses), {"project": view.project, "session": view.session}
 
 
 def rows(db: sqlite3.Connection, view: View, now: datetime, order: str) -> list[int]:

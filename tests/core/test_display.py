@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from memdesk.core.caller import AGENT_MARKERS, agent_shell
 from memdesk.core.display import from_editor, one_line, visible
 from memdesk.core.errors import InvalidInput
-from memdesk.core.times import ago, parse_duration, parse_moment
+from memdesk.core.time_phrases import parse_moment
+from memdesk.core.times import ago, parse_duration
 from tests.support import START
 
 

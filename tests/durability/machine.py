@@ -6,6 +6,7 @@ import json
 import tempfile
 from contextlib import ExitStack
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -20,7 +21,7 @@ from hypothesis.stateful import (
 
 from memdesk.core.agent import Agent
 from memdesk.core.desk import Desk
-from memdesk.core.errors import ChangedMeanwhile, NotAllowed
+from memdesk.core.errors import ChangedMeanwhile, NotAllowed, NotFound
 from memdesk.core.exchange.importing import Options
 from memdesk.core.model import Draft, Edit, Tier
 from memdesk.core.person import Person, restore_backup
@@ -112,19 +113,39 @@ class Store(RuleBasedStateMachine):
             text = texts[pick % len(texts)].upper().replace(" ", " " * (1 + next(self.numbers)))
             self.write_as_agent(project, "first", "durable", text)
 
+    @rule(project=projects, session=sessions, pick=picks, is_dispute=st.booleans())
+    def propose_a_correction(self, project, session, pick, is_dispute):
+        shared = [key for key, note in self.notes.items() if note.private_to != session]
+        key, text = self._pick(pick, shared), self._text()
+        target, agent = self.notes[key], Agent(self.desks[project], "codex", session)
+        if is_dispute:
+            ask = partial(agent.dispute, key, text)
+        else:
+            ask = partial(agent.propose_replacement, key, Draft(text=text))
+        if not target.is_shown(project, session):
+            with pytest.raises(NotFound):
+                ask()
+            return
+        proposal = ask().memory
+        asks = ("dispute" if is_dispute else "replace", key)
+        note = Note(proposal.text, "pending", "durable", target.project, asks=asks)
+        self._record(proposal.id, note, "proposed")
+
     @rule(project=projects, approve=st.booleans())
     def import_a_line(self, project, approve):
         text = self._text()
         file = io.BytesIO(json.dumps({"text": text}).encode())
         assert self.people[project].import_file(file, "a.jsonl", Options(approve=approve)).added
         note = Note(text, "active" if approve else "pending", "durable", project)
-        self._record(self.person.log(limit=1)[0].memory, note, "imported")
+        self._record(self.person.log()[-1].memory, note, "imported")
 
     @rule(verb=st.sampled_from(VERBS), pick=picks, is_apt=st.sampled_from([True, True, False]))
     def decide(self, verb, pick, is_apt):
         """`is_apt` prefers a note that the decision suits, since a random one seldom does."""
 
         def change(key):
+            if verb == "approve":
+                return model.approve(self.notes, key, self.clock())
             return [(key, *model.decide(verb, self.notes[key], self.clock()))]
 
         apt = [key for key in self.notes if is_apt and _allows(change, key)]
@@ -146,7 +167,8 @@ class Store(RuleBasedStateMachine):
 
     @rule(first=picks, second=picks)
     def supersede(self, first, second):
-        old, new = self._pick(first), self._pick(second)
+        plain = [key for key, note in self.notes.items() if note.asks is None]
+        old, new = self._pick(first), self._pick(second, plain)
 
         def changes():
             retired = (old, *model.supersede(self.notes[old], self.notes[new]))
@@ -210,7 +232,8 @@ class Store(RuleBasedStateMachine):
 
     @invariant()
     def every_change_has_its_event(self):
-        assert [(event.action, event.memory) for event in self.person.log()] == self.events
+        changes = [event for event in self.person.log() if event.action != "recalled"]
+        assert [(event.action, event.memory) for event in changes] == self.events
         assert sum(self.person.statistics().by_status.values()) == len(self.notes)
         for key, note in self.notes.items():
             stored = self.person.get(key)

@@ -21,6 +21,8 @@ class Note:
     private_to: str | None = None
     """The session whose scratch this is."""
     tombstone: str | None = None
+    asks: tuple[str, str] | None = None
+    """For a correction, "dispute" or "replace" and the key of its target."""
 
     def at(self, now):
         is_over = self.status == "active" and self.expires and self.expires <= now
@@ -79,6 +81,23 @@ def decide(verb, note, now):
                 expiry(note.tier, now) if note.expires and note.expires <= now else note.expires
             )
             return replace(note, status="active", expires=expires), "restored"
+
+
+def approve(notes, key, now):
+    """Each note that an approval changes, with its key and its event."""
+    approved, event = decide("approve", notes[key], now)
+    kind, target = approved.asks or (None, None)
+    status = notes[target].status if target in notes else None
+    if kind == "dispute":
+        applied = (key, replace(approved, status="applied"), event)
+        retires = status == "active"
+        return [
+            applied,
+            *([(target, *decide("mark_stale", notes[target], now))] if retires else []),
+        ]
+    if status in ("active", "stale", "expired"):
+        return [(key, approved, event), (target, *supersede(notes[target], approved))]
+    return [(key, approved, event)]
 
 
 def edit(note, text):

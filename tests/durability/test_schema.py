@@ -75,7 +75,7 @@ def test_a_running_process_stops_once_a_newer_one_has_upgraded_the_store(setting
     "change",
     [
         "ALTER TABLE memories RENAME COLUMN status TO state",
-        "ALTER TABLE memories DROP COLUMN session",
+        "ALTER TABLE memories DROP COLUMN reviewed_by",
         "ALTER TABLE memories DROP COLUMN project",
         "DROP TRIGGER events_refuse_delete",
     ],

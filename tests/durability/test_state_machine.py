@@ -45,6 +45,9 @@ def test_a_tour_of_every_operation_follows_the_model(settings, tmp_path):
         store.undo,
         lambda: store.edit(4),
         lambda: store.supersede(0, 4),
+        lambda: store.propose_a_correction("api", "first", 4, is_dispute=True),
+        lambda: store.propose_a_correction("api", "second", 4, is_dispute=False),
+        *[partial(store.decide, "approve", -1, is_apt=True)] * 2,
         lambda: store.purge(0),
         store.undo,
         lambda: store.let_time_pass(24 * 7),
@@ -59,7 +62,8 @@ def test_a_tour_of_every_operation_follows_the_model(settings, tmp_path):
     store.teardown()
 
     unreached = {action for action in Action if action not in seen_events}
-    assert all(re.search("secret|finding|harmless|auto", action) for action in unreached), unreached
+    tested_elsewhere = "secret|finding|harmless|auto|advice|recalled|briefed|session"
+    assert all(re.search(tested_elsewhere, action) for action in unreached), unreached
 
 
 @pytest.mark.parametrize(

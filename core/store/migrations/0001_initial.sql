@@ -24,7 +24,8 @@ CREATE TABLE memories (
     type          TEXT NOT NULL,
     tier          TEXT NOT NULL CHECK (tier IN ('ephemeral', 'working', 'durable', 'locked')),
     status        TEXT NOT NULL CHECK (status IN
-                      ('pending', 'active', 'rejected', 'expired', 'stale', 'superseded', 'purged')),
+                      ('pending', 'active', 'rejected', 'expired', 'stale', 'superseded', 'applied',
+                       'purged')),
     project       TEXT,              -- NULL is global
     author_kind   TEXT NOT NULL CHECK (author_kind IN ('person', 'agent')),
     author_name   TEXT NOT NULL,
@@ -128,3 +129,61 @@ CREATE TRIGGER events_refuse_delete BEFORE DELETE ON events
 BEGIN
     SELECT RAISE(ABORT, 'the audit log is append-only');
 END;
+
+-- A session is known here by the hash of its id. The id itself is its owner's alone.
+CREATE TABLE sessions (
+    handle     TEXT PRIMARY KEY,
+    agent      TEXT NOT NULL,
+    run        TEXT NOT NULL,
+    project    TEXT,
+    started_at REAL NOT NULL
+) WITHOUT ROWID;
+CREATE INDEX events_by_id ON events (id);
+CREATE INDEX events_by_session ON events (session) WHERE session IS NOT NULL;
+CREATE INDEX memories_by_session ON memories (session, status) WHERE session IS NOT NULL;
+CREATE INDEX memories_by_origin ON memories (promoted_from) WHERE promoted_from IS NOT NULL;
+
+-- What each recall or context showed to an agent.
+CREATE TABLE shown (
+    memory    TEXT NOT NULL,
+    event     TEXT NOT NULL,         -- events.id
+    position  INTEGER NOT NULL,
+    session   TEXT NOT NULL,
+    at        REAL NOT NULL,
+    query     BLOB,                  -- a hash of the masked query; NULL if there was none
+    relevance REAL,
+    PRIMARY KEY (memory, event)
+) WITHOUT ROWID;
+CREATE INDEX shown_by_event ON shown (event);
+CREATE INDEX shown_by_session ON shown (session, at);
+
+-- What a proposal asks beyond "remember this".
+CREATE TABLE proposals (
+    memory     TEXT PRIMARY KEY,
+    kind       TEXT NOT NULL CHECK (kind IN ('promotion', 'replacement', 'retraction')),
+    target     TEXT NOT NULL,
+    usefulness REAL NOT NULL,
+    advice     TEXT                  -- JSON of numbers, ids and memdesk's own words
+) WITHOUT ROWID;
+CREATE INDEX proposals_by_target ON proposals (target);
+
+-- A fact is a memory with two clocks. Each interval includes its start and not its end.
+CREATE TABLE facts (
+    memory     TEXT PRIMARY KEY,
+    subject    TEXT NOT NULL,        -- folded, as is the predicate; both follow the memory's text
+    predicate  TEXT NOT NULL,
+    valid_from REAL NOT NULL,
+    valid_to   REAL CHECK (valid_to > valid_from)
+) WITHOUT ROWID;
+CREATE INDEX facts_by_subject ON facts (subject);
+CREATE INDEX facts_by_start ON facts (valid_from);
+CREATE INDEX facts_by_end ON facts (valid_to) WHERE valid_to IS NOT NULL;
+
+-- One row for each stretch in which a fact was active.
+CREATE TABLE beliefs (
+    number        INTEGER PRIMARY KEY,
+    memory        TEXT NOT NULL,
+    believed_from REAL NOT NULL,
+    believed_to   REAL
+);
+CREATE INDEX beliefs_by_memory ON beliefs (memory);

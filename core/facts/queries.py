@@ -1,0 +1,122 @@
+"""What was believed at one time about another."""
+
+import json
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from datetime import datetime
+
+from memdesk.core.facts.clocks import holds
+from memdesk.core.facts.statement import ALIAS, Statement, fold
+from memdesk.core.model import Interval, Memory
+from memdesk.core.store import memories, visibility
+from memdesk.core.store.visibility import View
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    subject: str | None = None
+    """Any of an entity's names."""
+    predicate: str | None = None
+    as_of: datetime | None = None
+    """When it was believed. None is now."""
+    valid_at: datetime | None = None
+    """When it was true. None is the as-of time."""
+
+
+@dataclass(frozen=True)
+class Fact:
+    memory: Memory
+    valid: Interval
+    believed: Interval
+    was_believed: bool
+    """At the question's as-of time."""
+    was_true: bool
+    """At the question's valid time."""
+
+    @property
+    def statement(self) -> Statement:
+        # Masking a secret can take a separator with it.
+        return Statement.read(self.memory.text) or Statement("?", "?", self.memory.text)
+
+
+@dataclass(frozen=True)
+class Entity:
+    name: str
+    aliases: tuple[str, ...]
+    facts: int
+
+
+def timeline(
+    db: sqlite3.Connection,
+    view: View,
+    now: datetime,
+    question: Question,
+    conceal: Callable[[Memory], Memory],
+) -> list[Fact]:
+    """Every version that was ever believed, each marked with how it stands on the two clocks."""
+    names = None
+    if question.subject:
+        links = timeline(db, view, now, replace(question, subject=None, predicate=ALIAS), conceal)
+        names = names_of(question.subject, [link for link in links if link.was_believed])
+    as_of = question.as_of or now
+    rule, parameters = visibility.scope(view)
+    rows = db.execute(
+        f"""SELECT m.row, valid_from, valid_to, believed_from, believed_to,
+                   {holds("believed", ":as_of")}, {holds("valid", ":valid_at")}
+            FROM facts f JOIN beliefs USING (memory) JOIN memories m ON m.id = memory
+            WHERE {rule} AND (:predicate IS NULL OR predicate = :predicate)
+              {"AND subject IN (SELECT value FROM json_each(:names))" if names else ""}
+            ORDER BY subject, predicate, valid_from, believed_from, m.row""",
+        parameters
+        | {
+            "as_of": as_of.timestamp(),
+            "valid_at": (question.valid_at or as_of).timestamp(),
+            "predicate": fold(question.predicate) if question.predicate else None,
+            "names": json.dumps(sorted(names or ())),
+        },
+    ).fetchall()
+    stored = memories.at_rows(db, [row[0] for row in rows], now)
+    return [
+        Fact(
+            conceal(memory),
+            Interval.stored(row[1], row[2]),
+            Interval.stored(row[3], row[4]),
+            bool(row[5]),
+            bool(row[6]),
+        )
+        for row, memory in zip(rows, stored, strict=True)
+    ]
+
+
+def names_of(name: str, links: list[Fact]) -> set[str]:
+    """The folded names that aliases join to this one."""
+    return _groups(links).get(fold(name), {fold(name)})
+
+
+def entities(believed: list[Fact]) -> list[Entity]:
+    links = [fact for fact in believed if fold(fact.statement.predicate) == ALIAS]
+    groups = _groups(links)
+    spelling = {fold(link.statement.value): link.statement.value for link in links}
+    aliased = set(spelling)
+    spelling |= {fold(fact.statement.subject): fact.statement.subject for fact in believed}
+    counts: dict[frozenset[str], int] = {}
+    for fact in believed:
+        subject = fold(fact.statement.subject)
+        group = frozenset(groups.get(subject, {subject}))
+        counts[group] = counts.get(group, 0) + (fold(fact.statement.predicate) != ALIAS)
+    found = []
+    for group, number in counts.items():
+        name, *aliases = (spelling[each] for each in sorted(group, key=lambda n: (n in aliased, n)))
+        found.append(Entity(name, tuple(aliases), number))
+    return found
+
+
+def _groups(links: list[Fact]) -> dict[str, set[str]]:
+    groups: dict[str, set[str]] = {}
+    for link in links:
+        names = fold(link.statement.subject), fold(link.statement.value)
+        small, large = sorted((groups.setdefault(name, {name}) for name in names), key=len)
+        large |= small
+        groups.update(dict.fromkeys(small, large))
+    return groups

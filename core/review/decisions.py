@@ -1,0 +1,89 @@
+"""Approving and rejecting. Each takes the proposal as it now stands in the open transaction."""
+
+from dataclasses import replace
+
+from memdesk.core import lifecycle, limits
+from memdesk.core.desk import Desk
+from memdesk.core.guard import gate
+from memdesk.core.model import Memory, Status, Tier
+from memdesk.core.review import proposals, tombstones
+from memdesk.core.review.proposals import Kind, Proposal
+from memdesk.core.store import memories
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.visibility import View
+
+
+def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
+    """Approve a proposal, and do what else it asks."""
+    lifecycle.require_status(memory, "approved", Status.PENDING)
+    lifecycle.require_clean(desk, change, memory)
+    proposal = proposals.get(change.db, memory.id)
+    target = proposal and memories.find(change.db, proposal.target, change.now)
+    memory = lifecycle.reviewed(change, memory)
+    if proposal and proposal.kind is Kind.RETRACTION:
+        applied = memories.update(change, replace(memory, status=Status.APPLIED), Action.APPROVED)
+        if target and target.status is Status.ACTIVE:
+            lifecycle.mark_stale(change, target)
+        return applied
+
+    scratch = memory.promoted_from and memories.find(change.db, memory.promoted_from, change.now)
+    if not memory.tier.is_scratch:
+        lifecycle.require_unflagged(memory)
+        if scratch:
+            lifecycle.require_unflagged(scratch)
+    approved = _activate(change, memory)
+    _note_overruling(change, approved, proposal)
+    in_use = memories.get(change.db, approved.superseded_by or approved.id, change.now)
+    if (
+        proposal
+        and proposal.kind is Kind.REPLACEMENT
+        and target
+        and target.status in lifecycle.REPLACEABLE
+    ):
+        lifecycle.supersede(desk, change, target, in_use)
+    if scratch and scratch.tier.is_scratch and scratch.status is Status.ACTIVE:
+        lifecycle.retire_for(change, scratch, in_use)  # Or its session would recall both.
+    return approved
+
+
+def _activate(change: Change, memory: Memory) -> Memory:
+    # Two proposals can become exact copies while they wait, by an edit or a change of scope.
+    view = View(project=memory.project_id)
+    for copy in memories.with_text(change.db, memory.text, view, change.now):
+        if copy.expires_at is None and memory.tier is not Tier.LOCKED and memory.valid is None:
+            merged = replace(
+                memory, status=Status.SUPERSEDED, superseded_by=copy.id, duplicate_of=copy.id
+            )
+            return memories.update(change, merged, Action.APPROVED, copy.id, "an exact copy")
+    if memory.expires_at and memory.expires_at <= change.now:
+        # Its time ran out in the queue, where nobody could recall it.
+        life = memory.expires_at - memory.created_at
+        memory = replace(memory, expires_at=change.now + life)
+    return memories.update(change, replace(memory, status=Status.ACTIVE), Action.APPROVED)
+
+
+def _note_overruling(change: Change, decided: Memory, proposal: Proposal | None) -> None:
+    if proposal is None or (advice := proposal.advice) is None:
+        return
+    is_kept = decided.status is not Status.REJECTED
+    differences = {
+        "advised against, and approved": is_kept and not advice.should_write,
+        "advised, and rejected": advice.should_write and not is_kept,
+        f"advised as {advice.type}": is_kept and decided.type is not advice.type,
+        f"advised as {advice.tier}": is_kept and decided.tier is not advice.tier,
+    }
+    if detail := "; ".join(words for words, differs in differences.items() if differs):
+        change.log(Action.ADVICE_OVERRULED, decided.id, detail=detail)
+
+
+def reject(desk: Desk, change: Change, memory: Memory, reason: str | None) -> Memory:
+    lifecycle.require_status(memory, "rejected", Status.PENDING)
+    reason = limits.check_size("reason", reason or "", limits.REASON_BYTES).strip()
+    gate.admit(change, desk.guard.screen(change.db, {"reason": reason}), (), refuse=True)
+    memory = replace(
+        lifecycle.reviewed(change, memory), status=Status.REJECTED, review_reason=reason or None
+    )
+    tombstones.follow(change.db, memory)
+    rejected = memories.update(change, memory, Action.REJECTED)
+    _note_overruling(change, rejected, proposals.get(change.db, memory.id))
+    return rejected

@@ -1,0 +1,66 @@
+"""When a write adds nothing, because the store already has it. Similar is never enough."""
+
+from memdesk.core.model import Interval, Memory, MemoryType, Status
+from memdesk.core.review import proposals
+from memdesk.core.sessions import framing, usage
+from memdesk.core.store import memories
+from memdesk.core.store.audit import Change
+from memdesk.core.store.visibility import ACTIVE, PENDING, RETIRED, View
+
+_LATELY_SHOWN = 100
+
+
+def exact_copies(change: Change, memory: Memory) -> list[Memory]:
+    view = View(
+        statuses=ACTIVE + PENDING + RETIRED,
+        project=memory.project_id,
+        session=change.actor.session,
+        all_scratch=change.actor.is_person,
+        all_times=True,
+    )
+    return memories.with_text(change.db, memory.text, view, change.now)
+
+
+def stands_in(change: Change, copy: Memory, new: Memory, imported: bool) -> bool:
+    """Whether writing `new` would add nothing to its exact copy."""
+    if copy.status not in ACTIVE + PENDING:
+        # Importing a file again must not bring back what was retired since.
+        return imported and copy.status is not Status.REJECTED and copy.source is not None
+    if new.valid and not (copy.valid and _covers(copy.valid, new.valid)):
+        return False
+    if _is_progress_note(new) and not imported:
+        # What counts in these is that they are this session's latest.
+        return all(
+            getattr(copy, n) == getattr(new, n) for n in ("author", "type", "tags", "status")
+        )
+    if copy.status is Status.PENDING and new.status is Status.ACTIVE:
+        # Scratch is for recalling now. A person's write approves its copy, so that must ask for
+        # nothing more than they did.
+        asks_the_same = (copy.project, copy.valid) == (new.project, new.valid)
+        return change.actor.is_person and asks_the_same and not proposals.get(change.db, copy.id)
+    if not copy.tier.is_scratch:
+        return True
+    return new.tier.is_scratch and (not copy.is_private or new.is_private)
+
+
+def echo_of(change: Change, new: Memory) -> Memory | None:
+    """The memory that an agent is saving back, as it was shown and not as it is stored."""
+    session = change.actor.session
+    if session is None or new.valid or _is_progress_note(new):
+        return None
+    rows = usage.rows_shown_in(change.db, session, _LATELY_SHOWN)
+    for shown in memories.at_rows(change.db, rows, change.now):
+        outlasts = new.tier.is_scratch or not shown.tier.is_scratch
+        reaches = shown.project in (None, new.project)
+        is_enough = shown.status is Status.ACTIVE and outlasts and reaches
+        if is_enough and framing.is_echo(new.text, shown.text):
+            return shown
+    return None
+
+
+def _is_progress_note(memory: Memory) -> bool:
+    return memory.tier.is_scratch and memory.type in (MemoryType.HANDOFF, MemoryType.TASK_STATE)
+
+
+def _covers(whole: Interval, part: Interval) -> bool:
+    return not part.without(whole)

@@ -1,0 +1,140 @@
+"""What an agent needs in order to start, inside a token budget."""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+
+from memdesk.core.desk import Desk
+from memdesk.core.model import Actor, Memory, MemoryType, Status, Tier
+from memdesk.core.sessions import budget, continuity, framing
+from memdesk.core.store import memories, visibility
+from memdesk.core.store.visibility import Filters, View
+from memdesk.core.times import ago
+
+_LESSONS = (MemoryType.LESSON, MemoryType.DECISION)
+_CANDIDATES = 400
+_RELEVANT = 20
+_AROUND_THE_ENTRIES = 130
+
+
+@dataclass(frozen=True)
+class Briefing:
+    text: str
+    memories: tuple[Memory, ...]
+    omitted: int
+    """How many memories of the kinds that a briefing holds did not fit."""
+    stored: int
+    """How many can be recalled in all."""
+
+    @property
+    def tokens(self) -> int:
+        return framing.tokens(self.text)
+
+
+@dataclass
+class _Section:
+    title: str
+    share: float
+    """How much of the budget it may take before the others have had their turn."""
+    waiting: list[Memory]
+    may_cut: bool = False
+    lines: list[str] = field(default_factory=list)
+
+
+def brief(desk: Desk, actor: Actor, task: str, tokens: int) -> Briefing:
+    """With a task, the lessons are those that match it. Without one, no model is loaded."""
+    room, now = budget.check(tokens) - _AROUND_THE_ENTRIES, desk.clock()
+    with desk.database.read() as db:
+        project = desk.project(db)
+    view = View(project=project.id if project else None, session=actor.session)
+    relevant = None
+    if task.strip():
+        lessons = replace(view, filters=Filters(types=_LESSONS))
+        relevant = [
+            hit.memory.row for hit in desk.engine.search(task, lessons, now, _RELEVANT).hits
+        ]
+
+    with desk.database.read() as db:
+
+        def newest(filters: Filters) -> list[int]:
+            narrowed = replace(view, filters=filters)
+            return visibility.rows(db, narrowed, now, visibility.NEWEST_FIRST)
+
+        wanted = {
+            ("Locked", 0.5): newest(Filters(tiers=(Tier.LOCKED,))),
+            ("Constraints", 0.25): newest(Filters(types=(MemoryType.CONSTRAINT,))),
+            ("Preferences", 0.15): newest(Filters(types=(MemoryType.USER_PREFERENCE,))),
+            ("Lessons and decisions", 0.2): (
+                newest(Filters(types=_LESSONS)) if relevant is None else relevant
+            ),
+        }
+        locked, *lists = (
+            _Section(title, share, memories.at_rows(db, rows[:_CANDIDATES], now))
+            for (title, share), rows in wanted.items()
+        )
+        is_new_project = desk.repository is not None and project is None
+        handoff = None if is_new_project else continuity.last_handoff(db, project, now)
+        carried = _carried_over(db, view, handoff, now)
+        sections = [locked, *carried, *lists]
+        for section in sections:
+            section.waiting = [desk.guard.conceal(db, memory) for memory in section.waiting]
+        stored = visibility.count(db, view, now)
+
+    everything = {row for rows in wanted.values() for row in rows}
+    everything.update(memory.row for section in carried for memory in section.waiting)
+    chosen = _fill(sections, room)
+    omitted = len(everything) - len(chosen)
+    lines = [line for each in sections if each.lines for line in (f"{each.title}:", *each.lines)]
+    summary = (
+        f"memdesk holds {stored} memories for this project. {len(chosen)} are above, and "
+        f"{omitted} more of these kinds were left out for space. Its recall tool finds any of them."
+    )
+    return Briefing(f"{framing.frame(lines)}\n{summary}", tuple(chosen.values()), omitted, stored)
+
+
+def _carried_over(
+    db: sqlite3.Connection, view: View, handoff: Memory | None, now: datetime
+) -> list[_Section]:
+    sections = []
+    if checkpoint := continuity.last_checkpoint(db, view, now):
+        title = f"This session's last checkpoint, {ago(checkpoint.created_at, now)}"
+        sections.append(_Section(title, 0.25, [checkpoint], may_cut=True))
+    if handoff:
+        standing = "UNREVIEWED: no person has checked it" if _is_unreviewed(handoff) else "reviewed"
+        author = framing.quoted(handoff.author.name)
+        title = f"Handoff from {author}, {ago(handoff.created_at, now)} ({standing})"
+        sections.append(_Section(title, 0.4, [handoff], may_cut=True))
+    return sections
+
+
+def _is_unreviewed(handoff: Memory) -> bool:
+    return handoff.status is Status.PENDING or not handoff.is_vouched_for
+
+
+def _fill(sections: Sequence[_Section], room: int) -> dict[int, Memory]:
+    """Each section first takes up to its share, so that none crowds out the rest; then, in turn,
+    whatever is left. A rule is given whole or not at all, since half of one misleads.
+    """
+    chosen: dict[int, Memory] = {}
+    left = room
+    for is_first_turn in (True, False):
+        for section in sections:
+            allowed = min(left, int(room * section.share)) if is_first_turn else left
+            for memory in (each for each in section.waiting if each.row not in chosen):
+                heading = 0 if section.lines else framing.tokens(f"{section.title}:\n")
+                labels = [
+                    memory.type,
+                    *["scratch"] * (memory.tier.is_scratch and not section.may_cut),
+                ]
+                text = memory.text
+                if section.may_cut:
+                    frame = framing.tokens(framing.entry(memory, *labels, text="")) + 1
+                    text = framing.cut(text, allowed - heading - frame)
+                line = framing.entry(memory, *labels, text=text)
+                cost = heading + framing.tokens(line + "\n")
+                if cost <= allowed and len(text) > 1:
+                    section.lines.append(line)
+                    chosen[memory.row] = memory
+                    allowed, left = allowed - cost, left - cost
+    return chosen

@@ -1,0 +1,78 @@
+"""Fits a recall's hits into a token budget."""
+
+import json
+from dataclasses import replace
+
+from memdesk.core.errors import InvalidInput
+from memdesk.core.exchange import records
+from memdesk.core.facts.queries import Fact
+from memdesk.core.search.results import Hit, Results
+from memdesk.core.sessions import framing
+
+CONTEXT_TOKENS = 2000
+RECALL_TOKENS = 5000
+# Claude Code drops a reply over 25,000 tokens.
+_ALLOWED = range(200, 20_001)
+_AROUND_THE_HITS = 130
+_LEAST_WORTH_SHOWING = 20
+
+
+def check(budget: int) -> int:
+    if budget not in _ALLOWED:
+        raise InvalidInput(
+            f"The budget is out of range. Give {_ALLOWED[0]} to {_ALLOWED[-1]} tokens."
+        )
+    return budget
+
+
+def fit(results: Results, budget: int) -> Results:
+    """Keep the best hits whole. A text too long for what is left is cut, and marked so."""
+    left = check(budget) - _AROUND_THE_HITS
+    kept = []
+    for position, hit in enumerate(results.hits):
+        cost = _cost(hit)
+        # A long text leaves half of the room to the hits after it.
+        room = left if position == len(results.hits) - 1 else max(left // 2, min(left, 300))
+        if cost > room:
+            bare = _cost(replace(hit, memory=replace(hit.memory, text=""), is_cut=True))
+            if room - bare < _LEAST_WORTH_SHOWING:
+                break
+            text = framing.cut(hit.memory.text, room - bare)
+            hit = replace(hit, memory=replace(hit.memory, text=text), is_cut=True)
+        kept.append(hit)
+        left -= _cost(hit)
+    return replace(results, hits=tuple(kept), omitted=len(results.hits) - len(kept))
+
+
+def fit_facts(facts: list[Fact], budget: int) -> list[Fact]:
+    left, kept = check(budget) - _AROUND_THE_HITS, []
+    for fact in facts:
+        cost = framing.tokens(json.dumps(records.of_fact(fact), ensure_ascii=False))
+        if cost <= left:
+            kept.append(fact)
+            left -= cost
+    return kept
+
+
+def framed(results: Results) -> str:
+    lines = []
+    for hit in results.hits:
+        memory = hit.memory
+        why = ", ".join(f"{reason.brief} {reason.points:+.2f}" for reason in hit.reasons[:3])
+        labels = [memory.type, memory.tier, *["cut short"] * hit.is_cut]
+        lines.append(framing.entry(memory, *labels, *([f"({why})"] if why else [])))
+    remarks = {
+        "Nothing matches.": not results.hits and not results.omitted,
+        f"{results.omitted} more did not fit the budget.": results.omitted,
+        f"{results.pending_matches} more await a person's review.": results.pending_matches,
+        results.notice or "": results.notice,
+    }
+    return "\n".join(
+        [framing.frame(lines), *(line for line, applies in remarks.items() if applies)]
+    )
+
+
+def _cost(hit: Hit) -> int:
+    # The structured form is the larger one, and clients pass on either.
+    fields = json.dumps(records.of_hit(hit) | {"text": ""}, ensure_ascii=False)
+    return framing.tokens(fields) + framing.tokens(framing.quoted(hit.memory.text))

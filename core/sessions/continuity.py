@@ -1,0 +1,89 @@
+"""Checkpoints carry a session past a restart, and a handoff carries work to the next session."""
+
+import sqlite3
+from collections.abc import Sequence
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+from memdesk.core import limits, writing
+from memdesk.core.desk import Desk
+from memdesk.core.errors import InvalidInput
+from memdesk.core.model import Actor, Draft, Memory, MemoryType, Project, Status, Tier
+from memdesk.core.store import memories, visibility
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.visibility import ACTIVE, PENDING, Filters, View
+from memdesk.core.writing import Written
+
+HANDOFF_LIFE = timedelta(days=7)
+
+
+def checkpoint(desk: Desk, actor: Actor, state: str) -> Written:
+    """Scratch that takes the place of the session's last checkpoint."""
+    draft = Draft(text=state, type=MemoryType.TASK_STATE, tier=Tier.WORKING, tags=("checkpoint",))
+    memory = writing.from_draft(desk, actor, draft)
+    return writing.write(desk, actor, memory, then=_retire_earlier)
+
+
+def handoff(desk: Desk, actor: Actor, summary: str, tasks: Sequence[str]) -> Written:
+    """An agent's waits for review, and meanwhile reaches the next session marked as unreviewed."""
+    listed = [f"- {' '.join(task.split())}" for task in tasks if task.strip()]
+    text = "\n".join([summary.strip(), *(["Open tasks:", *listed] if listed else [])])
+    if not summary.strip():
+        raise InvalidInput("The summary is empty. Say where the work stands.")
+    advice = "Keep to where the work stands, and save lasting lessons as memories."
+    limits.check_size("handoff", text, limits.HANDOFF_BYTES, advice)
+    draft = Draft(text=text, type=MemoryType.HANDOFF, tier=Tier.WORKING, ttl=HANDOFF_LIFE)
+    memory = writing.from_draft(desk, actor, draft)
+    if not actor.is_person:
+        memory = replace(memory, status=Status.PENDING)
+    return writing.write(desk, actor, memory, then=_retire_earlier)
+
+
+def last_checkpoint(db: sqlite3.Connection, view: View, now: datetime) -> Memory | None:
+    own = replace(view, filters=Filters(types=(MemoryType.TASK_STATE,), tags=("checkpoint",)))
+    return _newest(db, own, now, "m.session = :session")
+
+
+def last_handoff(db: sqlite3.Connection, project: Project | None, now: datetime) -> Memory | None:
+    """The one exception to review: it may be waiting, and it may be another session's."""
+    view = View(
+        statuses=ACTIVE + PENDING,
+        project=project.id if project else None,
+        all_scratch=True,
+        filters=Filters(types=(MemoryType.HANDOFF,), since=now - HANDOFF_LIFE),
+    )
+    # A handoff written outside any project is not for every project.
+    return _newest(
+        db,
+        view,
+        now,
+        f"""m.project IS :project AND ({visibility.WAITING_HANDOFF}
+            OR m.status = 'active' AND (m.author_kind = 'person' OR m.reviewed_by IS NOT NULL))""",
+    )
+
+
+def _newest(db: sqlite3.Connection, view: View, now: datetime, also: str) -> Memory | None:
+    rule, parameters = visibility.condition(view, now)
+    del parameters["now"]
+    where = f"{rule} AND {also} ORDER BY m.created_at DESC, m.row DESC LIMIT 1"
+    return next(memories.select(db, now, where, **parameters), None)
+
+
+def _retire_earlier(change: Change, new: Memory) -> None:
+    """A session's newer checkpoint or handoff replaces its own unreviewed one."""
+    where = """m.session = :session AND m.status = :status AND m.type = :type AND m.tags = :tags
+               AND m.tier = 'working' AND m.reviewed_by IS NULL AND m.source IS NULL
+               AND m.id <> :id"""
+    earlier = memories.select(
+        change.db,
+        change.now,
+        where,
+        session=change.actor.session,
+        status=new.status,
+        type=new.type,
+        tags='["checkpoint"]' if new.tags else "[]",
+        id=new.id,
+    )
+    for old in list(earlier):
+        retired = replace(old, status=Status.SUPERSEDED, superseded_by=new.id)
+        memories.update(change, retired, Action.SUPERSEDED, new.id)

@@ -1,0 +1,84 @@
+"""Sessions. The store knows one by a hash of its id, so no log or export lets another resume it."""
+
+import hashlib
+import secrets
+import sqlite3
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from memdesk.core.model import SHORT_ID, Actor, Project
+from memdesk.core.store.audit import Action, Change
+
+
+@dataclass(frozen=True)
+class Session:
+    handle: str
+    agent: str
+    run: str
+    project_id: str | None
+    scope: str
+    started_at: datetime
+    last_at: datetime
+    events: int
+
+    @property
+    def short_id(self) -> str:
+        return self.handle[:SHORT_ID]
+
+
+def new_id() -> str:
+    return secrets.token_hex(16)
+
+
+def handle_of(session_id: str) -> str:
+    return hashlib.sha256(session_id.strip().encode(errors="replace")).hexdigest()[:32]
+
+
+def exists(db: sqlite3.Connection, actor: Actor) -> bool:
+    return bool(db.execute("SELECT 1 FROM sessions WHERE handle = ?", (actor.session,)).fetchone())
+
+
+def enrol(change: Change, project: Project | None) -> None:
+    """A session is recorded with its first event, so one that does nothing leaves nothing."""
+    actor = change.actor
+    change.db.execute(
+        "INSERT INTO sessions VALUES (?, ?, ?, ?, ?)",
+        (actor.session, actor.name, actor.run, project and project.id, change.now.timestamp()),
+    )
+
+
+def resumed(change: Change) -> None:
+    actor = change.actor
+    change.db.execute("UPDATE sessions SET run = ? WHERE handle = ?", (actor.run, actor.session))
+    change.log(Action.SESSION_RESUMED)
+
+
+def get(db: sqlite3.Connection, handle: str) -> Session | None:
+    return next(iter(_select(db, "WHERE handle = ?", handle)), None)
+
+
+def latest(db: sqlite3.Connection, limit: int) -> list[Session]:
+    return _select(db, "ORDER BY started_at DESC, handle LIMIT ?", limit)
+
+
+def _select(db: sqlite3.Connection, rest: str, parameter: object) -> list[Session]:
+    rows = db.execute(
+        f"""SELECT handle, agent, run, project, coalesce(p.name, 'global'), started_at,
+                (SELECT max(at) FROM events WHERE session = handle),
+                (SELECT count(*) FROM events WHERE session = handle)
+            FROM sessions LEFT JOIN projects p ON p.id = project {rest}""",
+        (parameter,),
+    )
+    return [
+        Session(
+            handle,
+            agent,
+            run,
+            project,
+            scope,
+            datetime.fromtimestamp(started, UTC),
+            datetime.fromtimestamp(last or started, UTC),
+            events,
+        )
+        for handle, agent, run, project, scope, started, last, events in rows
+    ]

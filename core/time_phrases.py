@@ -1,0 +1,135 @@
+"""Time in plain words, in the user's own zone: "last week", "in March", "3 days ago"."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+from memdesk.core import times
+from memdesk.core.errors import InvalidInput
+
+_MONTH = (
+    r"(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\b"
+)
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_NUMBERS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_COUNT = rf"(?:\d{{1,3}}|an?|{'|'.join(_NUMBERS)})"
+_UNIT = r"(?:minute|hour|day|week|month|year)"
+_YEAR = r"(?:19[7-9]\d|2[01]\d\d)"
+_DAY = r"(?:[12]\d|3[01]|0?[1-9])(?:st|nd|rd|th)?\b"
+_PHRASE = re.compile(
+    rf"""(?<![\w/.-])(?:(?P<link>since|before|until|after|in|on|during|from)\ +)?(?:the\ +)?(?:
+        (?P<day>today|yesterday|tomorrow)
+      | (?P<ago>{_COUNT})\ +(?P<ago_unit>{_UNIT})s?\ +ago
+      | (?:last|past)\ +(?P<past>{_COUNT})\ +(?P<past_unit>{_UNIT})s?
+      | past\ +(?P<whole_unit>{_UNIT})
+      | (?P<date>{_YEAR}-\d\d-\d\d
+          | {_DAY}\ +(?:of\ +)?{_MONTH}(?:,?\ +{_YEAR})? | {_MONTH}\ +{_DAY}(?:,?\ +{_YEAR})?)
+      | (?:(?P<which>last|this|next)\ +)?(?:
+            (?P<unit>week|month|year) | (?P<weekday>{"|".join(_WEEKDAYS)})
+          | (?P<month>{_MONTH})(?:,?\ +(?P<month_year>{_YEAR}))? )
+      | (?P<year>{_YEAR})
+    )(?![\w/-]|\.\w)""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_STEPS = {"last": -1, "yesterday": -1, "this": 0, "today": 0, "next": 1, "tomorrow": 1}
+_ADVICE = "Or use words: yesterday, last week, in March, 3 days ago, since Monday."
+
+
+@dataclass(frozen=True)
+class Period:
+    start: datetime | None
+    end: datetime | None
+    words: str
+    at: tuple[int, int]
+    """Where the words stand in the text."""
+
+
+def find_period(text: str, now: datetime) -> Period | None:
+    """The first time that a query names."""
+    for match in _PHRASE.finditer(text[:2000]):
+        link = (match["link"] or "").lower()
+        # Alone, these are ordinary words and numbers: "it may fail", "port 2024", "the week view".
+        is_bare = not match["which"] and not match["month_year"]
+        if is_bare and (match["unit"] or (not link and (match["month"] or match["year"]))):
+            continue
+        if bounds := _bounds(match, now):
+            start, end = bounds
+            sides = {"since": (start, None), "after": (end, None), "before": (None, start)}
+            sides["until"] = sides["before"]
+            return Period(*sides.get(link, bounds), " ".join(match[0].split()), match.span())
+    return None
+
+
+def parse_moment(text: str, now: datetime, *, end: bool = False) -> datetime:
+    """A date, an age such as 7d, or a period in words: its start, or with `end`, its end so far."""
+    text = text.strip()
+    if text.lower() == "now":
+        return now
+    match = _PHRASE.fullmatch(text)
+    if match and (bounds := _bounds(match, now)):
+        start, stop = bounds
+        # A date is its midnight, as a script expects of 2026-03-01. "After" a period is its end.
+        if (match["link"] or "").lower() == "after":
+            return stop
+        return max(start, min(stop, now)) if end and not match["date"] else start
+    try:
+        return (
+            now - times.parse_duration(text) if times.is_duration(text) else times.parse_date(text)
+        )
+    except InvalidInput as error:
+        raise InvalidInput(f"{error} {_ADVICE}") from None
+
+
+def _bounds(match: re.Match[str], now: datetime) -> tuple[datetime, datetime] | None:
+    from dateutil import parser
+    from dateutil.relativedelta import relativedelta
+
+    # Wall-clock arithmetic, so that a day is a day across a change to summer time.
+    local = now.astimezone().replace(tzinfo=None)
+    said = {name: words.lower() for name, words in match.groupdict().items() if words}
+    step = _STEPS.get(said.get("which") or said.get("day") or "")
+
+    def span(unit: str, amount: int = 1) -> relativedelta:
+        return relativedelta(**{f"{unit}s": amount})  # type: ignore[arg-type]
+
+    try:
+        if "past" in said or "whole_unit" in said:
+            unit = said.get("past_unit") or said["whole_unit"]
+            return (local - span(unit, _number(said.get("past", "1")))).astimezone(UTC), now
+        if "ago" in said:
+            unit = said["ago_unit"]
+            inside = local - span(unit, _number(said["ago"]))
+        elif "day" in said or "unit" in said:
+            unit = said.get("unit", "day")
+            inside = local + span(unit, step or 0)
+        elif "weekday" in said:
+            unit, back = "day", (local.weekday() - _WEEKDAYS.index(said["weekday"])) % 7
+            inside = local - span(unit, back - 7 if step == 1 else back or 7 * (step == -1))
+        elif "year" in said:
+            unit, inside = "year", local.replace(year=int(said["year"]), day=1)
+        else:
+            unit = "day" if "date" in said else "month"
+            words = said.get("date") or f"{said['month']} {said.get('month_year', '')}"
+            inside = parser.parse(words, default=local.replace(day=1))
+            if not re.search(_YEAR, words):  # The latest such time, unless it says otherwise.
+                ahead = (_floor(inside, unit) > _floor(local, unit)) - (step == 1)
+                is_current = step == -1 and _floor(inside, unit) == _floor(local, unit)
+                inside -= span("year", 0 if step == 0 else ahead + is_current)
+        start = _floor(inside, unit)
+        return start.astimezone(UTC), (start + span(unit)).astimezone(UTC)
+    except (ValueError, OverflowError):  # The 30th of February, or 999 years ago.
+        return None
+
+
+def _floor(moment: datetime, unit: str) -> datetime:
+    fields = ("microsecond", "second", "minute", "hour", "day", "month")
+    finer = fields[
+        : fields.index({"week": "day", "year": "month"}.get(unit, unit)) + (unit == "year")
+    ]
+    floored = moment.replace(**{name: int(name in ("day", "month")) for name in finer})  # type: ignore[arg-type]
+    return floored - timedelta(days=floored.weekday()) if unit == "week" else floored
+
+
+def _number(word: str) -> int:
+    return int(word) if word.isdigit() else _NUMBERS.index(word) + 1 if word in _NUMBERS else 1
