@@ -45,11 +45,18 @@ class Call(ExitStack):
             self.out.note(warning)
         return desk
 
+    @property
+    def names_store(self) -> bool:
+        return self._store is not None
+
+    @cached_property
+    def agent(self) -> Agent:
+        assert self.shell
+        return Agent(self.desk, self.shell.name, self.shell.session)
+
     @cached_property
     def writer(self) -> Person | Agent:
-        if self.shell:
-            return Agent(self.desk, self.shell.name, self.shell.session)
-        return Person(self.desk)
+        return self.agent if self.shell else Person(self.desk)
 
     @cached_property
     def reader(self) -> Reader:

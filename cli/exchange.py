@@ -8,7 +8,8 @@ import typer
 
 from memdesk.cli import options
 from memdesk.cli.call import Call
-from memdesk.cli.registry import FAILED, REFUSED, command
+from memdesk.cli.output import FAILED, REFUSED
+from memdesk.cli.registry import command
 from memdesk.core.agent import Agent
 from memdesk.core.errors import InvalidInput, ModelUnavailable
 from memdesk.core.exchange import records

@@ -1,16 +1,18 @@
 """How memories look on the command line."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
-from memdesk.cli.output import Output, Styled
+from memdesk.cli.call import Call
+from memdesk.cli.output import REFUSED, Output, Styled
 from memdesk.core.descriptions import standing
 from memdesk.core.display import one_line
 from memdesk.core.erasure import Erasure
 from memdesk.core.exchange import records
-from memdesk.core.model import SHORT_ID, Memory
+from memdesk.core.model import SHORT_ID, Memory, Status
 from memdesk.core.times import ago
+from memdesk.core.writing import Outcome, Written
 
 
 def heading(memory: Memory, now: datetime) -> list[Styled]:
@@ -35,6 +37,35 @@ def body(out: Output, text: str, most_lines: int | None = None) -> None:
 def facts(out: Output, pairs: Iterable[tuple[str, str]]) -> None:
     for label, value in pairs:
         out.line((f"{label:<13} ", "dim"), one_line(value, 2000))
+
+
+def written(call: Call, result: Written, extra: Mapping[str, object] | None = None) -> int | None:
+    """Say what became of a write, and return the exit code."""
+    message = _outcome(call, result)
+    call.out.line((result.memory.short_id, "id"), f"  {message}")
+    for find in result.finds:
+        call.out.line((f"Masked and flagged: {find.kind} {find.place}.", "warning"))
+    call.out.json({**records.of_written(result), "message": message, **(extra or {})})
+    return REFUSED if result.outcome is Outcome.DECLINED else None
+
+
+def _outcome(call: Call, written: Written) -> str:
+    memory = written.memory
+    why = call.shell.why if call.shell else ""
+    if written.outcome is Outcome.DECLINED:
+        reason = f": {memory.review_reason}" if memory.review_reason else "."
+        return f"not saved. {memory.reviewed_by} rejected this text before{reason}"
+    if written.outcome is Outcome.QUEUED:
+        return f"saved for review: {why}" if why else "queued for review"
+    if memory.status is Status.STALE:
+        return "retired: it was this session's scratch"
+    if written.outcome is Outcome.DUPLICATE:
+        is_waiting = memory.status is Status.PENDING
+        return "already waiting for review" if is_waiting else f"already stored, as {memory.tier}"
+    expiry = f", expires {ago(memory.expires_at, memory.created_at)}" if memory.expires_at else ""
+    if why and memory.tier.is_scratch:
+        return f"saved as scratch for this agent session only{expiry}: {why}"
+    return f"saved {f'for {memory.scope}' if memory.project else 'globally'}{expiry}"
 
 
 def changed(out: Output, verb: str, memories: Sequence[Memory]) -> None:

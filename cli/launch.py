@@ -3,6 +3,9 @@
 import os
 import tempfile
 from pathlib import Path
+from typing import Annotated
+
+import typer
 
 from memdesk.cli.call import Call, working_folder
 from memdesk.cli.registry import command
@@ -40,14 +43,20 @@ def demo(call: Call) -> None:
 
 
 @command(prints=False)
-def mcp(call: Call) -> None:
+def mcp(
+    call: Call,
+    project: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Default: the working folder.")
+    ] = None,
+) -> None:
     """Serve agents over MCP, on stdin and stdout."""
     from memdesk.agents.mcp_server import serve
 
     settings = call.settings
-    project = os.environ.get("CLAUDE_PROJECT_DIR")
-    folder = Path(project) if project else working_folder()
-    serve(lambda: Desk(settings, folder))
+    named = project or os.environ.get("CLAUDE_PROJECT_DIR")
+    folder = Path(named).expanduser() if named else working_folder()
+    # Where Claude Code names its session, the server, the hook and the shell all share it.
+    serve(lambda: Desk(settings, folder), os.environ.get("CLAUDE_CODE_SESSION_ID"))
 
 
 def _require_terminal() -> None:

@@ -7,7 +7,8 @@ import typer
 
 from memdesk.cli import formatting, options
 from memdesk.cli.call import Call, text_argument
-from memdesk.cli.registry import FAILED, command
+from memdesk.cli.output import FAILED
+from memdesk.cli.registry import command
 from memdesk.core import limits
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput
@@ -82,8 +83,8 @@ def supersede(
 ) -> None:
     """Replace a memory by another. A waiting one is approved."""
     decision = call.person("replace a memory").supersede(*call.memories([old, new]))
-    *approved, retired = decision.memories
-    for memory in approved:
+    *others, retired = decision.memories
+    for memory in (each for each in others if each.id.startswith(new.lower())):
         call.out.line("Approved ", (memory.short_id, "id"), f"  {one_line(memory.text, 200)}")
     formatting.changed(call.out, "Superseded", [retired])
 

@@ -10,7 +10,18 @@ import typer
 from memdesk.cli.registry import StoreOption, app, run
 
 # In the order in which --help lists them.
-_GROUPS = ("memories", "review", "lifecycle", "secrets", "exchange", "upkeep", "recovery", "launch")
+_GROUPS = (
+    "memories",
+    "review",
+    "lifecycle",
+    "facts",
+    "agents",
+    "secrets",
+    "exchange",
+    "upkeep",
+    "recovery",
+    "launch",
+)
 for _group in _GROUPS:
     import_module(f"memdesk.cli.{_group}")
 

@@ -1,18 +1,19 @@
 """Writing and finding memories."""
 
+from dataclasses import replace
 from typing import Annotated
 
 import typer
 
 from memdesk.cli import formatting, options
 from memdesk.cli.call import Call, text_argument
-from memdesk.cli.registry import REFUSED, command
+from memdesk.cli.registry import command
 from memdesk.core import limits
 from memdesk.core.descriptions import happened, provenance
 from memdesk.core.display import count
 from memdesk.core.exchange import records
-from memdesk.core.model import Draft, MemoryType, Status, Tier
-from memdesk.core.times import ago, iso, local, parse_duration
+from memdesk.core.model import Draft, MemoryType, Tier
+from memdesk.core.times import iso, local, parse_duration
 from memdesk.core.writing import Outcome, Written
 
 _LINES_PER_HIT = 6
@@ -28,6 +29,7 @@ def remember(
     is_global: options.Global = False,
     ttl: options.Ttl = None,
     confidence: Annotated[float | None, typer.Option(metavar="0..1", help="How sure.")] = None,
+    replaces: Annotated[str | None, typer.Option(metavar="ID", help="What it corrects.")] = None,
     harmless: options.Harmless = None,
 ) -> int | None:
     """Save a memory. An agent's waits for review."""
@@ -40,33 +42,23 @@ def remember(
         ttl=parse_duration(ttl) if ttl else None,
         confidence=confidence,
     )
-    if harmless:
+    if replaces and call.shell and not harmless:
+        written = call.agent.propose_replacement(replaces, draft)
+    elif replaces:
+        person = call.person("declare a value harmless")
+        old = person.get(replaces)
+        draft = replace(
+            draft,
+            type=draft.type if kind else old.type,
+            tags=draft.tags or old.tags,
+            is_global=is_global or old.project is None,
+        )
+        written = Written(Outcome.SAVED, person.rewrite(old, draft, harmless or ()).memories[-1])
+    elif harmless:
         written = call.person("declare a value harmless").remember(draft, harmless)
     else:
         written = call.writer.remember(draft)
-    message = _outcome(call, written)
-    call.out.line((written.memory.short_id, "id"), f"  {message}")
-    for find in written.finds:
-        call.out.line((f"Masked and flagged: {find.kind} {find.place}.", "warning"))
-    call.out.json(records.of_written(written) | {"message": message})
-    return REFUSED if written.outcome is Outcome.DECLINED else None
-
-
-def _outcome(call: Call, written: Written) -> str:
-    memory = written.memory
-    why = call.shell.why if call.shell else ""
-    if written.outcome is Outcome.DECLINED:
-        reason = f": {memory.review_reason}" if memory.review_reason else "."
-        return f"not saved. {memory.reviewed_by} rejected this text before{reason}"
-    if written.outcome is Outcome.QUEUED:
-        return f"saved for review: {why}"
-    if written.outcome is Outcome.DUPLICATE:
-        is_waiting = memory.status is Status.PENDING
-        return "already waiting for review" if is_waiting else f"already stored, as {memory.tier}"
-    expiry = f", expires {ago(memory.expires_at, memory.created_at)}" if memory.expires_at else ""
-    if why and memory.tier.is_scratch:
-        return f"saved as scratch for this agent session only{expiry}: {why}"
-    return f"saved {f'for {memory.scope}' if memory.project else 'globally'}{expiry}"
+    return formatting.written(call, written)
 
 
 @command()
@@ -77,7 +69,7 @@ def search(
         typer.Argument(metavar="QUERY", help="Plain text, or - for stdin. None lists the newest."),
     ] = None,
     limit: Annotated[int, typer.Option(metavar="N", help="At most this many hits.")] = 10,
-    all_projects: Annotated[bool, typer.Option("--all-projects", help="Other ones too.")] = False,
+    all_projects: options.AllProjects = False,
     retired: Annotated[bool, typer.Option("--retired", help="Retired memories too.")] = False,
     types: options.Types = None,
     tiers: options.Tiers = None,
@@ -94,9 +86,8 @@ def search(
     now = reader.now()
     filters = options.filters(now, types, tiers, tags, author, since, before)
     text = text_argument(query or [], limits.QUERY_BYTES)
-    results = reader.search(
-        text, limit, filters=filters, all_projects=all_projects, retired=retired
-    )
+    find = call.agent.recall if call.shell else reader.search
+    results = find(text, limit, filters=filters, all_projects=all_projects, retired=retired)
     for position, hit in enumerate(results.hits):
         if position:
             out.line()

@@ -8,7 +8,7 @@ import typer
 
 from memdesk.core.model import MemoryType, Tier
 from memdesk.core.store.visibility import Filters
-from memdesk.core.times import parse_moment
+from memdesk.core.time_phrases import parse_moment
 
 
 def _types() -> list[str]:
@@ -35,6 +35,7 @@ Ttl = Annotated[
     str | None, typer.Option("--ttl", metavar="7d", help="Expire it after this long: 30m, 12h, 7d.")
 ]
 Global = Annotated[bool, typer.Option("--global", help="For every project, not only this one.")]
+AllProjects = Annotated[bool, typer.Option("--all-projects", help="Other projects' too.")]
 Harmless = Annotated[
     list[int] | None,
     typer.Option(
@@ -45,7 +46,7 @@ Author = Annotated[
     str | None, typer.Option("--author", metavar="NAME", help="A name, or person or agent.")
 ]
 Since = Annotated[
-    str | None, typer.Option("--since", metavar="WHEN", help="Written since a date or an age: 7d.")
+    str | None, typer.Option("--since", metavar="WHEN", help="A date, 7d, or words: last week.")
 ]
 Before = Annotated[
     str | None, typer.Option("--before", metavar="WHEN", help="Written before a date or an age.")

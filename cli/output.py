@@ -11,6 +11,8 @@ import typer
 from memdesk.core.display import visible
 from memdesk.core.progress import Progress
 
+FAILED, USAGE, REFUSED = 1, 2, 3
+
 Styled = str | tuple[str, str]
 """Text, or text with the name of a style."""
 

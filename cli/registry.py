@@ -2,6 +2,7 @@
 
 import inspect
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,15 +11,13 @@ import typer
 from typer.core import TyperCommand
 
 from memdesk.cli.call import Call
-from memdesk.cli.output import Output
+from memdesk.cli.output import FAILED, REFUSED, USAGE, Output
 from memdesk.config.settings import SettingsError
 from memdesk.core import crashes
 from memdesk.core.display import one_line
 from memdesk.core.errors import InvalidInput, MemdeskError, Refused
 from memdesk.core.exchange import records
 from memdesk.core.guard.gate import SecretRefused
-
-FAILED, USAGE, REFUSED = 1, 2, 3
 
 app = typer.Typer(
     name="memdesk",
@@ -39,7 +38,7 @@ Handler = Callable[..., int | None]
 class _TextCommand(TyperCommand):
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         # A note may well start with a dash ("--force is banned here"). No option's name holds a
-        # space, so such an argument is text, and so is everything positional after it.
+        # space or starts with a digit, so such an argument is text.
         if ctx.resilient_parsing:  # The shell is asking for completions.
             return super().parse_args(ctx, args)
         takes_value = {
@@ -53,7 +52,7 @@ class _TextCommand(TyperCommand):
         texts: list[str] = []
         for previous, word in zip(["", *args], args[:end], strict=False):
             name = word.partition("=")[0]
-            is_option = word.startswith("-") and word != "-" and len(name.split()) == 1
+            is_option = bool(re.fullmatch(r"--?[^\d\s]\S*", name))
             (options if is_option or previous in takes_value else texts).append(word)
         known = {name for each in self.get_params(ctx) for name in each.opts + each.secondary_opts}
         if self.name in ("search", "remember", "edit"):
@@ -65,7 +64,9 @@ class _TextCommand(TyperCommand):
         return super().parse_args(ctx, [*options, "--", *texts, *args[end + 1 :]])
 
 
-def command(name: str | None = None, *, prints: bool = True) -> Callable[[Handler], Handler]:
+def command(
+    name: str | None = None, *, prints: bool = True, group: typer.Typer = app
+) -> Callable[[Handler], Handler]:
     def register(handler: Handler) -> Handler:
         def invoke(
             context: typer.Context, store: Path | None, as_json: bool = False, **arguments: object
@@ -84,7 +85,7 @@ def command(name: str | None = None, *, prints: bool = True) -> Callable[[Handle
         ]
         invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         invoke.__annotations__ = {each.name: each.annotation for each in parameters}
-        app.command(name or handler.__name__, cls=_TextCommand, help=handler.__doc__)(invoke)
+        group.command(name or handler.__name__, cls=_TextCommand, help=handler.__doc__)(invoke)
         return handler
 
     return register

@@ -7,6 +7,7 @@ import typer
 from memdesk.cli import formatting, options
 from memdesk.cli.call import Call
 from memdesk.cli.registry import command
+from memdesk.core.descriptions import evidence, span
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput
 from memdesk.core.exchange import records
@@ -37,6 +38,14 @@ def review(
         formatting.body(out, memory.text)
         if memory.tags:
             out.line(("tags: ", "dim"), one_line(", ".join(memory.tags), 20_000))
+        request = reader.request(memory)
+        if memory.valid:
+            out.line(("true: ", "dim"), span(memory.valid))
+        if request and request.advice:
+            formatting.facts(out, evidence(request.advice, now))
+        elif request:
+            label = f"{request.kind} of {request.target.short_id}: "
+            out.line((label, "warning"), one_line(request.target.text, 2000))
         for each in related:
             label = f"{each.relation} {each.memory.short_id}: "
             out.line((label, "warning"), one_line(each.memory.text, 100))
@@ -49,8 +58,14 @@ def review(
             }
             for each in related
         ]
+        asked = request and {
+            "kind": request.kind,
+            "target": request.target.id,
+            **(records.of_advice(request.advice) if request.advice else {}),
+        }
         items.append(
-            records.of_memory(memory) | {"related": compared if position < _COMPARED else None}
+            records.of_memory(memory)
+            | {"related": compared if position < _COMPARED else None, "proposal": asked}
         )
     if rows:
         waiting = count(len(rows), "proposal is", "proposals are")

@@ -7,7 +7,8 @@ import typer
 
 from memdesk.cli import formatting
 from memdesk.cli.call import Call
-from memdesk.cli.registry import FAILED, command
+from memdesk.cli.output import FAILED
+from memdesk.cli.registry import command
 from memdesk.core.display import count, one_line
 from memdesk.core.exchange import records
 from memdesk.core.guard.findings import Finding, State

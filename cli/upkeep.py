@@ -1,19 +1,26 @@
 """Looking after the store: its log, its numbers, its indexes and its health."""
 
 from dataclasses import asdict
+from itertools import chain
 from typing import Annotated
 
 import typer
 
-from memdesk.cli import formatting
+from memdesk.agents import hook
+from memdesk.agents.setup import installer
+from memdesk.cli import formatting, options
 from memdesk.cli.call import Call
-from memdesk.cli.registry import FAILED, command
+from memdesk.cli.output import FAILED
+from memdesk.cli.registry import command
+from memdesk.config.settings import load_settings
 from memdesk.core import health
 from memdesk.core.descriptions import happened
 from memdesk.core.display import count, one_line
 from memdesk.core.exchange import records
 from memdesk.core.health import Level
 from memdesk.core.model import SHORT_ID
+from memdesk.core.store.audit import Action, Trail
+from memdesk.core.store.memories import id_prefix
 from memdesk.core.times import local
 
 
@@ -21,20 +28,35 @@ from memdesk.core.times import local
 def log(
     call: Call,
     memory_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="One memory's.")] = None,
+    session: Annotated[str | None, typer.Option(metavar="HANDLE", help="One session's.")] = None,
+    author: options.Author = None,
     limit: Annotated[int, typer.Option(metavar="N", min=0, help="The last N; 0 is all.")] = 50,
 ) -> None:
     """Print the audit log: who did what, and when."""
     reader = call.reader
-    events = reader.log(reader.get(memory_id) if memory_id else None, min(limit, 2**62) or -1)
+    trail = Trail(
+        memory=reader.get(memory_id).id if memory_id else None,
+        session=id_prefix(session, "session") if session else None,
+        actor=author and author.encode(errors="replace").decode(),
+    )
+    events = reader.events(reader.trail(trail, min(limit, 2**62) or -1)[::-1])
+    shown = {
+        event.number: [memory.id for memory in reader.subjects(event)]
+        for event in events
+        if event.action in (Action.RECALLED, Action.BRIEFED)
+    }
     for event in events:
         subject = (event.memory or "")[:SHORT_ID]
         who = one_line(f"{event.actor.name} ({event.actor.kind})")
         call.out.line(
             (local(event.at), "dim"), (f"  {subject:<8}", "id"), f"  {who:<22}  {happened(event)}"
         )
+        if ids := shown.get(event.number):
+            call.out.line(("  shown: " + " ".join(each[:SHORT_ID] for each in ids), "dim"))
     if not events:
-        call.out.line("Nothing has happened yet.")
-    call.out.json({"events": [records.of_event(event) for event in events]})
+        call.out.line("No events.")
+    items = [records.of_event(event) | {"shown": shown.get(event.number, [])} for event in events]
+    call.out.json({"events": items})
 
 
 @command()
@@ -76,10 +98,11 @@ def reindex(call: Call) -> None:
 
 @command()
 def doctor(call: Call) -> int | None:
-    """Check the store, index, model, guard and permissions."""
+    """Check the store, index, model, guard, permissions and clients."""
     styles = {Level.OK: "good", Level.WARNING: "warning", Level.FAILED: "bad"}
     checks = []
-    for check in health.examine(call.settings):
+    clients = installer.check(call.settings.store, load_settings().store)
+    for check in chain(health.examine(call.settings), clients, hook.check()):
         call.out.line(
             (f"{check.level:<8}", styles[check.level]), f"{check.name:<12} {check.detail}"
         )

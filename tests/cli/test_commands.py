@@ -23,7 +23,11 @@ def test_an_agent_proposes_a_person_approves_and_search_explains(cli):
     assert (hit["text"], results["pending_matches"]) == ("the pool size is 40", 0)
     assert hit["score"] == pytest.approx(sum(reason["points"] for reason in hit["reasons"]))
     assert "+0.03 approved by a person" in cli.run("search", "pool").stdout
-    assert [event["actor"] for event in cli.json("log")["events"]] == ["script", "dev"]
+    assert [(event["actor"], event["action"]) for event in cli.json("log")["events"]] == [
+        ("script", "proposed"),
+        ("dev", "approved"),
+        ("script", "recalled"),
+    ]
 
 
 def test_a_marker_makes_an_agent_even_in_a_terminal(cli):

@@ -1,0 +1,1 @@
+"""Connects memdesk to an agent's client, and disconnects it again."""

@@ -1,0 +1,217 @@
+"""The MCP tools. Their names, descriptions and schemas are paid for in every agent's context."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field
+
+from memdesk.core.agent import Agent
+from memdesk.core.descriptions import span
+from memdesk.core.errors import InvalidInput
+from memdesk.core.exchange import records
+from memdesk.core.exchange.records import Json
+from memdesk.core.facts.asserting import Claim
+from memdesk.core.facts.queries import Question
+from memdesk.core.facts.statement import Statement
+from memdesk.core.model import Draft, MemoryType, Status, Tier
+from memdesk.core.sessions import budget as budgets
+from memdesk.core.sessions import framing
+from memdesk.core.store.visibility import Filters
+from memdesk.core.time_phrases import parse_moment
+from memdesk.core.writing import Outcome, Written
+
+_MOST_HITS = 50
+
+
+@dataclass(frozen=True)
+class Reply:
+    content: Json
+    text: str | None = None
+    """What a model reads, where that is not the content as JSON."""
+    agent: Agent | None = None
+    """Who the connection is from now on."""
+
+
+def _as_text(value: object) -> object:
+    return "" if value is None else str(value) if isinstance(value, int | float) else value
+
+
+def _as_list(separator: str) -> Callable[[object], object]:
+    def convert(value: object) -> object:
+        items = value.split(separator) if isinstance(value, str) else value or []
+        return [_as_text(item) for item in items] if isinstance(items, list) else items
+
+    return convert
+
+
+def _about(description: str, **schema: Any) -> Any:
+    return Field(description=description or None, json_schema_extra=schema or None)
+
+
+# Models send numbers as strings, strings as numbers, and null for "leave it out". Choices are plain
+# strings too, so that core reads them in any spelling and names the right ones.
+Text = Annotated[str, BeforeValidator(_as_text)]
+Number = Annotated[int, BeforeValidator(lambda value: value or 0)]
+Flag = Annotated[bool, BeforeValidator(lambda value: value or False)]
+Tags = Annotated[tuple[str, ...], BeforeValidator(_as_list(","))]
+Lines = Annotated[tuple[str, ...], BeforeValidator(_as_list("\n"))]
+TypeName = Annotated[Text, _about("", enum=[kind.value for kind in MemoryType])]
+TierName = Annotated[Text, _about("", enum=["durable", "working", "ephemeral"])]
+Everywhere = Annotated[Flag, _about("For all projects")]
+
+
+def context(
+    agent: Agent,
+    task: Annotated[Text, _about("What you are about to do")] = "",
+    budget: Annotated[Number, _about("Tokens, default 2000")] = 0,
+    resume: Annotated[Text, _about("The session id that an earlier context call gave you")] = "",
+) -> Reply:
+    """Call first. Gives this project's rules, preferences, last handoff and relevant lessons."""
+    tokens = budgets.check(budget or budgets.CONTEXT_TOKENS)
+    agent = agent.resume(resume) if resume else agent
+    briefing = agent.context(task, tokens)
+    content: Json = {
+        "session": agent.session_id,
+        "text": briefing.text,
+        "omitted": briefing.omitted,
+    }
+    return Reply(content, f"{briefing.text}\nYour session id: {agent.session_id}", agent)
+
+
+def recall(
+    agent: Agent,
+    query: Annotated[Text, _about("Plain words, an identifier or a pasted error")],
+    limit: Number = 0,
+    type: TypeName = "",
+    tags: Tags = (),
+    since: Annotated[Text, _about("A date, or words such as last week")] = "",
+    budget: Annotated[Number, _about("Tokens, default 5000")] = 0,
+) -> Reply:
+    """Search this project's and global memories. Each hit says why it ranks."""
+    if limit < 0:
+        raise InvalidInput(f"The limit is out of range. Give one from 1 to {_MOST_HITS}.")
+    filters = Filters(
+        types=(MemoryType.parse(type),) if type else (),
+        tags=tuple(filter(None, map(str.strip, tags))),
+        since=_moment(agent, since),
+    )
+    results = agent.recall(
+        query, min(limit or 10, _MOST_HITS), filters=filters, tokens=budget or budgets.RECALL_TOKENS
+    )
+    return Reply(records.of_results(results), budgets.framed(results))
+
+
+def remember(
+    agent: Agent,
+    text: Text,
+    type: TypeName = "",
+    tier: TierName = "",
+    tags: Tags = (),
+    everywhere: Everywhere = False,
+    confidence: Annotated[float | None, _about("0 to 1")] = None,
+    replaces: Annotated[Text, _about("The id of a memory that this corrects")] = "",
+) -> Reply:
+    """Save one short, self-contained memory, never a secret. Durable (the default) waits for a
+    person's approval. Working and ephemeral are scratch: only this session recalls them.
+    """
+    draft = Draft(
+        text=text,
+        type=MemoryType.parse(type or MemoryType.NOTE),
+        tier=Tier.parse(tier or Tier.DURABLE),
+        tags=tags,
+        is_global=everywhere,
+        confidence=confidence,
+    )
+    return _written(
+        agent.propose_replacement(replaces, draft) if replaces else agent.remember(draft)
+    )
+
+
+def promote(agent: Agent, id: Text) -> Reply:
+    """Propose that a scratch memory be kept. Returns the evidence, and queues it for a person."""
+    promotion = agent.promote(id)
+    return Reply(_written(promotion.written).content | records.of_advice(promotion.advice))
+
+
+def dispute(agent: Agent, id: Text, reason: Text) -> Reply:
+    """Propose retiring a memory or fact that is wrong. It stays in use until a person agrees."""
+    return _written(agent.dispute(id, reason))
+
+
+def checkpoint(agent: Agent, state: Text) -> Reply:
+    """Save where your task stands, in place of your last checkpoint. context gives it back."""
+    reply = _written(agent.checkpoint(state))
+    return Reply(reply.content | {"session": agent.session_id})
+
+
+def handoff(agent: Agent, summary: Text, open_tasks: Lines = ()) -> Reply:
+    """Before you stop, brief the next session in this project. At most 2 KB."""
+    return _written(agent.hand_off(summary, open_tasks))
+
+
+def assert_fact(
+    agent: Agent,
+    subject: Text = "",
+    predicate: Annotated[Text, _about("alias gives the subject another name")] = "",
+    value: Text = "",
+    valid_from: Annotated[Text, _about("When it became true, default now")] = "",
+    valid_to: Text = "",
+    replaces: Annotated[Text, _about("A fact's id: give only its new value or dates")] = "",
+    everywhere: Everywhere = False,
+) -> Reply:
+    """Propose a dated fact, such as api / owner / payments team, or an update to one."""
+    start, end = _moment(agent, valid_from), _moment(agent, valid_to)
+    if replaces:
+        return _written(agent.update_fact(replaces, value or None, start, end))
+    statement = Statement.of(subject, predicate, value)
+    claim = Claim(statement=statement, valid_from=start, valid_to=end, is_global=everywhere)
+    return _written(agent.assert_fact(claim))
+
+
+def facts(
+    agent: Agent,
+    subject: Text = "",
+    predicate: Text = "",
+    as_of: Annotated[Text, _about("When it was believed, default now")] = "",
+    valid_at: Annotated[Text, _about("When it was true, default as_of")] = "",
+) -> Reply:
+    """List approved facts, as believed at one time about another."""
+    question = Question(
+        subject=subject or None,
+        predicate=predicate or None,
+        as_of=_moment(agent, as_of, end=True),
+        valid_at=_moment(agent, valid_at),
+    )
+    found, omitted = agent.facts(question, budgets.RECALL_TOKENS)
+    lines = [framing.entry(fact.memory, f"true {span(fact.valid)}") for fact in found]
+    remark = f"\n{omitted} more did not fit. Name a subject or a predicate." if omitted else ""
+    content: Json = {"facts": [records.of_fact(fact) for fact in found], "omitted": omitted}
+    return Reply(content, framing.frame(lines) + remark)
+
+
+READING = (context, recall, facts)
+WRITING = (remember, promote, dispute, checkpoint, handoff, assert_fact)
+
+
+def _moment(agent: Agent, text: str, *, end: bool = False) -> datetime | None:
+    return parse_moment(text, agent.now(), end=end) if text else None
+
+
+def _written(written: Written) -> Reply:
+    memory = written.memory
+    message = {
+        Outcome.SAVED: "Saved for this session only." if memory.is_private else "Saved.",
+        Outcome.QUEUED: "Waiting for a person's review. Nothing changes until they approve it.",
+        Outcome.DUPLICATE: "This is already stored. Nothing was added.",
+        Outcome.DECLINED: "A person rejected this before. Do not propose it again.",
+    }[written.outcome]
+    if memory.status is Status.STALE:
+        message = "It was this session's scratch, and is retired."
+    elif (
+        memory.status is Status.PENDING and memory.type is MemoryType.HANDOFF and memory.expires_at
+    ):
+        message = "The next session in this project gets it, marked as unreviewed."
+    message += " A secret in it was masked." if written.finds else ""
+    return Reply(records.of_written(written) | {"message": message})

@@ -1,0 +1,166 @@
+"""An agent's working life from a shell, and connecting a client."""
+
+import os
+import shutil
+import sys
+from typing import Annotated
+
+import typer
+
+from memdesk.agents import hook as hooks
+from memdesk.agents.setup import installer
+from memdesk.agents.setup.clients import Client
+from memdesk.cli import formatting, options
+from memdesk.cli.call import Call, text_argument
+from memdesk.cli.registry import command
+from memdesk.core import limits
+from memdesk.core.descriptions import evidence
+from memdesk.core.display import count, one_line
+from memdesk.core.errors import InvalidInput, ModelUnavailable
+from memdesk.core.exchange import records
+from memdesk.core.sessions import budget as budgets
+from memdesk.core.times import ago, iso
+
+Text = Annotated[list[str], typer.Argument(metavar="TEXT", help="Or - to read stdin.")]
+# A client started from a desktop, and Codex anywhere, does not pass these on to its servers.
+_MOVES_THE_STORE = ("MEMDESK_STORE", "XDG_DATA_HOME", "XDG_CONFIG_HOME")
+
+
+@command()
+def setup(
+    call: Call,
+    client: Annotated[
+        str,
+        typer.Argument(
+            metavar="CLIENT",
+            help=", ".join(map(str, Client)),
+            autocompletion=lambda: list(map(str, Client)),
+        ),
+    ],
+    remove: Annotated[bool, typer.Option("--remove", help="Undo it.")] = False,
+    dry_run: options.DryRun = False,
+) -> None:
+    """Connect an agent's client to memdesk, or disconnect it."""
+    chosen, out = Client.parse(client), call.out
+    if remove:
+        steps = installer.uninstall(chosen, dry_run)
+    else:
+        program = os.path.abspath(shutil.which(sys.argv[0]) or sys.argv[0])  # noqa: PTH100
+        is_moved = call.names_store or any(map(os.environ.get, _MOVES_THE_STORE))
+        store = ["--store", str(call.settings.store.resolve())] if is_moved else []
+        steps = installer.install(chosen, program, store, dry_run)
+    for step in steps:
+        verb = "Would change" if dry_run else "Changed"
+        out.line(f"{step.file}: {step.remark}." if step.remark else (f"{verb} {step.file}", "bold"))
+        for sign, style, text in (("-", "bad", step.removed), ("+", "good", step.added)):
+            for line in text.strip("\r\n").splitlines():
+                out.line((f"{sign} {line}", style))
+    if not (remove or dry_run):
+        try:
+            with out.progress() as progress:
+                call.reader.warm_up(progress)
+        except ModelUnavailable as error:
+            out.note(str(error))
+        out.line(f"Restart {chosen} to connect. Its proposals then appear in memdesk.")
+    changes = [
+        {
+            "file": str(step.file),
+            "added": step.added,
+            "removed": step.removed,
+            "remark": step.remark,
+        }
+        for step in steps
+    ]
+    out.json({"client": str(chosen), "changes": changes})
+
+
+@command(prints=False)
+def hook(call: Call) -> None:
+    """Answer a Claude Code hook event on stdin. It always exits 0."""
+    if reply := hooks.answer(sys.stdin.buffer, lambda: call.settings):
+        typer.echo(reply)
+
+
+@command()
+def context(
+    call: Call,
+    task: Annotated[list[str] | None, typer.Argument(metavar="[TASK]", help="The work.")] = None,
+    budget: Annotated[
+        int, typer.Option(metavar="TOKENS", help="At most.")
+    ] = budgets.CONTEXT_TOKENS,
+) -> None:
+    """Print what an agent is given to start with."""
+    briefing = call.writer.context(" ".join(task or ()), budget)
+    call.out.line(briefing.text)
+    ids = [memory.id for memory in briefing.memories]
+    call.out.json(
+        {"text": briefing.text, "ids": ids, "omitted": briefing.omitted, "tokens": briefing.tokens}
+    )
+
+
+@command()
+def handoff(
+    call: Call,
+    summary: Text,
+    tasks: Annotated[
+        list[str] | None, typer.Option("--task", metavar="TEXT", help="An open task. Repeat it.")
+    ] = None,
+) -> int | None:
+    """Brief the next session in this project."""
+    written = call.writer.hand_off(text_argument(summary, limits.TEXT_BYTES), tasks or ())
+    return formatting.written(call, written)
+
+
+@command()
+def checkpoint(call: Call, state: Text) -> int | None:
+    """Save where an agent's task stands, for its own session."""
+    if not (call.shell and call.shell.session):
+        raise InvalidInput(
+            "A checkpoint belongs to an agent's session, and this shell has none. "
+            "Use: memdesk handoff"
+        )
+    written = call.agent.checkpoint(text_argument(state, limits.TEXT_BYTES))
+    return formatting.written(call, written)
+
+
+@command()
+def promote(call: Call, memory_id: options.Id) -> int | None:
+    """Propose that scratch be kept, with the evidence for it."""
+    promotion = call.writer.promote(memory_id)
+    code = formatting.written(call, promotion.written, records.of_advice(promotion.advice))
+    formatting.facts(call.out, evidence(promotion.advice, call.reader.now()))
+    return code
+
+
+@command()
+def dispute(call: Call, memory_id: options.Id, reason: Text) -> int | None:
+    """Propose, as an agent, that a memory is wrong."""
+    if call.shell is None:
+        raise InvalidInput(f"You need nobody's approval. Retire it: memdesk stale {memory_id}")
+    written = call.agent.dispute(memory_id, text_argument(reason, limits.REASON_BYTES))
+    return formatting.written(call, written)
+
+
+@command()
+def sessions(
+    call: Call,
+    limit: Annotated[int, typer.Option(metavar="N", min=0, help="The last N; 0 is all.")] = 20,
+) -> None:
+    """List agents' sessions. memdesk log --session shows one's history."""
+    found = call.reader.sessions(min(limit, 2**62) or -1)
+    for each in found:
+        facts = [each.scope, f"run {each.run}", count(each.events, "event")]
+        facts.append(f"last {ago(each.last_at, call.reader.now())}")
+        call.out.line(
+            (each.short_id, "id"),
+            f"  {one_line(each.agent)}",
+            (f"  {one_line(' · '.join(facts))}", "dim"),
+        )
+    if not found:
+        call.out.line("No agent has connected yet. Connect one with: memdesk setup")
+    items = [
+        {"handle": each.handle, "agent": each.agent, "run": each.run, "scope": each.scope}
+        | {"started_at": iso(each.started_at), "last_at": iso(each.last_at), "events": each.events}
+        for each in found
+    ]
+    call.out.json({"sessions": items})

@@ -1,0 +1,148 @@
+"""`memdesk fact`: facts on two clocks."""
+
+from datetime import datetime
+from typing import Annotated
+
+import typer
+
+from memdesk.cli import formatting, options
+from memdesk.cli.call import Call
+from memdesk.cli.registry import app, command
+from memdesk.core.descriptions import day, span
+from memdesk.core.display import count, one_line
+from memdesk.core.errors import NotAllowed
+from memdesk.core.exchange import records
+from memdesk.core.facts import asserting
+from memdesk.core.facts.asserting import Claim
+from memdesk.core.facts.queries import Question
+from memdesk.core.facts.statement import ALIAS, Statement
+from memdesk.core.time_phrases import parse_moment
+from memdesk.core.writing import Outcome, Written
+
+group = typer.Typer(help="Keep facts with the dates when they were true.", no_args_is_help=True)
+app.add_typer(group, name="fact")
+
+
+def _when(name: str, meaning: str) -> object:
+    return typer.Option(name, metavar="WHEN", help=meaning)
+
+
+ValidFrom = Annotated[str | None, _when("--valid-from", "When it became true. Default: now.")]
+ValidTo = Annotated[str | None, _when("--valid-to", "When it stopped being true.")]
+Word = Annotated[str, typer.Argument()]
+
+
+@command(group=group)
+def add(
+    call: Call,
+    subject: Word,
+    predicate: Word,
+    value: Word,
+    valid_from: ValidFrom = None,
+    valid_to: ValidTo = None,
+    is_global: options.Global = False,
+    harmless: options.Harmless = None,
+) -> int | None:
+    """Assert a fact. An agent's waits for review."""
+    claim = Claim(
+        statement=Statement.of(subject, predicate, value),
+        valid_from=_moment(call, valid_from),
+        valid_to=_moment(call, valid_to),
+        is_global=is_global,
+    )
+    if harmless:
+        written = call.person("declare a value harmless").assert_fact(claim, harmless)
+    else:
+        written = call.writer.assert_fact(claim)
+    return formatting.written(call, written)
+
+
+@command(group=group)
+def update(
+    call: Call,
+    fact_id: options.Id,
+    value: Annotated[str | None, typer.Argument(help="Leave it out to correct the dates.")] = None,
+    valid_from: ValidFrom = None,
+    valid_to: ValidTo = None,
+    harmless: options.Harmless = None,
+) -> int | None:
+    """Give a fact a new value. The old one stays true until then."""
+    start, end = _moment(call, valid_from), _moment(call, valid_to)
+    if call.shell and not harmless:
+        return formatting.written(call, call.agent.update_fact(fact_id, value, start, end))
+    person = call.person("declare a value harmless")
+    old = person.get(fact_id)
+    decision = person.update_fact(old, asserting.updated(old, value, start, end), harmless or ())
+    return formatting.written(call, Written(Outcome.SAVED, decision.memories[-1]))
+
+
+@command(group=group)
+def retract(
+    call: Call,
+    fact_id: options.Id,
+    reason: Annotated[str, typer.Option(metavar="TEXT", help="For the reviewer.")] = "retracted",
+) -> int | None:
+    """Stop believing a fact. What was believed before stays on record."""
+    if call.shell:
+        return formatting.written(call, call.agent.dispute(fact_id, reason))
+    person = call.person("retract a fact")
+    fact = person.get(fact_id)
+    if fact.valid is None:
+        raise NotAllowed(f"{fact.short_id} is not a fact. Retire it with: memdesk stale")
+    retracted = person.mark_stale(fact).memory
+    call.out.line("Retracted ", (retracted.short_id, "id"), f"  {one_line(retracted.text, 200)}")
+    call.out.json({"id": retracted.id, "status": retracted.status})
+    return None
+
+
+@command("list", group=group)
+def list_(
+    call: Call,
+    subject: Annotated[str | None, typer.Option(metavar="NAME", help="Or an alias.")] = None,
+    predicate: Annotated[str | None, typer.Option(metavar="NAME", help="Only this one.")] = None,
+    as_of: Annotated[str | None, _when("--as-of", "When it was believed. Default: now.")] = None,
+    valid_at: Annotated[
+        str | None, _when("--valid-at", "When it was true. Default: as of.")
+    ] = None,
+    all_projects: options.AllProjects = False,
+) -> None:
+    """List what was believed at one time about another."""
+    believed, true = _moment(call, as_of, end=True), _moment(call, valid_at)
+    question = Question(subject=subject, predicate=predicate, as_of=believed, valid_at=true)
+    if call.shell and not all_projects:
+        facts, _ = call.agent.facts(question)
+    else:
+        facts = call.reader.facts(question, all_projects=all_projects)
+    for fact in facts:
+        text = f"  {one_line(fact.memory.text, 2000)}"
+        call.out.line((fact.memory.short_id, "id"), text, (f"  {span(fact.valid)}", "dim"))
+    clocks = f"as believed {f'at {day(believed)}' if believed else 'now'}"
+    clocks += f" about {day(true)}" if true else ""
+    call.out.line((f"{count(len(facts), 'fact')}, {clocks}.", "dim"))
+    call.out.json({"facts": [records.of_fact(fact) for fact in facts]})
+
+
+@command(group=group)
+def alias(
+    call: Call, name: Word, other_name: Word, is_global: options.Global = False
+) -> int | None:
+    """Give an entity another name."""
+    claim = Claim(statement=Statement.of(name, ALIAS, other_name), is_global=is_global)
+    return formatting.written(call, call.writer.assert_fact(claim))
+
+
+@command(group=group)
+def entities(call: Call, all_projects: options.AllProjects = False) -> None:
+    """List the subjects of facts, with their aliases."""
+    found = call.reader.entities(all_projects=all_projects)
+    for entity in found:
+        also = f" (also {', '.join(entity.aliases)})" if entity.aliases else ""
+        call.out.line(one_line(entity.name + also), (f"  {count(entity.facts, 'fact')}", "dim"))
+    if not found:
+        call.out.line("There are no facts yet. Add one: memdesk fact add SUBJECT PREDICATE VALUE")
+    items = [{"name": e.name, "aliases": e.aliases, "facts": e.facts} for e in found]
+    call.out.json({"entities": items})
+
+
+def _moment(call: Call, text: str | None, *, end: bool = False) -> datetime | None:
+    return parse_moment(text, call.reader.now(), end=end) if text else None

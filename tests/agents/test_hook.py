@@ -1,0 +1,53 @@
+import json
+
+import pytest
+
+from memdesk.core.model import MemoryType
+from memdesk.core.person import Person
+from tests.support import note, repository
+
+
+def event(**fields):
+    return json.dumps({"hook_event_name": "SessionStart", "session_id": "s1", **fields}).encode()
+
+
+def test_session_start_supplies_the_projects_context(cli, open_desk, home):
+    for name in ("api", "web"):
+        person = Person(open_desk(repository(home / name)))
+        for number in range(200):
+            note(person, f"rule {number} of {name}", type=MemoryType.CONSTRAINT)
+    shell = {"CLAUDE_CODE_CHILD_SESSION": "1", "CLAUDE_CODE_SESSION_ID": "s1"}
+    cli.run("checkpoint", "halfway", cwd=home / "api", **shell)
+
+    printed = cli.run("hook", piped=event(cwd=str(home / "api"), source="compact")).stdout
+
+    reply = json.loads(printed)["hookSpecificOutput"]
+    assert reply["hookEventName"] == "SessionStart"
+    assert all(part in reply["additionalContext"] for part in ("rule 199 of api", "halfway"))
+    assert "of web" not in printed
+    assert len(printed) < 10_000
+    assert person.log()[-1].action == "briefed"
+
+
+def test_it_answers_while_another_process_holds_the_store(cli, desk, person):
+    note(person, "never force-push", type=MemoryType.CONSTRAINT)
+
+    with desk.database.write():
+        assert "never force-push" in cli.run("hook", piped=event()).stdout
+
+
+@pytest.mark.parametrize(
+    ("piped", "variables", "cause"),
+    [
+        (b"\xff not json", {}, "not a hook event"),
+        (event(), {"MEMDESK_THREADS": "x"}, "Bad setting"),
+        (event(), {"MEMDESK_STORE": "/"}, "not a file"),
+    ],
+)
+def test_a_failure_is_silent_and_doctor_reports_it(cli, piped, variables, cause):
+    done = cli.run("hook", piped=piped, **variables)
+
+    assert (done.stdout, done.stderr) == ("", "")
+    assert cause in cli.run("doctor").stdout
+    cli.run("hook", piped=event())
+    assert cause not in cli.run("doctor").stdout

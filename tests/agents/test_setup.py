@@ -1,0 +1,199 @@
+import json
+import os
+import shlex
+import subprocess
+import tomllib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from mcp import Client as McpClient
+from mcp import StdioServerParameters
+
+from memdesk.agents.setup import installer, jsonc
+from memdesk.agents.setup.clients import Client, entries
+from memdesk.agents.setup.documents import SetupError
+from tests.support import PROGRAM, files_holding, password, queued
+
+JSON_FILES = {
+    "empty": "",
+    "bare": "{}",
+    "compact": '{"theme":"dark","KEY":{"other":{"command":"x"}}}',
+    "commented": '\ufeff// mine\r\n{\r\n\t"KEY": { // c\r\n\t\t"o": {},\r\n\t},\r\n/* } */}\r\n',
+    "hooks": '{\n    "hooks": {\n        "SessionStart": [{}]\n    },\n    "KEY": {}\n}\n',
+}
+TOML_FILES = {
+    "empty": "",
+    "bare": 'model = "x" # mine',
+    "commented": '# mine\r\n[mcp_servers.other]\r\ncommand = "x"\r\n\r\n[tui]\r\n',
+    "inline": 'mcp_servers = { other = { command = "x" } }\n',
+}
+
+
+def files_of(client):
+    return [entry.file for entry in entries(client, PROGRAM)]
+
+
+def everything(home):
+    return {
+        path: path.read_bytes() if path.is_file() else None
+        for path in home.rglob("*")
+        if ".local" not in path.parts
+    }
+
+
+def write_settings(client, content):
+    for entry in entries(client, PROGRAM):
+        entry.file.parent.mkdir(parents=True, exist_ok=True)
+        entry.file.write_bytes(
+            content.replace("KEY", "servers" if client is Client.VSCODE else "mcpServers").encode()
+        )
+
+
+@pytest.mark.parametrize(
+    ("client", "style"),
+    [
+        (client, style)
+        for client in Client
+        for style in (None, *(TOML_FILES if client is Client.CODEX else JSON_FILES))
+    ],
+)
+def test_setup_keeps_what_was_there_repeats_safely_and_is_undone_to_the_byte(client, style, home):
+    if style:
+        write_settings(client, (TOML_FILES if client is Client.CODEX else JSON_FILES)[style])
+    before = everything(home)
+    assert all(file.is_relative_to(home) for file in files_of(client))
+
+    steps = installer.install(client, PROGRAM, [], dry_run=False)
+
+    assert all(PROGRAM in step.added and not step.removed for step in steps)
+    installed = everything(home)
+    repeated = installer.install(client, PROGRAM, [], dry_run=False)
+    assert ({step.remark for step in repeated}, everything(home)) == ({"already set up"}, installed)
+    installer.install(client, PROGRAM, ["--store", "/elsewhere.db"], dry_run=False)
+    assert all(file.read_text().count(PROGRAM) == 1 for file in files_of(client))
+    installer.uninstall(client, dry_run=False)
+    assert everything(home) == before
+
+
+def test_remove_keeps_what_the_client_wrote_since(home):
+    installer.install(Client.CLAUDE_CODE, PROGRAM, [], dry_run=False)
+    servers, settings = files_of(Client.CLAUDE_CODE)
+    rewritten = json.loads(servers.read_text())
+    rewritten["mcpServers"]["other"] = {"command": "x"}
+    servers.write_text(json.dumps(rewritten | {"numStartups": 3}))
+    settings.write_text(settings.read_text().replace("[", '[{"hooks": ["mine"]},', 1))
+
+    installer.uninstall(Client.CLAUDE_CODE, dry_run=False)
+
+    assert json.loads(servers.read_text()) == {
+        "mcpServers": {"other": {"command": "x"}},
+        "numStartups": 3,
+    }
+    assert json.loads(settings.read_text()) == {"hooks": {"SessionStart": [{"hooks": ["mine"]}]}}
+
+
+def test_an_entry_of_the_users_own_is_never_touched(home):
+    write_settings(Client.CODEX, '[mcp_servers.memdesk]\ncommand = "ssh"\nargs = ["box"]\n')
+    before = everything(home)
+
+    (step,) = installer.install(Client.CODEX, PROGRAM, [], dry_run=False)
+    installer.uninstall(Client.CODEX, dry_run=False)
+
+    assert ("of your own" in step.remark, everything(home)) == (True, before)
+
+
+@pytest.mark.parametrize("content", ['{"hooks": ', "[]", '{"hooks": {"SessionStart": {}}}'])
+def test_a_file_that_cannot_be_read_stops_every_change(home, content):
+    settings = files_of(Client.CLAUDE_CODE)[1]
+    settings.parent.mkdir()
+    settings.write_text(content)
+    before = everything(home)
+
+    with pytest.raises(SetupError, match="Correct it first"):
+        installer.install(Client.CLAUDE_CODE, PROGRAM, [], dry_run=False)
+    assert everything(home) == before
+
+
+def test_a_linked_file_stays_linked_and_its_keys_go_nowhere_else(cli, home):
+    real = home / "dotfiles.json"
+    real.write_text(json.dumps({"mcpServers": {"x": {"env": {"KEY": password()}}}}, indent=1))
+    real.chmod(0o640)
+    (link,) = files_of(Client.GEMINI)
+    link.parent.mkdir()
+    link.symlink_to(real)
+
+    printed = cli.run("setup", "gemini").stdout
+
+    assert (link.is_symlink(), real.stat().st_mode & 0o777) == (True, 0o640)
+    assert '+   "memdesk": {' in printed
+    assert password() not in printed
+    assert files_holding(home, password()) == ["dotfiles.json"]
+
+
+async def test_what_setup_writes_starts_a_working_server_and_hook(cli, home, person, monkeypatch):
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(home / "work"))
+    assert "Would change" in cli.run("setup", "codex", "--dry-run").stdout
+    assert not (home / ".codex").exists()
+    cli.run("setup", "codex"), cli.run("setup", "claude-code")
+    server = tomllib.loads((home / ".codex/config.toml").read_text())["mcp_servers"]["memdesk"]
+    (hook,) = json.loads((home / "work/settings.json").read_text())["hooks"]["SessionStart"]
+    # As Codex does, pass on next to nothing: the entry itself must name the store.
+    bare = {name: os.environ[name] for name in ("HOME", "MEMDESK_CACHE")}
+
+    async with McpClient(StdioServerParameters(**server, env=bare, cwd=home)) as client:
+        await client.call_tool("remember", {"text": "through codex"})
+    started = subprocess.run(
+        shlex.split(hook["hooks"][0]["command"]),
+        input=b'{"hook_event_name": "SessionStart"}',
+        env=bare,
+        cwd=home,
+        capture_output=True,
+    )
+
+    assert queued(person) == ["through codex"]
+    assert b"additionalContext" in started.stdout
+
+
+def test_setup_fetches_the_model_and_compiles_the_rules(cli, home, real_model, shared_cache):
+    cache = home / "cache"
+
+    cli.run("setup", "cursor", MEMDESK_CACHE=str(cache))
+
+    assert list(cache.rglob("*.onnx")) and list((cache / "rules").iterdir())
+
+
+def test_doctor_checks_each_client(cli, home):
+    installer.install(Client.CURSOR, PROGRAM, [], dry_run=False)
+    installer.install(Client.GEMINI, str(home / "gone" / "memdesk"), [], dry_run=False)
+    installer.install(Client.VSCODE, PROGRAM, ["--store", "/other.db"], dry_run=False)
+    write_settings(Client.CODEX, "[")
+
+    checks = {each["name"]: each for each in cli.json("doctor", expect=1)["checks"]}
+
+    assert {str(client): checks[str(client)]["level"] for client in Client} == {
+        "claude-code": "ok",
+        "codex": "warning",
+        "cursor": "ok",
+        "gemini": "failed",
+        "vscode": "warning",
+    }
+    assert checks["gemini"]["detail"].endswith("Run: memdesk setup gemini")
+
+
+JSON = st.recursive(
+    st.none() | st.integers() | st.text('a"\\/*,]}'),
+    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text("ab/"), inner, max_size=3),
+    max_leaves=8,
+)
+
+
+@given(st.dictionaries(st.text("ab/"), JSON, min_size=1), st.sampled_from([None, 2]), st.data())
+def test_removing_a_member_leaves_the_rest(document, indent, data):
+    text = json.dumps(document, indent=indent).replace("\n", ' // "c", }\n')
+    key = data.draw(st.sampled_from(sorted(document)))
+
+    assert jsonc.loads(text) == document
+    assert jsonc.loads(jsonc.add(text, ["x", "y"], "z", 1)) == document | {"x": {"y": {"z": 1}}}
+    del document[key]
+    assert jsonc.loads(jsonc.remove(text, [key])) == document
