@@ -12,8 +12,10 @@ import pytest
 from memdesk.cli.main import app
 from memdesk.config.settings import Settings
 from memdesk.tui import help
+from memdesk.tui.activity import ActivityPane
 from memdesk.tui.app import MemdeskApp
 from memdesk.tui.editor import Editor
+from memdesk.tui.facts import FactsPane
 from memdesk.tui.review import ReviewPane
 from memdesk.tui.search import SearchPane
 from memdesk.tui.secrets import SecretsPane
@@ -26,6 +28,8 @@ KEY_OWNERS = {
     "review": ReviewPane,
     "search": SearchPane,
     "secrets": SecretsPane,
+    "facts": FactsPane,
+    "activity": ActivityPane,
     "editor": Editor,
 }
 
@@ -59,9 +63,11 @@ def test_the_settings_table_is_the_real_settings():
 
 
 def test_every_command_is_documented():
-    documented = set(re.findall(r"`([a-z-]+)[ `]", page("docs/commands.md")))
+    names = [command.name for command in app.registered_commands]
+    for group in app.registered_groups:
+        names += [f"{group.name} {each.name}" for each in group.typer_instance.registered_commands]
 
-    assert {command.name for command in app.registered_commands} - documented == set()
+    assert [name for name in names if not re.search(f"`{name}[ `]", page("docs/commands.md"))] == []
 
 
 def test_every_link_leads_somewhere():

@@ -28,9 +28,12 @@ from memdesk.core.reader import Overview, Reader
 from memdesk.core.store.audit import Position
 from memdesk.core.writing import Outcome, Written
 from memdesk.tui import help
+from memdesk.tui.activity import ActivityPane
 from memdesk.tui.base import DeskApp
 from memdesk.tui.dialogs import Page, key_bar
 from memdesk.tui.editor import NEW, Editor
+from memdesk.tui.facts import FactsPane
+from memdesk.tui.header import Header
 from memdesk.tui.pane import Pane
 from memdesk.tui.review import ReviewPane
 from memdesk.tui.search import SearchPane
@@ -57,6 +60,8 @@ class MemdeskApp(DeskApp):
         Binding("1", "pane(0)", "Review", show=False, tooltip="Go to Review"),
         Binding("2", "pane(1)", "Search", show=False, tooltip="Go to Search"),
         Binding("3", "pane(2)", "Secrets", show=False, tooltip="Go to Secrets"),
+        Binding("4", "pane(3)", "Facts", show=False, tooltip="Go to Facts"),
+        Binding("5", "pane(4)", "Activity", show=False, tooltip="Go to Activity"),
         Binding("slash", "query", "Search", show=False, tooltip="Type a query. Esc leaves the box"),
         Binding("n", "new", "New", show=False, tooltip="Write a new memory"),
         Binding("u", "undo", "Undo", tooltip="Undo your last decision, and then the one before"),
@@ -75,9 +80,15 @@ class MemdeskApp(DeskApp):
         for each in _THEMES:
             self.register_theme(each)
         self.theme = "ansi-dark" if self.no_color else theme
-        self._is_demo = is_demo
+        self._header = Header(is_demo)
         self._search = SearchPane()
-        self.panes: list[Pane[Any]] = [ReviewPane(), self._search, SecretsPane()]
+        self.panes: list[Pane[Any]] = [
+            ReviewPane(),
+            self._search,
+            SecretsPane(),
+            FactsPane(),
+            ActivityPane(),
+        ]
         self.pane = self.panes[0]
         self._overview: Overview | None = None
         self._position: Position | None = None
@@ -86,9 +97,7 @@ class MemdeskApp(DeskApp):
         self._drawn_at = time.monotonic()
 
     def compose(self) -> ComposeResult:
-        with Horizontal(id="header"):
-            yield Static(id="tabs")
-            yield Static(id="scope")
+        yield self._header
         if self.banner:
             yield Static(literal(self.banner), id="banner")
         yield ContentSwitcher(*self.panes, initial=self.pane.id)
@@ -247,22 +256,8 @@ class MemdeskApp(DeskApp):
             self.upkeep.run(job, done, failed)
 
     def _draw_header(self) -> None:
-        overview, palette = self._overview, self.palette
-        counts = [overview.waiting, 0, overview.findings] if overview else [0, 0, 0]
-        tabs = Text.assemble((" memdesk ", "bold"))
-        for number, (pane, amount) in enumerate(zip(self.panes, counts, strict=True), 1):
-            label = f"{number} {pane.TITLE}" + (f" {amount:,}" if amount else "")
-            is_current = pane is self.pane
-            style = f"bold {palette.accent}" if is_current else palette.quiet
-            tabs.append(" ").append(f"[{label}]" if is_current else f" {label} ", style)
-        scope = Text()
-        if overview and overview.auto_approve:
-            scope.append("auto-approve on  ", f"bold {palette.warning}")
-        if self._is_demo:
-            scope.append("demo  ", palette.warning)
-        scope.append(one_line(overview.scope if overview else "", 30))
-        self.screen_stack[0].query_one("#tabs", Static).update(tabs)
-        self.screen_stack[0].query_one("#scope", Static).update(scope)
+        titles = [pane.TITLE for pane in self.panes]
+        self._header.show(titles, self.pane.TITLE, self._overview, self.palette)
 
     def _draw_task(self) -> None:
         drawn = ""

@@ -6,20 +6,25 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 from textual.binding import Binding
 
-from memdesk.core.descriptions import provenance
+from memdesk.core.descriptions import evidence, provenance
 from memdesk.core.display import one_line
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import Memory, Status
+from memdesk.core.reader import Request
+from memdesk.core.review.proposals import Kind
 from memdesk.core.review.related import Related, Relation
-from memdesk.core.times import age, ago
-from memdesk.tui import text
+from memdesk.core.times import age
+from memdesk.tui import comparisons, text
 from memdesk.tui.dialogs import Choice, Prompt
 from memdesk.tui.memory_pane import Act, MemoryPane, edit_from
 from memdesk.tui.table import Row
 
 # A key that was already on its way when another process swapped the proposal is not a decision.
 REACTION_SECONDS = 1.5
-_BADGES = {
+_BADGES: dict[Kind | Relation, str] = {
+    Kind.PROMOTION: "promote",
+    Kind.REPLACEMENT: "replaces",
+    Kind.RETRACTION: "disputes",
     Relation.LIKE_REJECTED: "rejected",
     Relation.CONFLICT: "conflict",
     Relation.SIMILAR: "similar",
@@ -28,7 +33,7 @@ _WELCOME = """\
 Your agents' proposals arrive here, and you decide on each with one key.
 
 To look around first, quit with q and run:  memdesk demo
-To connect an agent, give it this MCP server:  memdesk mcp
+To connect an agent:  memdesk setup claude-code  (or codex, cursor, …)
 To write a memory yourself, press n."""
 
 
@@ -52,6 +57,7 @@ class ReviewPane(MemoryPane[Memory]):
         self._skipped: list[int] = []
         self._deciding: set[int] = set()
         self._related: dict[int, list[Related]] = {}
+        self._requests: dict[int, Request | None] = {}
         self._compared: set[int] = set()
         self._focus: int | None = None
         self._shown_filters = self.filters
@@ -88,12 +94,18 @@ class ReviewPane(MemoryPane[Memory]):
         self.desk.store.run(lambda: self.desk.reader.queue(filters), loaded, replaces=self.TITLE)
 
     def read(self, keys: Sequence[int]) -> Mapping[int, Memory]:
-        return {memory.row: memory for memory in self.desk.reader.at_rows(keys)}
+        page = {memory.row: memory for memory in self.desk.reader.at_rows(keys)}
+        self._requests = {row: self.desk.reader.request(memory) for row, memory in page.items()}
+        return page
 
     def row(self, item: Memory) -> Row:
         palette = self.desk.palette
         related = self._related.get(item.row)
-        badge = "secret" if item.exposed else _BADGES[related[0].relation] if related else ""
+        request = self._requests.get(item.row)
+        badge = (
+            _BADGES[request.kind] if request else _BADGES[related[0].relation] if related else ""
+        )
+        badge = "secret" if item.exposed else badge
         facts = (item.scope.rpartition("/")[2], item.author.name)
         return Row(
             [Text("*" if item.row in self._marked else "", palette.accent), self.type_cell(item)],
@@ -106,11 +118,19 @@ class ReviewPane(MemoryPane[Memory]):
         )
 
     def describe(self, item: Memory) -> tuple[str, Text]:
-        facts = provenance(item, self.desk.reader.now())
+        palette, now = self.desk.palette, self.desk.reader.now()
+        request = self._requests.get(item.row)
+        advice = evidence(request.advice, now) if request and request.advice else []
+        related = self._others(item)
+        replaceable = next((each for each in related if each.can_be_replaced), None)
         return self.title_of(item), text.paragraphs(
             text.literal(item.text),
-            text.facts(facts, self.desk.palette),
-            *(self._comparison(item, each) for each in self._related.get(item.row, ())),
+            comparisons.request(item, request, now, palette) if request and not advice else None,
+            text.facts([*advice, *provenance(item, now)], palette),
+            *(
+                comparisons.related(item, each, each is replaceable, now, palette)
+                for each in related
+            ),
         )
 
     def when_empty(self) -> tuple[str, str]:
@@ -181,7 +201,7 @@ class ReviewPane(MemoryPane[Memory]):
             self.desk.say("Supersede takes one proposal. Esc drops the marks.", "warning")
         elif (targets := self.targets()) and self.writer():
             new = targets[0]
-            older = [each.memory for each in self._related.get(new.row, ()) if each.can_be_replaced]
+            older = [each.memory for each in self._others(new) if each.can_be_replaced]
             if len(older) == 1:
                 chosen(0)
             elif older:
@@ -253,21 +273,10 @@ class ReviewPane(MemoryPane[Memory]):
         self._compared.add(memory.row)
         self.desk.searches.run(lambda: self.desk.reader.related(memory), found, replaces="related")
 
-    def _comparison(self, proposal: Memory, related: Related) -> Text:
-        palette, other = self.desk.palette, related.memory
-        state = {Status.ACTIVE: "in use", Status.PENDING: "also waiting"}.get(
-            other.status, other.status
-        )
-        when = ago(other.reviewed_at or other.created_at, self.desk.reader.now())
-        facts = [other.short_id, state, when, *[other.scope] * (other.project != proposal.project)]
-        replaceable = (each for each in self._related[proposal.row] if each.can_be_replaced)
-        first_replaceable = next(replaceable, None)
-        heading = Text.assemble(
-            (f"{related.relation.capitalize()} {related.similarity:.2f}", palette.warning),
-            (f"  {one_line(' · '.join(facts))}", palette.quiet),
-            "  s replaces it" if related is first_replaceable else "",
-        )
-        lines = [heading, text.difference(other.text, proposal.text, palette)]
-        if other.review_reason:
-            lines.append(text.facts([("Reason", other.review_reason)], palette))
-        return Text("\n").join(lines)
+    def _others(self, proposal: Memory) -> list[Related]:
+        """What resembles it, apart from the memory that it is about."""
+        request = self._requests.get(proposal.row)
+        if request and request.kind is Kind.RETRACTION:
+            return []
+        target = request.target.id if request else None
+        return [each for each in self._related.get(proposal.row, ()) if each.memory.id != target]

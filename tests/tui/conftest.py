@@ -56,6 +56,8 @@ class User:
     def send(self, *keys):
         """All at once, as a terminal delivers one packet."""
         names = {" ": "space", "/": "slash", "?": "question_mark", "*": "asterisk"}
+        names |= {"[": "left_square_bracket", "]": "right_square_bracket"}
+        names |= {",": "comma", ".": "full_stop"}
         for key in keys:
             character = key if len(key) == 1 else None
             self.app.post_message(events.Key(names.get(key, key), character))

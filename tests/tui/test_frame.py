@@ -57,7 +57,7 @@ async def test_automatic_approval_shows_in_the_header(use, person):
     async with use(person) as user:
         person.set_auto_approve(True)
         await user.notice_changes()
-        assert "auto-approve on" in user.screen.split("\n")[0]
+        assert "auto-approve" in user.screen.split("\n")[0]
 
 
 async def test_the_theme_switches(use, person):
@@ -85,7 +85,16 @@ async def test_stored_text_stays_text_everywhere(use, desk, person, hostile):
     note(agent, f"otter {hostile}", tags=(hostile,))
     note(agent, f"{hostile} DB_PASSWORD={password()}", tier=Tier.WORKING)
     drawn = hostile.replace("\x1b", "‹U+001B›").replace("\u202e\u200b", "‹U+202E›‹U+200B›")
-    steps = [[], ["e"], ["escape", "h"], ["q", "D"], ["n", "a"], [*"/otter"], ["escape", "3"]]
+    steps = [
+        [],
+        ["e"],
+        ["escape", "h"],
+        ["q", "D"],
+        ["n", "a"],
+        [*"/otter"],
+        ["escape", "3"],
+        ["5"],
+    ]
 
     async with use(person) as user:
         for keys in steps:

@@ -32,7 +32,7 @@ async def test_empty(use, person, picture):
 @pytest.mark.parametrize("size", [NARROW, WIDE], ids=["narrow", "wide"])
 async def test_filled(use, team, picture, size):
     async with use(team, size) as user:
-        await user.press("j")
+        await user.type("jj")
         assert user.screen == picture
         await user.press("s")
     assert found(team.search("pool size")) == ["The database pool size is 40"]
@@ -41,13 +41,13 @@ async def test_filled(use, team, picture, size):
 @pytest.mark.parametrize("theme", ["dark", "light"])
 async def test_in_colour(use, team, colour_picture, theme):
     async with use(team, theme=theme) as user:
-        await user.press("j")
+        await user.type("jj")
         assert user.app.export_screenshot(simplify=True) == colour_picture
 
 
 async def test_once_rejected(use, team, picture):
     async with use(team) as user:
-        await user.press("j", "j")
+        await user.type("jjj")
         assert user.screen == picture
 
 
@@ -130,7 +130,7 @@ async def test_a_filter_narrows_the_queue_until_escape(use, team):
         await user.type("a")
         assert "No proposal passes the filter" in user.screen
         await user.press("escape")
-        assert "Waiting: 5" in user.screen
+        assert "Waiting: 7" in user.screen
     assert not any("visitor" in text for text in queued(team))
 
 
@@ -186,3 +186,24 @@ async def test_a_long_text_says_how_much_is_below_and_scrolls(use, person, agent
         await user.app.animator.wait_until_complete()
         await user.wait()
         assert "line 499" in user.screen
+
+
+async def test_a_promotion_shows_its_evidence(use, team, picture):
+    async with use(team) as user:
+        assert user.screen == picture
+        await user.type("a")
+    assert [hit.memory.tier for hit in team.search("idempotent").hits] == ["durable"]
+
+
+@pytest.mark.parametrize("kind", ["dispute", "replacement"])
+async def test_a_proposal_about_another_memory_shows_it(use, person, agent, picture, kind):
+    old = note(person, "The pool size is 10")
+    if kind == "dispute":
+        agent.dispute(old.id, "config/db.toml says 40")
+    else:
+        agent.propose_replacement(old.id, Draft(text="The pool size is 40"))
+
+    async with use(person) as user:
+        assert user.screen == picture
+        await user.type("a")
+    assert old.text not in found(person.search("pool"))

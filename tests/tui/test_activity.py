@@ -1,0 +1,50 @@
+import pytest
+
+from memdesk.core.guard.gate import SecretRefused
+from tests.support import note, password
+from tests.tui.conftest import NARROW, WIDE
+
+
+async def test_empty(use, person, picture):
+    async with use(person) as user:
+        await user.press("5", "enter")
+        assert user.screen == picture
+
+
+@pytest.mark.parametrize("size", [NARROW, WIDE], ids=["narrow", "wide"])
+async def test_filled(use, team, picture, size):
+    before = team.log()
+    async with use(team, size) as user:
+        await user.press("5")
+        await user.type("jjj")
+        assert user.screen == picture
+    assert team.log() == before
+
+
+async def test_refused(use, person, agent, picture):
+    with pytest.raises(SecretRefused):
+        note(agent, f"DB_PASSWORD={password()}")
+
+    async with use(person) as user:
+        await user.press("5")
+        assert user.screen == picture
+
+
+async def test_the_log_is_followed_by_session_author_or_memory(use, person, agent):
+    shown = note(person, "otter")
+    note(agent, "heron"), agent.recall("otter")
+
+    async with use(person) as user:
+        await user.press("5")
+        for choice, title in [("1", "2 events · session:"), ("2", "2 events · author:codex")]:
+            await user.press("enter", choice)
+            assert title in user.screen
+        await user.press("enter", "3")
+        assert f"2 events · memory:{shown.short_id}" in user.screen
+        assert "heron" not in user.screen
+        await user.press("escape", *"fdev", "enter")
+        assert "1 event · dev" in user.screen
+
+        person.purge(shown)
+        await user.notice_changes()
+        assert ("(purged)" in user.screen, "otter" in user.screen) == (True, False)

@@ -1,0 +1,133 @@
+"""The Activity pane: the audit log, with what each agent was shown."""
+
+import shlex
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from rich.text import Text
+from textual.binding import Binding
+
+from memdesk.core.descriptions import happened
+from memdesk.core.display import count, one_line
+from memdesk.core.filter_line import parse_trail
+from memdesk.core.model import SHORT_ID, Memory
+from memdesk.core.store.audit import Action, Event
+from memdesk.core.times import age, ago, local
+from memdesk.tui import text
+from memdesk.tui.dialogs import Choice, Prompt
+from memdesk.tui.pane import Pane
+from memdesk.tui.table import Row
+
+_SHOWINGS = (Action.RECALLED, Action.BRIEFED)
+
+
+@dataclass(frozen=True)
+class Entry:
+    event: Event
+    memories: list[Memory]
+
+
+class ActivityPane(Pane[Entry]):
+    TITLE = "Activity"
+    BINDINGS = [
+        Binding("enter", "follow", "Follow", tooltip="Follow its session, author or memory"),
+        Binding("f", "filter", "Filter", tooltip="Filter by session, author or memory"),
+        Binding("escape", "reset", "Reset", tooltip="Drop the filter"),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._filter_line = ""
+
+    def reload(self, focus: Memory | None = None) -> None:
+        def loaded(numbers: list[int]) -> None:
+            self.is_loaded = True
+            # At the top, the list follows new events. Further down, the cursor keeps its own.
+            follows = self.table.index == 0 or self.table.key not in numbers
+            self.table.show(numbers, at=next(iter(numbers), None) if follows else None)
+            self.set_title(count(len(numbers), "event"), self._filter_line)
+
+        trail = parse_trail(self._filter_line)
+        self.desk.store.run(lambda: self.desk.reader.trail(trail), loaded, replaces=self.TITLE)
+
+    def read(self, keys: Sequence[int]) -> Mapping[int, Entry]:
+        reader = self.desk.reader
+        return {event.number: Entry(event, reader.subjects(event)) for event in reader.events(keys)}
+
+    def row(self, item: Entry) -> Row:
+        event, palette = item.event, self.desk.palette
+        if item.memories and event.action not in _SHOWINGS:
+            about = _text_of(item.memories[0])
+        else:
+            about = event.detail
+        return Row(
+            [
+                Text(age(event.at, self.desk.reader.now()).rjust(3), palette.quiet),
+                Text(one_line(event.actor.name, 12)),
+                Text(event.action.replace("_", " "), palette.accent),
+            ],
+            lambda _: Text(one_line(about)),
+            [Text((event.actor.session or "")[:SHORT_ID], palette.quiet)],
+        )
+
+    def describe(self, item: Entry) -> tuple[str, Text]:
+        event, reader, palette = item.event, self.desk.reader, self.desk.palette
+        facts = [
+            ("Who", f"{event.actor.name} ({event.actor.kind})"),
+            ("When", f"{ago(event.at, reader.now())} ({local(event.at)})"),
+        ]
+        if session := event.actor.session and reader.session(event.actor.session):
+            details = [session.short_id, f"run {session.run}", session.scope]
+            facts.append(("Session", " · ".join([*details, count(session.events, "event")])))
+        listed = [
+            Text.assemble((f"{memory.short_id}  ", palette.quiet), one_line(_text_of(memory)))
+            for memory in item.memories
+        ]
+        if event.action in _SHOWINGS:
+            listed.insert(0, Text("It was shown (as they read now):" if listed else "", "bold"))
+        body = text.paragraphs(text.facts(facts, palette), Text("\n").join(listed))
+        return f"{happened(event)} · event {event.number}", body
+
+    def when_empty(self) -> tuple[str, str]:
+        if self._filter_line:
+            return "Nothing matches", "No event passes the filter. Esc drops it; f changes it."
+        return "Nothing has happened yet", (
+            "Every change, and everything that an agent is shown, is listed here.\n\n"
+            "To connect an agent, quit with q and run:  memdesk setup claude-code"
+        )
+
+    def action_follow(self) -> None:
+        if (entry := self.table.current) is None:
+            return
+        actor = entry.event.actor
+        session = (actor.session or "")[:SHORT_ID]
+        choices = {f"Session {session}": f"session:{session}"} if session else {}
+        choices[f"Everything by {actor.name}"] = f"author:{shlex.quote(one_line(actor.name))}"
+        for memory in entry.memories[:7]:
+            choices[f"Memory {memory.short_id}: {_text_of(memory)}"] = f"memory:{memory.short_id}"
+
+        def chosen(index: int | None) -> None:
+            if index is not None:
+                self._filter_line = list(choices.values())[index]
+                self.reload()
+
+        self.app.push_screen(Choice("Follow", list(choices)), chosen)
+
+    def action_filter(self) -> None:
+        def accept(line: str, prompt: Prompt) -> None:
+            parse_trail(line)
+            self._filter_line = line.strip()
+            self.reload()
+            prompt.close()
+
+        hint = "Any of: session:3fa9c2e1 author:codex memory:9d08da0e. Empty shows everything."
+        self.app.push_screen(Prompt("Filter", hint, self._filter_line, accept))
+
+    def action_reset(self) -> None:
+        self._filter_line = ""
+        self.table.focus()
+        self.reload()
+
+
+def _text_of(memory: Memory) -> str:
+    return memory.text or "(purged)"

@@ -1,0 +1,53 @@
+"""The other memories that Review shows beside a proposal."""
+
+from datetime import datetime
+
+from rich.text import Text
+
+from memdesk.core.descriptions import span
+from memdesk.core.display import one_line
+from memdesk.core.model import Memory, Status, Tier
+from memdesk.core.reader import Request
+from memdesk.core.review.proposals import Kind
+from memdesk.core.review.related import Related
+from memdesk.core.times import ago
+from memdesk.tui import text
+from memdesk.tui.text import Palette
+
+
+def request(proposal: Memory, asked: Request, now: datetime, palette: Palette) -> Text:
+    target = asked.target
+    if asked.kind is Kind.RETRACTION:
+        title, body = "Approving retires", text.literal(target.text)
+    else:
+        title, body = "Approving replaces", text.difference(target.text, proposal.text, palette)
+    return Text("\n").join([_heading(title, proposal, target, now, palette), body])
+
+
+def related(
+    proposal: Memory, other: Related, has_key: bool, now: datetime, palette: Palette
+) -> Text:
+    title = f"{other.relation.capitalize()} {other.similarity:.2f}"
+    heading = _heading(title, proposal, other.memory, now, palette)
+    lines = [
+        heading.append("  s replaces it" if has_key else ""),
+        text.difference(other.memory.text, proposal.text, palette),
+    ]
+    if other.memory.review_reason:
+        lines.append(text.facts([("Reason", other.memory.review_reason)], palette))
+    return Text("\n").join(lines)
+
+
+def _heading(title: str, proposal: Memory, other: Memory, now: datetime, palette: Palette) -> Text:
+    states = {Status.ACTIVE: "in use", Status.PENDING: "also waiting"}
+    facts = [
+        other.short_id,
+        "locked" if other.tier is Tier.LOCKED else states.get(other.status, other.status),
+        f"true {span(other.valid)}"
+        if other.valid
+        else ago(other.reviewed_at or other.created_at, now),
+        *[other.scope] * (other.project != proposal.project),
+    ]
+    return Text.assemble(
+        (title, palette.warning), (f"  {one_line(' · '.join(facts))}", palette.quiet)
+    )

@@ -1,0 +1,44 @@
+"""The top line: the panes with their counts, and where memdesk is."""
+
+from rich.text import Text
+from textual.widget import Widget
+
+from memdesk.core.display import one_line
+from memdesk.core.reader import Overview
+from memdesk.tui.text import Palette
+
+
+class Header(Widget):
+    def __init__(self, is_demo: bool) -> None:
+        super().__init__()
+        self._is_demo = is_demo
+        self._tabs, self._warnings, self._scope = Text(), Text(), ""
+
+    def show(
+        self, titles: list[str], current: str, overview: Overview | None, palette: Palette
+    ) -> None:
+        counts = {"Review": overview.waiting, "Secrets": overview.findings} if overview else {}
+        tabs = Text()
+        for number, title in enumerate(titles, 1):
+            label = f"{number} {title}" + (f" {counts[title]:,}" if counts.get(title) else "")
+            if title == current:
+                tabs.append(f"[{label}]", f"bold {palette.accent}")
+            else:
+                tabs.append(f" {label} ", palette.quiet)
+        notes = {"auto-approve ": overview and overview.auto_approve, "demo ": self._is_demo}
+        warnings = Text(
+            "".join(note for note, applies in notes.items() if applies), palette.warning
+        )
+        state = (tabs, warnings, one_line(overview.scope, 40) if overview else "")
+        if state != (self._tabs, self._warnings, self._scope):
+            self._tabs, self._warnings, self._scope = state
+            self.refresh()
+
+    def render(self) -> Text:
+        """When the line is short, the program's name goes first, and then the project's start."""
+        room = self.size.width - self._tabs.cell_len - self._warnings.cell_len - 2
+        name = Text(" memdesk " if room - len(self._scope) >= 9 else "", "bold")
+        scope = self._scope if len(self._scope) <= room else "…" + self._scope[1 - room :]
+        right = Text.assemble(self._warnings, scope if room > 2 else "", " ")
+        gap = " " * max(1, self.size.width - name.cell_len - self._tabs.cell_len - right.cell_len)
+        return Text.assemble(name, self._tabs, gap, right, no_wrap=True, overflow="crop")
