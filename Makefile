@@ -15,6 +15,7 @@ lint: $(VENV)/.dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
+	$(BIN)/mypy --strict -p benchmarks
 	$(BIN)/lint-imports
 
 snapshots: $(VENV)/.dev
