@@ -1,0 +1,198 @@
+"""Provokes real failures again and again, with drift, and counts wrong merges and wrong splits."""
+
+import argparse
+import json
+import os
+import random
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+import threading
+import tomllib
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from itertools import combinations
+from pathlib import Path
+from typing import Any
+
+from memdesk.core.evidence.fingerprints import fingerprint
+
+SCENARIOS = Path(__file__).parents[1] / "tests" / "fingerprints" / "scenarios.toml"
+_FOLDERS = ("shop", "work/shop-2", "ci/builds/checkout")
+
+
+@dataclass(frozen=True)
+class Sighting:
+    failure: str
+    command: str
+    output: str
+
+
+@dataclass(frozen=True)
+class Score:
+    failures: int
+    splits: list[str]
+    """Failures that got more than one key."""
+    merges: list[tuple[str, str]]
+    """Pairs of different failures that share a key."""
+
+
+def score(sightings: list[Sighting]) -> Score:
+    keys: dict[str, set[str]] = defaultdict(set)
+    for each in sightings:
+        keys[each.failure].add(fingerprint(each.command, each.output).key)
+    return Score(
+        len(keys),
+        [name for name in keys if len(keys[name]) > 1],
+        [(one, other) for one, other in combinations(keys, 2) if keys[one] & keys[other]],
+    )
+
+
+class _Status(BaseHTTPRequestHandler):
+    def do_GET(self) -> None:
+        self.send_error(int(self.path.split("/")[1]))
+
+    def log_message(self, format: str, *args: Any) -> None:
+        pass
+
+
+@contextmanager
+def _server() -> Iterator[str]:
+    with HTTPServer(("127.0.0.1", 0), _Status) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+def _environment(root: Path) -> dict[str, str]:
+    return {
+        "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
+        "HOME": str(root),
+        "TMPDIR": str(root / "tmp"),
+        "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")),
+        "RUSTUP_AUTO_INSTALL": "0",
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1",
+        "npm_config_update_notifier": "false",
+        "GIT_CEILING_DIRECTORIES": str(root),
+        **{f"GIT_{who}_NAME": "dev" for who in ("AUTHOR", "COMMITTER")},
+        "EMAIL": "dev@example.com",
+    }
+
+
+def _neutral(text: str, root: Path) -> str:
+    places = {
+        root / "tmp": "/tmp",
+        root: "/home/dev",
+        Path(sys.prefix): "/home/dev/.venv",
+        Path(sys.base_prefix): "/usr",
+        Path.home() / ".rustup": "/home/dev/.rustup",
+    }
+    for place, neutral in places.items():
+        text = text.replace(str(place), neutral)
+    return re.sub(r"pytest-of-\w+", "pytest-of-dev", text)
+
+
+def _provoke(name: str, scenario: dict[str, Any], turn: int) -> Sighting:
+    """The second turn changes the locale, and with it gcc's quotes. The third runs under make."""
+    chance = random.Random(f"{name} {turn}")
+    with tempfile.TemporaryDirectory() as temporary, _server() as url:
+        root = Path(temporary).resolve()
+        folder = root / _FOLDERS[turn]
+        folder.mkdir(parents=True)
+        (root / "tmp").mkdir()
+        drift = {
+            "PAD": "\n" * (turn * 53),
+            "ID": str(uuid.UUID(int=chance.getrandbits(128))),
+            "N": str(chance.randrange(10 ** (turn + 1), 10 ** (turn + 2))),
+            "URL": url,
+        }
+        environment = _environment(root) | {"LC_ALL": "C.UTF-8" if turn == 1 else "C"}
+
+        def filled(text: str) -> str:
+            return re.sub(r"@(PAD|ID|N|URL)@", lambda found: drift[found[1]], text)
+
+        def shell(line: str) -> subprocess.CompletedProcess[str]:
+            return subprocess.run(
+                ["bash", "-c", line],
+                cwd=folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                text=True,
+                timeout=120,
+            )
+
+        for path, text in scenario.get("files", {}).items():
+            (folder / path).parent.mkdir(exist_ok=True)
+            (folder / path).write_text(filled(text) + "\n")
+        shell(filled(scenario.get("before", "")))
+        command = filled(scenario["run"])
+        if turn == 2 and "paste" in scenario and shutil.which("make"):
+            (root / "outer.mk").write_text(f"all:\n\t{command.replace('$', '$$')}\n")
+            command = f"make -w -f {root / 'outer.mk'}"
+        done = shell(command)
+        if done.returncode == 0:
+            raise SystemExit(f"{name} did not fail:\n{done.stdout}")
+        return Sighting(name, _neutral(command, root), _neutral(done.stdout, root))
+
+
+def provoke(scenarios: dict[str, Any]) -> Iterator[Sighting]:
+    for name, scenario in scenarios.items():
+        program = scenario["run"].split()[0]
+        if not shutil.which(program, path=_environment(Path())["PATH"]):
+            print(f"Skipped {name}: {program} is not installed.")
+            continue
+        sightings = [_provoke(name, scenario, turn) for turn in range(len(_FOLDERS))]
+        yield from sightings
+        if "paste" in scenario:
+            lines = sightings[0].output.splitlines()
+            pasted = [line for line in lines if re.search(scenario["paste"], line)]
+            if not pasted:
+                raise SystemExit(f"{name} failed in another way:\n{sightings[0].output}")
+            yield Sighting(name, "", "\n".join(pasted))
+
+
+def shortcut_tasks(path: Path) -> list[Sighting]:
+    content = json.loads(path.read_text(encoding="utf-8"))
+    tasks = content["tasks"] if isinstance(content, dict) else content
+    return [
+        Sighting(str(task.get("id", number)), "", task[field])
+        for number, task in enumerate(tasks)
+        for field in ("stored_error", "error_text")
+    ]
+
+
+def report(title: str, sightings: list[Sighting]) -> None:
+    result = score(sightings)
+    pairs = result.failures * (result.failures - 1) // 2
+    print(f"{title}: {len(sightings)} outputs")
+    print(f"  wrong splits: {len(result.splits)} of {result.failures} failures", *result.splits)
+    merges = (f"{one}={other}" for one, other in result.merges)
+    print(f"  wrong merges: {len(result.merges)} of {pairs} pairs", *merges)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tasks", nargs="?", type=Path, help="MemoryWhale's shortcut_tasks.json")
+    parser.add_argument("--record", type=Path, help="write the outputs to this JSON file")
+    arguments = parser.parse_args()
+    sightings = list(provoke(tomllib.loads(SCENARIOS.read_text(encoding="utf-8"))))
+    if arguments.record:
+        rows = ",\n".join(json.dumps(asdict(each), ensure_ascii=False) for each in sightings)
+        arguments.record.write_text(f"[\n{rows}\n]\n", encoding="utf-8")
+    report("Real tools", sightings)
+    if arguments.tasks:
+        report("Shortcut tasks", shortcut_tasks(arguments.tasks))
+
+
+if __name__ == "__main__":
+    main()
