@@ -81,7 +81,7 @@ def _pytest(lines: list[str]) -> Finding | None:
         if (found := _PYTEST_SUMMARY.match(line))
     }
     raised = {
-        name: found for name, body in _pytest_sections(lines).items() if (found := _raised_in(body))
+        name: last for name, body in _pytest_sections(lines).items() if (last := _raised_in(body))
     }
     names = list(raised) or list(summaries)
     if not names:
