@@ -1,61 +1,128 @@
 """Claude Code's hook. It loads no model, and whatever goes wrong, it lets the agent carry on."""
 
 import json
-from collections.abc import Callable
-from contextlib import suppress
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
+from memdesk.agents import failure_notes
 from memdesk.config import locations
 from memdesk.config.settings import Settings, SettingsError
 from memdesk.core import crashes, times
 from memdesk.core.agent import Agent
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput, MemdeskError
+from memdesk.core.evidence import gate
+from memdesk.core.evidence.capturing import Observed
+from memdesk.core.evidence.gate import Capture
+from memdesk.core.evidence.output import Tape
+from memdesk.core.evidence.runs import Origin
 from memdesk.core.health import Check, Level
 from memdesk.core.store.files import PRIVATE_FOLDER
 
-_MOST_BYTES = 16 * 1024 * 1024
+_MOST_BYTES = 64 * 1024 * 1024
+_INTERRUPTED = 130
+_DAYS_REPORTED = 7
 
 
-def answer(stdin: IO[bytes], load_settings: Callable[[], Settings]) -> str | None:
-    """The reply to the event on stdin, if it needs one. A failure is kept for `doctor`."""
-    file = locations.hook_failure()
+@contextmanager
+def never_failing() -> Iterator[None]:
+    """A hook has nobody to tell, so its last failure is kept for `doctor`."""
     try:
-        event = _read(stdin)
-        if event.get("hook_event_name") != "SessionStart":
-            return None
-        reply = _session_start(event, load_settings())
-        file.unlink(missing_ok=True)
-        return reply
+        yield
+        return
     except (MemdeskError, SettingsError) as error:
         failure = str(error)
     except Exception as error:
         failure = crashes.report(error)
+    file = locations.hook_failure()
     with suppress(OSError):
         file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
         file.write_text(f"{times.local(times.system_clock())}: {failure}", errors="replace")
-    return None
 
 
 def check() -> list[Check]:
+    file = locations.hook_failure()
     with suppress(OSError):
-        failure = locations.hook_failure().read_text(errors="replace")
-        return [Check("hook", Level.WARNING, f"It last failed at {failure}")]
+        if times.system_clock().timestamp() - file.stat().st_mtime < _DAYS_REPORTED * 86400:
+            failure = file.read_text(errors="replace")
+            detail = f"A hook last failed at {failure} Once that is mended, delete {file}"
+            return [Check("hook", Level.WARNING, detail)]
     return []
 
 
-def _read(stdin: IO[bytes]) -> dict[str, object]:
+def answer(stdin: IO[bytes], settings: Settings) -> str | None:
+    """The reply to the event on stdin, if it needs one."""
+    event = _read(stdin)
+    name = event.get("hook_event_name")
+    folder = Path(_text(event, "cwd") or Path.cwd())
+    context = None
+    if name == "SessionStart":
+        with Desk(settings, folder) as desk:
+            context = _agent(desk, event).context().text
+    elif name in ("PostToolUse", "PostToolUseFailure") and event.get("tool_name") == "Bash":
+        observed = _observed(event, folder, has_failed=name == "PostToolUseFailure")
+        level = gate.allowed(settings.capture, folder, *gate.entered_by(observed.command, folder))
+        if level is not Capture.OFF:
+            with Desk(settings, folder) as desk:
+                context = _after_command(_agent(desk, event), observed, level)
+    output = {"hookEventName": name, "additionalContext": context}
+    return json.dumps({"hookSpecificOutput": output}) if context else None
+
+
+def _after_command(agent: Agent, observed: Observed, level: Capture) -> str | None:
+    run = agent.evidence.capture(observed, level)
+    if run is None:
+        return None
+    if known := agent.evidence.recurrence(run):
+        return f"memdesk has seen this failure before.\n{failure_notes.describe(agent, [known])}"
+    if mended := agent.evidence.lesson_to_ask_for(run):
+        return (
+            f"This command failed earlier (memdesk failure {mended.short_id}) and now passes. No "
+            "lesson is recorded for that failure. If the cause and the fix could help a later "
+            f'session, memdesk\'s remember tool saves them, given fixes="{mended.short_id}".'
+        )
+    return None
+
+
+def _observed(event: dict[str, Any], folder: Path, *, has_failed: bool) -> Observed:
+    command = _text(event.get("tool_input"), "command")
+    if not command:
+        raise InvalidInput("Its event named no command. Run again: memdesk setup claude-code")
+    response, milliseconds = event.get("tool_response"), event.get("duration_ms")
+    observed = Observed(
+        origin=Origin.HOOK,
+        command=command,
+        folder=folder,
+        exit_code=0,
+        seconds=min(milliseconds, 1e12) / 1000 if isinstance(milliseconds, int | float) else None,
+    )
+    if not has_failed:
+        printed = "\n".join(filter(None, (_text(response, each) for each in ("stdout", "stderr"))))
+        was_stopped = isinstance(response, dict) and response.get("interrupted")
+        return replace(
+            observed, output=Tape.of(printed), exit_code=_INTERRUPTED * bool(was_stopped)
+        )
+    error = _text(event, "error")
+    status = re.match(r"Exit code (\d{1,3})\s?", error)
+    code = _INTERRUPTED if event.get("is_interrupt") else int(status[1]) if status else None
+    return replace(observed, output=Tape.of(error[status.end() if status else 0 :]), exit_code=code)
+
+
+def _agent(desk: Desk, event: dict[str, Any]) -> Agent:
+    return Agent(desk, "claude-code", _text(event, "session_id") or None)
+
+
+def _text(fields: object, name: str) -> str:
+    value = fields.get(name) if isinstance(fields, dict) else None
+    return value if isinstance(value, str) else ""
+
+
+def _read(stdin: IO[bytes]) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         if isinstance(event := json.loads(stdin.read(_MOST_BYTES)), dict):
             return event
     raise InvalidInput("Its input was not a hook event. Run again: memdesk setup claude-code")
-
-
-def _session_start(event: dict[str, object], settings: Settings) -> str:
-    folder, session_id = event.get("cwd"), event.get("session_id")
-    with Desk(settings, Path(folder) if isinstance(folder, str) else Path.cwd()) as desk:
-        agent = Agent(desk, "claude-code", session_id if isinstance(session_id, str) else None)
-        briefing = agent.context()
-    output = {"hookEventName": "SessionStart", "additionalContext": briefing.text}
-    return json.dumps({"hookSpecificOutput": output})

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import BeforeValidator, Field
 
+from memdesk.agents import failure_notes
 from memdesk.core.agent import Agent
 from memdesk.core.descriptions import span
 from memdesk.core.errors import InvalidInput
@@ -19,10 +20,11 @@ from memdesk.core.model import Draft, MemoryType, Status, Tier
 from memdesk.core.sessions import budget as budgets
 from memdesk.core.sessions import framing
 from memdesk.core.store.visibility import Filters
-from memdesk.core.time_phrases import parse_moment
+from memdesk.core.time_phrases import Role, parse_moment
 from memdesk.core.writing import Outcome, Written
 
 _MOST_HITS = 50
+_LATEST_FAILURES = 5
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,9 @@ def context(
         "text": briefing.text,
         "omitted": briefing.omitted,
     }
-    return Reply(content, f"{briefing.text}\nYour session id: {agent.session_id}", agent)
+    return Reply(
+        content, f"{briefing.text}\nYour session id: {agent.session_id}", agent if resume else None
+    )
 
 
 def recall(
@@ -95,7 +99,7 @@ def recall(
     filters = Filters(
         types=(MemoryType.parse(type),) if type else (),
         tags=tuple(filter(None, map(str.strip, tags))),
-        since=_moment(agent, since),
+        since=_moment(agent, since, Role.START),
     )
     results = agent.recall(
         query, min(limit or 10, _MOST_HITS), filters=filters, tokens=budget or budgets.RECALL_TOKENS
@@ -112,6 +116,7 @@ def remember(
     everywhere: Everywhere = False,
     confidence: Annotated[float | None, _about("0 to 1")] = None,
     replaces: Annotated[Text, _about("The id of a memory that this corrects")] = "",
+    fixes: Annotated[Text, _about("The id of the failure that this lesson fixes, or last")] = "",
 ) -> Reply:
     """Save one short, self-contained memory, never a secret. Durable (the default) waits for a
     person's approval. Working and ephemeral are scratch: only this session recalls them.
@@ -124,6 +129,10 @@ def remember(
         is_global=everywhere,
         confidence=confidence,
     )
+    if replaces and fixes:
+        raise InvalidInput("Give replaces or fixes. A replacement keeps the old lesson's failures.")
+    if fixes:
+        return _written(agent.remember_lesson(draft, agent.evidence.named(fixes)[0]))
     return _written(
         agent.propose_replacement(replaces, draft) if replaces else agent.remember(draft)
     )
@@ -162,7 +171,7 @@ def assert_fact(
     everywhere: Everywhere = False,
 ) -> Reply:
     """Propose a dated fact, such as api / owner / payments team, or an update to one."""
-    start, end = _moment(agent, valid_from), _moment(agent, valid_to)
+    start, end = _moment(agent, valid_from, Role.START), _moment(agent, valid_to, Role.END)
     if replaces:
         return _written(agent.update_fact(replaces, value or None, start, end))
     statement = Statement.of(subject, predicate, value)
@@ -181,22 +190,40 @@ def facts(
     question = Question(
         subject=subject or None,
         predicate=predicate or None,
-        as_of=_moment(agent, as_of, end=True),
+        as_of=_moment(agent, as_of, Role.AS_OF),
         valid_at=_moment(agent, valid_at),
     )
     found, omitted = agent.facts(question, budgets.RECALL_TOKENS)
     lines = [framing.entry(fact.memory, f"true {span(fact.valid)}") for fact in found]
     remark = f"\n{omitted} more did not fit. Name a subject or a predicate." if omitted else ""
+    if not found and not omitted:
+        remark = "\nNo approved fact matches. A proposed one counts once a person approves it."
     content: Json = {"facts": [records.of_fact(fact) for fact in found], "omitted": omitted}
     return Reply(content, framing.frame(lines) + remark)
 
 
-READING = (context, recall, facts)
+def failures(
+    agent: Agent,
+    error: Annotated[Text, _about("The output, pasted. Empty lists the latest")] = "",
+    command: Text = "",
+) -> Reply:
+    """Has this error happened before? Gives the count and the approved lessons that fixed it."""
+    evidence = agent.evidence
+    if error.strip() or command.strip():
+        found = evidence.like(command, error)
+    else:
+        found = evidence.failures(evidence.failure_ids(by_count=False)[:_LATEST_FAILURES])
+    found = [budgets.fit_lessons(failure) for failure in found]
+    content: Json = {"failures": [records.of_failure(f, evidence.remedies(f)) for f in found]}
+    return Reply(content, failure_notes.describe(agent, found) if found else "It is not known.")
+
+
+READING = (context, recall, facts, failures)
 WRITING = (remember, promote, dispute, checkpoint, handoff, assert_fact)
 
 
-def _moment(agent: Agent, text: str, *, end: bool = False) -> datetime | None:
-    return parse_moment(text, agent.now(), end=end) if text else None
+def _moment(agent: Agent, text: str, role: Role = Role.POINT) -> datetime | None:
+    return parse_moment(text, agent.now(), role) if text else None
 
 
 def _written(written: Written) -> Reply:

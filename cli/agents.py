@@ -1,17 +1,14 @@
 """An agent's working life from a shell, and connecting a client."""
 
 import os
-import shutil
-import sys
 from typing import Annotated
 
 import typer
 
-from memdesk.agents import hook as hooks
 from memdesk.agents.setup import installer
 from memdesk.agents.setup.clients import Client
 from memdesk.cli import formatting, options
-from memdesk.cli.call import Call, text_argument
+from memdesk.cli.call import Call, own_program, text_argument
 from memdesk.cli.registry import command
 from memdesk.core import limits
 from memdesk.core.descriptions import evidence
@@ -45,10 +42,9 @@ def setup(
     if remove:
         steps = installer.uninstall(chosen, dry_run)
     else:
-        program = os.path.abspath(shutil.which(sys.argv[0]) or sys.argv[0])  # noqa: PTH100
         is_moved = call.names_store or any(map(os.environ.get, _MOVES_THE_STORE))
         store = ["--store", str(call.settings.store.resolve())] if is_moved else []
-        steps = installer.install(chosen, program, store, dry_run)
+        steps = installer.install(chosen, own_program(), store, dry_run)
     for step in steps:
         verb = "Would change" if dry_run else "Changed"
         out.line(f"{step.file}: {step.remark}." if step.remark else (f"{verb} {step.file}", "bold"))
@@ -72,13 +68,6 @@ def setup(
         for step in steps
     ]
     out.json({"client": str(chosen), "changes": changes})
-
-
-@command(prints=False)
-def hook(call: Call) -> None:
-    """Answer a Claude Code hook event on stdin. It always exits 0."""
-    if reply := hooks.answer(sys.stdin.buffer, lambda: call.settings):
-        typer.echo(reply)
 
 
 @command()
@@ -144,10 +133,10 @@ def dispute(call: Call, memory_id: options.Id, reason: Text) -> int | None:
 @command()
 def sessions(
     call: Call,
-    limit: Annotated[int, typer.Option(metavar="N", min=0, help="The last N; 0 is all.")] = 20,
+    limit: options.Limit = 20,
 ) -> None:
     """List agents' sessions. memdesk log --session shows one's history."""
-    found = call.reader.sessions(min(limit, 2**62) or -1)
+    found = call.reader.sessions(limit or -1)
     for each in found:
         facts = [each.scope, f"run {each.run}", count(each.events, "event")]
         facts.append(f"last {ago(each.last_at, call.reader.now())}")

@@ -1,6 +1,7 @@
 """One run of a command: who is calling, which store, and where the output goes."""
 
 import os
+import shutil
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
@@ -12,7 +13,8 @@ from memdesk.config.settings import Settings, load_settings
 from memdesk.core.agent import Agent
 from memdesk.core.caller import AgentShell, agent_shell
 from memdesk.core.desk import Desk
-from memdesk.core.errors import InvalidInput, NeedsPerson
+from memdesk.core.errors import InvalidInput, NeedsPerson, NotFound
+from memdesk.core.evidence.runs import Run
 from memdesk.core.health import network_warning
 from memdesk.core.model import Memory
 from memdesk.core.person import Person
@@ -74,8 +76,26 @@ class Call(ExitStack):
         self.require_person(to)
         return Person(self.desk)
 
+    def memory_or_runs(self, id_or_prefix: str) -> Memory | list[Run]:
+        found: list[Memory | list[Run]] = []
+        with suppress(NotFound):
+            found.append(self.reader.evidence(all_projects=True).named(id_or_prefix))
+        try:
+            found.append(self.reader.get(id_or_prefix))
+        except NotFound:
+            if not found:
+                raise
+        if len(found) > 1:
+            raise NotFound("A memory and a run both have that id's start. Give more of it.")
+        return found[0]
+
     def memories(self, ids: Iterable[str]) -> list[Memory]:
         return [self.reader.get(each) for each in ids]
+
+
+def own_program() -> str:
+    """The path as it was found, since a link such as pipx's outlives what it points to."""
+    return str(Path(shutil.which(sys.argv[0]) or sys.argv[0]).absolute())
 
 
 def working_folder() -> Path | None:

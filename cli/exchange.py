@@ -74,6 +74,8 @@ def _print(call: Call, report: ImportReport, dry_run: bool) -> None:
     }
     summary = ", ".join(f"{n:,} {name}" for name, n in counts.items() if n or name != "failed")
     out.line(f"{'Dry run: ' if dry_run else ''}{summary}.")
+    if report.carried:
+        out.line(f"This is an export, so {report.carried:,} keep their approval and skip review.")
     if report.masked:
         out.line(f"{report.masked:,} had a secret masked. See: memdesk scan")
     if report.waiting and not dry_run:

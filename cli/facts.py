@@ -16,7 +16,7 @@ from memdesk.core.facts import asserting
 from memdesk.core.facts.asserting import Claim
 from memdesk.core.facts.queries import Question
 from memdesk.core.facts.statement import ALIAS, Statement
-from memdesk.core.time_phrases import parse_moment
+from memdesk.core.time_phrases import Role, parse_moment
 from memdesk.core.writing import Outcome, Written
 
 group = typer.Typer(help="Keep facts with the dates when they were true.", no_args_is_help=True)
@@ -46,8 +46,8 @@ def add(
     """Assert a fact. An agent's waits for review."""
     claim = Claim(
         statement=Statement.of(subject, predicate, value),
-        valid_from=_moment(call, valid_from),
-        valid_to=_moment(call, valid_to),
+        valid_from=_moment(call, valid_from, Role.START),
+        valid_to=_moment(call, valid_to, Role.END),
         is_global=is_global,
     )
     if harmless:
@@ -67,7 +67,7 @@ def update(
     harmless: options.Harmless = None,
 ) -> int | None:
     """Give a fact a new value. The old one stays true until then."""
-    start, end = _moment(call, valid_from), _moment(call, valid_to)
+    start, end = _moment(call, valid_from, Role.START), _moment(call, valid_to, Role.END)
     if call.shell and not harmless:
         return formatting.written(call, call.agent.update_fact(fact_id, value, start, end))
     person = call.person("declare a value harmless")
@@ -107,7 +107,7 @@ def list_(
     all_projects: options.AllProjects = False,
 ) -> None:
     """List what was believed at one time about another."""
-    believed, true = _moment(call, as_of, end=True), _moment(call, valid_at)
+    believed, true = _moment(call, as_of, Role.AS_OF), _moment(call, valid_at)
     question = Question(subject=subject, predicate=predicate, as_of=believed, valid_at=true)
     if call.shell and not all_projects:
         facts, _ = call.agent.facts(question)
@@ -119,6 +119,8 @@ def list_(
     clocks = f"as believed {f'at {day(believed)}' if believed else 'now'}"
     clocks += f" about {day(true)}" if true else ""
     call.out.line((f"{count(len(facts), 'fact')}, {clocks}.", "dim"))
+    if not facts and not (as_of or valid_at):
+        call.out.line(("Facts come from memdesk fact add, and not from remember.", "dim"))
     call.out.json({"facts": [records.of_fact(fact) for fact in facts]})
 
 
@@ -144,5 +146,5 @@ def entities(call: Call, all_projects: options.AllProjects = False) -> None:
     call.out.json({"entities": items})
 
 
-def _moment(call: Call, text: str | None, *, end: bool = False) -> datetime | None:
-    return parse_moment(text, call.reader.now(), end=end) if text else None
+def _moment(call: Call, text: str | None, role: Role = Role.POINT) -> datetime | None:
+    return parse_moment(text, call.reader.now(), role) if text else None

@@ -6,12 +6,15 @@ from datetime import datetime
 
 from memdesk.cli.call import Call
 from memdesk.cli.output import REFUSED, Output, Styled
-from memdesk.core.descriptions import standing
-from memdesk.core.display import one_line
+from memdesk.core.descriptions import outcome, standing
+from memdesk.core.display import count, one_line
 from memdesk.core.erasure import Erasure
+from memdesk.core.evidence.failures import Failure
+from memdesk.core.evidence.remedies import Remedy
+from memdesk.core.evidence.runs import Run
 from memdesk.core.exchange import records
 from memdesk.core.model import SHORT_ID, Memory, Status
-from memdesk.core.times import ago
+from memdesk.core.times import ago, local
 from memdesk.core.writing import Outcome, Written
 
 
@@ -68,6 +71,40 @@ def _outcome(call: Call, written: Written) -> str:
     return f"saved {f'for {memory.scope}' if memory.project else 'globally'}{expiry}"
 
 
+def fixes(failure: Failure, remedies: Sequence[Remedy]) -> list[str]:
+    lines = [f"Lesson {each.short_id}: {one_line(each.text, 2000)}" for each in failure.lessons]
+    lines += [f"It passed {r.times} times after: {one_line(r.command)}" for r in remedies]
+    if failure.waiting:
+        lines.append(f"{count(failure.waiting, 'lesson awaits', 'lessons await')} review.")
+    elif not failure.lessons:
+        lines.append(f"No lesson yet. Write it: memdesk remember TEXT --fixes {failure.short_id}")
+    return lines
+
+
+def recurrence(call: Call, failure: Failure, remedies: Sequence[Remedy]) -> None:
+    last = f", last {ago(failure.latest.at, call.reader.now())}" if failure.count > 1 else ""
+    call.out.note(f"\nmemdesk: seen {count(failure.count, 'time')}{last} ({failure.why}).")
+    for line in fixes(failure, remedies):
+        call.out.note(f"  {line}")
+    if call.shell:
+        call.agent.note_shown(failure.lessons)
+
+
+def run(out: Output, shown: Run) -> None:
+    seconds = None if shown.seconds is None else f"{shown.seconds:,.1f} s"
+    pairs = {
+        "Run": f"{shown.short_id}, {local(shown.at)}, by {shown.author}",
+        "Command": shown.command,
+        "Folder": f"{shown.folder} ({shown.scope})",
+        "Outcome": ", ".join(filter(None, (outcome(shown), seconds))),
+        "Failure": shown.failure and f"{shown.failure[:SHORT_ID]}  {shown.headline}",
+        "Compacted": shown.compacted_by,
+    }
+    facts(out, [(label, value) for label, value in pairs.items() if value])
+    body(out, shown.output)
+    out.json(records.of_run(shown) | {"output": shown.output})
+
+
 def changed(out: Output, verb: str, memories: Sequence[Memory]) -> None:
     for memory in memories:
         out.line(f"{verb} ", (memory.short_id, "id"), f"  {one_line(memory.text, 200)}")
@@ -93,4 +130,5 @@ def erased(out: Output, verb: str, erasure: Erasure) -> None:
 
 
 def _short(ids: Iterable[str]) -> str:
-    return ", ".join(each[:SHORT_ID] for each in ids)
+    shown = [each[:SHORT_ID] for each in ids]
+    return ", ".join(shown[:20]) + (f" and {len(shown) - 20:,} more" if shown[20:] else "")

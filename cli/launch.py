@@ -55,6 +55,11 @@ def mcp(
     settings = call.settings
     named = project or os.environ.get("CLAUDE_PROJECT_DIR")
     folder = Path(named).expanduser() if named else working_folder()
+    # A client with no folder open leaves its variable unexpanded.
+    if project and folder and not folder.is_dir() and "${" not in str(project):
+        raise InvalidInput(
+            f"There is no folder {folder}. Correct --project in the client's settings."
+        )
     # Where Claude Code names its session, the server, the hook and the shell all share it.
     serve(lambda: Desk(settings, folder), os.environ.get("CLAUDE_CODE_SESSION_ID"))
 

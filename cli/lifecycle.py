@@ -12,7 +12,7 @@ from memdesk.cli.registry import command
 from memdesk.core import limits
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput
-from memdesk.core.model import Edit, MemoryType, Tier
+from memdesk.core.model import FOR_GOOD, SHORT_ID, Edit, Memory, MemoryType, Tier
 from memdesk.core.times import parse_duration
 
 
@@ -32,14 +32,17 @@ def edit(
     ttl: options.Ttl = None,
     harmless: options.Harmless = None,
 ) -> None:
-    """Change a memory's text, type, tier, tags or scope."""
+    """Change a memory's text, type, tier, tags or scope.
+
+    --ttl never takes its expiry away.
+    """
     wanted = Edit(
         text=text_argument(text, limits.TEXT_BYTES) if text else None,
         tags=options.listed(tags) if tags else None,
         type=MemoryType.parse(kind) if kind else None,
         tier=Tier.parse(tier) if tier else None,
         is_global=is_global,
-        ttl=parse_duration(ttl) if ttl else None,
+        ttl=FOR_GOOD if ttl == "never" else parse_duration(ttl) if ttl else None,
     )
     if wanted == Edit():
         raise InvalidInput("Nothing to change. Give a new text, or an option such as --type.")
@@ -96,19 +99,26 @@ def purge(
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
     dry_run: options.DryRun = False,
 ) -> int | None:
-    """Erase memories for good, from every file of the store."""
+    """Erase memories or captured runs for good, from every file."""
     person = call.person("purge")
-    memories = call.memories(ids)
+    subjects = [call.memory_or_runs(each) for each in ids]
+    memories = [each for each in subjects if isinstance(each, Memory)]
+    runs = [run for each in subjects if isinstance(each, list) for run in each]
+    if memories and runs:
+        raise InvalidInput("Those ids name both memories and runs. Purge one kind at a time.")
+    listed = {m.id: m.text for m in memories} | {run.id: run.command for run in runs}
+    lines = [f"{key[:SHORT_ID]}  {one_line(text, 200)}" for key, text in listed.items()]
     if dry_run:
-        formatting.changed(call.out, "Would purge", memories)
+        for line in lines:
+            call.out.line(f"Would purge {line}")
+        call.out.json({"ids": list(listed)})
         return None
     if not yes:
         if not os.isatty(0):
             raise InvalidInput("A purge cannot be undone. Confirm it with --yes.")
-        for memory in memories:
-            call.out.note(f"{memory.short_id}  {one_line(memory.text, 200)}")
-        question = f"Erase {count(len(memories), 'memory', 'memories')} for good?"
-        typer.confirm(question, abort=True, err=True)
-    erasure = person.purge(*memories)
+        call.out.note("\n".join(lines))
+        amount = count(len(listed), "run") if runs else count(len(listed), "memory", "memories")
+        typer.confirm(f"Erase {amount} for good?", abort=True, err=True)
+    erasure = person.purge_runs(runs) if runs else person.purge(*memories)
     formatting.erased(call.out, "Purged", erasure)
     return FAILED if erasure.copies else None

@@ -16,6 +16,8 @@ _GROUPS = (
     "lifecycle",
     "facts",
     "agents",
+    "capture",
+    "evidence",
     "secrets",
     "exchange",
     "upkeep",
@@ -42,6 +44,7 @@ def root(
 
 
 def main() -> None:
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())  # It is None if the caller closed it.
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

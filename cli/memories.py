@@ -9,8 +9,9 @@ from memdesk.cli import formatting, options
 from memdesk.cli.call import Call, text_argument
 from memdesk.cli.registry import command
 from memdesk.core import limits
-from memdesk.core.descriptions import happened, provenance
+from memdesk.core.descriptions import happened, origins, provenance
 from memdesk.core.display import count
+from memdesk.core.errors import InvalidInput
 from memdesk.core.exchange import records
 from memdesk.core.model import Draft, MemoryType, Tier
 from memdesk.core.times import iso, local, parse_duration
@@ -30,6 +31,12 @@ def remember(
     ttl: options.Ttl = None,
     confidence: Annotated[float | None, typer.Option(metavar="0..1", help="How sure.")] = None,
     replaces: Annotated[str | None, typer.Option(metavar="ID", help="What it corrects.")] = None,
+    fixes: Annotated[
+        str | None,
+        typer.Option(
+            "--fixes", "--from", metavar="last|ID", help="Its failure, run or transcript."
+        ),
+    ] = None,
     harmless: options.Harmless = None,
 ) -> int | None:
     """Save a memory. An agent's waits for review."""
@@ -42,6 +49,19 @@ def remember(
         ttl=parse_duration(ttl) if ttl else None,
         confidence=confidence,
     )
+    if replaces and fixes:
+        raise InvalidInput(
+            "Give --replaces or --fixes. A replacement keeps the old one's failures."
+        )
+    if fixes:
+        run = call.reader.evidence().named(fixes)[0]
+        if harmless:
+            written = call.person("declare a value harmless").remember_lesson(draft, run, harmless)
+        else:
+            written = call.writer.remember_lesson(draft, run)
+        code = formatting.written(call, written, {"fixes": run.failure, "evidence": run.id})
+        formatting.facts(call.out, origins([run]) if code is None else [])
+        return code
     if replaces and call.shell and not harmless:
         written = call.agent.propose_replacement(replaces, draft)
     elif replaces:
@@ -110,14 +130,25 @@ def search(
 
 @command()
 def show(call: Call, memory_id: options.Id) -> None:
-    """Print a memory with its provenance and history."""
+    """Print a memory with its history, or a run with its output."""
     reader, out = call.reader, call.out
-    memory = reader.get(memory_id)
+    subject = call.memory_or_runs(memory_id)
+    if isinstance(subject, list):
+        formatting.run(out, reader.evidence().whole(subject[0].id) or subject[0])
+        return
+    memory = subject
     history = reader.history(memory)
     out.line(*formatting.heading(memory, reader.now()))
     formatting.body(out, memory.text or "(erased)")
     out.line()
-    formatting.facts(out, [("Id", memory.id), *provenance(memory, reader.now())])
+    formatting.facts(
+        out,
+        [
+            ("Id", memory.id),
+            *origins(reader.evidence().behind(memory)),
+            *provenance(memory, reader.now()),
+        ],
+    )
     out.line()
     for event in history.events:
         out.line((local(event.at), "dim"), f"  {event.actor.name}  {happened(event)}")

@@ -8,7 +8,7 @@ import typer
 
 from memdesk.core.model import MemoryType, Tier
 from memdesk.core.store.visibility import Filters
-from memdesk.core.time_phrases import parse_moment
+from memdesk.core.time_phrases import Role, parse_moment
 
 
 def _types() -> list[str]:
@@ -36,6 +36,7 @@ Ttl = Annotated[
 ]
 Global = Annotated[bool, typer.Option("--global", help="For every project, not only this one.")]
 AllProjects = Annotated[bool, typer.Option("--all-projects", help="Other projects' too.")]
+Limit = Annotated[int, typer.Option(metavar="N", min=0, max=10**9, help="At most N; 0 is all.")]
 Harmless = Annotated[
     list[int] | None,
     typer.Option(
@@ -73,6 +74,6 @@ def filters(
         tiers=tuple(map(Tier.parse, listed(tiers))),
         tags=listed(tags),
         author=author and author.encode(errors="replace").decode(),
-        since=parse_moment(since, now) if since else None,
-        before=parse_moment(before, now) if before else None,
+        since=parse_moment(since, now, Role.START) if since else None,
+        before=parse_moment(before, now, Role.END) if before else None,
     )

@@ -47,26 +47,31 @@ class _TextCommand(TyperCommand):
             if parameter.param_type_name == "option" and not getattr(parameter, "is_flag", False)
             for name in parameter.opts
         }
+        known = {name for each in self.get_params(ctx) for name in each.opts + each.secondary_opts}
         end = args.index("--") if "--" in args else len(args)
         options: list[str] = []
         texts: list[str] = []
         for previous, word in zip(["", *args], args[:end], strict=False):
             name = word.partition("=")[0]
-            is_option = bool(re.fullmatch(r"--?[^\d\s]\S*", name))
+            is_option = name in known or bool(re.fullmatch(r"--?[^\d\s]\S*", word))
             (options if is_option or previous in takes_value else texts).append(word)
-        known = {name for each in self.get_params(ctx) for name in each.opts + each.secondary_opts}
         if self.name in ("search", "remember", "edit"):
             for previous, word in zip(["", *options], options, strict=False):
                 if previous not in takes_value and word.partition("=")[0] not in known:
-                    ctx.fail(
-                        f"No such option: {one_line(word, 40)}. If it is text, put -- before it."
-                    )
+                    name = one_line(word.partition("=")[0], 40)
+                    ctx.fail(f"No such option: {name}. If it is text, put -- before it.")
         return super().parse_args(ctx, [*options, "--", *texts, *args[end + 1 :]])
 
 
 def command(
-    name: str | None = None, *, prints: bool = True, group: typer.Typer = app
+    name: str | None = None,
+    *,
+    prints: bool = True,
+    group: typer.Typer = app,
+    passes_through: bool = False,
 ) -> Callable[[Handler], Handler]:
+    """With `passes_through`, everything from the first argument on belongs to another program."""
+
     def register(handler: Handler) -> Handler:
         def invoke(
             context: typer.Context, store: Path | None, as_json: bool = False, **arguments: object
@@ -85,7 +90,12 @@ def command(
         ]
         invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
         invoke.__annotations__ = {each.name: each.annotation for each in parameters}
-        group.command(name or handler.__name__, cls=_TextCommand, help=handler.__doc__)(invoke)
+        group.command(
+            name or handler.__name__,
+            cls=None if passes_through else _TextCommand,
+            help=handler.__doc__,
+            context_settings={"allow_interspersed_args": not passes_through},
+        )(invoke)
         return handler
 
     return register

@@ -7,13 +7,14 @@ import typer
 from memdesk.cli import formatting, options
 from memdesk.cli.call import Call
 from memdesk.cli.registry import command
-from memdesk.core.descriptions import evidence, span
+from memdesk.core.descriptions import evidence, origins, span
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput
 from memdesk.core.exchange import records
 
 # Comparing costs a search for each proposal, and an import can queue thousands.
 _COMPARED = 100
+_LINES = 60
 
 
 @command()
@@ -35,10 +36,11 @@ def review(
     for position, memory in enumerate(reader.at_rows(rows[:limit])):
         related = reader.related(memory) if position < _COMPARED else []
         out.line(*formatting.heading(memory, now))
-        formatting.body(out, memory.text)
+        formatting.body(out, memory.text, _LINES)
         if memory.tags:
             out.line(("tags: ", "dim"), one_line(", ".join(memory.tags), 20_000))
         request = reader.request(memory)
+        formatting.facts(out, origins(reader.evidence().behind(memory)))
         if memory.valid:
             out.line(("true: ", "dim"), span(memory.valid))
         if request and request.advice:
@@ -80,6 +82,8 @@ def approve(call: Call, ids: options.Ids) -> None:
     """Approve proposals."""
     decision = call.person("approve").approve(*call.memories(ids))
     formatting.changed(call.out, "Approved", decision.memories)
+    for memory in decision.retired:
+        call.out.line("Retired  ", (memory.short_id, "id"), f"  {one_line(memory.text, 200)}")
 
 
 @command()

@@ -10,6 +10,7 @@ from memdesk.cli.call import Call
 from memdesk.cli.output import FAILED
 from memdesk.cli.registry import command
 from memdesk.core.display import count, one_line
+from memdesk.core.errors import InvalidInput
 from memdesk.core.exchange import records
 from memdesk.core.guard.findings import Finding, State
 from memdesk.core.model import SHORT_ID
@@ -93,9 +94,20 @@ def mask(call: Call, finding: FindingId) -> int | None:
 
 
 @command()
-def harmless(call: Call, finding: FindingId) -> None:
+def harmless(
+    call: Call,
+    finding: Annotated[str | None, typer.Argument(metavar="FINDING", help="From scan.")] = None,
+    reset: Annotated[bool, typer.Option("--reset", help="Withdraw every declaration.")] = False,
+) -> None:
     """Declare a found value harmless. The guard then lets it by."""
+    if reset == (finding is not None):
+        raise InvalidInput("Give a finding's id from memdesk scan, or else --reset.")
     person = call.person("declare a value harmless")
+    if finding is None:
+        person.withdraw_harmless()
+        call.out.line("No value counts as harmless any more. Find them again with: memdesk scan")
+        call.out.json({"reset": True})
+        return
     found = person.finding(finding)
     person.declare_harmless(found)
     call.out.line(f"That {found.find.kind} now counts as harmless.")

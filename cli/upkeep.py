@@ -30,7 +30,7 @@ def log(
     memory_id: Annotated[str | None, typer.Argument(metavar="[ID]", help="One memory's.")] = None,
     session: Annotated[str | None, typer.Option(metavar="HANDLE", help="One session's.")] = None,
     author: options.Author = None,
-    limit: Annotated[int, typer.Option(metavar="N", min=0, help="The last N; 0 is all.")] = 50,
+    limit: options.Limit = 50,
 ) -> None:
     """Print the audit log: who did what, and when."""
     reader = call.reader
@@ -39,7 +39,7 @@ def log(
         session=id_prefix(session, "session") if session else None,
         actor=author and author.encode(errors="replace").decode(),
     )
-    events = reader.events(reader.trail(trail, min(limit, 2**62) or -1)[::-1])
+    events = reader.events(reader.trail(trail, limit or -1)[::-1])
     shown = {
         event.number: [memory.id for memory in reader.subjects(event)]
         for event in events
@@ -76,6 +76,7 @@ def stats(call: Call) -> None:
             ("Types", tally(numbers.by_type)),
             ("Tiers", tally(numbers.by_tier)),
             ("Projects", tally(numbers.by_project)),
+            ("Evidence", count(numbers.runs, "captured run")),
             ("Secrets", count(numbers.findings, "open finding")),
             ("Log", count(numbers.events, "event")),
             ("Auto-approve", "on" if numbers.auto_approve else "off"),

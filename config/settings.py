@@ -15,6 +15,7 @@ from memdesk.config import locations
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 _PREFIX = "MEMDESK_"
+_ANY_CASE = BeforeValidator(lambda value: str(value).lower())
 
 UserPath = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]  # noqa: PTH111
 
@@ -65,7 +66,11 @@ class Settings(BaseSettings):
     ephemeral_hours: float = Field(
         24, gt=0, le=87600, description="Hours until an ephemeral memory expires."
     )
-    theme: Annotated[Literal["dark", "light"], BeforeValidator(lambda it: str(it).lower())] = Field(
+    capture: Annotated[Literal["full", "commands", "off"], _ANY_CASE] = Field(
+        "full",
+        description="What `run`, `record` and the hooks may keep: `full`, `commands` or `off`.",
+    )
+    theme: Annotated[Literal["dark", "light"], _ANY_CASE] = Field(
         "dark", description="The app's theme: `dark` or `light`."
     )
 

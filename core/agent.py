@@ -19,6 +19,9 @@ from memdesk.core.errors import (
     NotFound,
     StoreError,
 )
+from memdesk.core.evidence import lessons
+from memdesk.core.evidence.reading import Evidence
+from memdesk.core.evidence.runs import Run
 from memdesk.core.exchange import importing
 from memdesk.core.exchange.importing import ImportReport, Options
 from memdesk.core.facts import asserting
@@ -82,18 +85,29 @@ class Agent:
 
     def remember(self, draft: Draft) -> Written:
         """Propose a durable memory, or write scratch that only this session recalls."""
-        self.record_usage(wait=True)
-        return writing.remember(self._desk, self.actor, draft)
+        return writing.remember(self._desk, self._writer, draft)
+
+    def remember_lesson(self, draft: Draft, run: Run) -> Written:
+        return lessons.write(self._desk, self._writer, draft, run)
+
+    @property
+    def evidence(self) -> Evidence:
+        return self._reader.evidence()
+
+    def note_shown(self, shown: Sequence[Memory]) -> None:
+        if shown:
+            self._note(
+                Showing(Action.RECALLED, self.now(), [(memory.id, None) for memory in shown])
+            )
 
     def checkpoint(self, state: str) -> Written:
-        return continuity.checkpoint(self._desk, self.actor, state)
+        return continuity.checkpoint(self._desk, self._writer, state)
 
     def hand_off(self, summary: str, tasks: Sequence[str] = ()) -> Written:
-        return continuity.handoff(self._desk, self.actor, summary, tasks)
+        return continuity.handoff(self._desk, self._writer, summary, tasks)
 
     def promote(self, id_or_prefix: str) -> Promotion:
-        self.record_usage(wait=True)
-        return promotion.promote(self._desk, self.actor, self._own_view_of(id_or_prefix))
+        return promotion.promote(self._desk, self._writer, self._own_view_of(id_or_prefix))
 
     def propose_replacement(self, id_or_prefix: str, draft: Draft) -> Written:
         old = self._own_view_of(id_or_prefix)
@@ -117,10 +131,10 @@ class Agent:
         draft = Draft(text=f"{old.short_id} is wrong: {reason.strip()}")
         claim = replace(writing.from_draft(self._desk, self.actor, draft), project=old.project)
         proposal = Proposal(Kind.RETRACTION, old.id)
-        return writing.write(self._desk, self.actor, claim, keeps_scope=True, proposal=proposal)
+        return writing.write(self._desk, self._writer, claim, keeps_scope=True, proposal=proposal)
 
     def assert_fact(self, claim: Claim) -> Written:
-        return asserting.assert_fact(self._desk, self.actor, claim)
+        return asserting.assert_fact(self._desk, self._writer, claim)
 
     def update_fact(
         self, id_or_prefix: str, value: str | None, start: datetime | None, end: datetime | None
@@ -168,8 +182,7 @@ class Agent:
         """The facts that answer the question, and how many more did not fit."""
         found = self._reader.facts(question)
         kept = found if tokens is None else budget.fit_facts(found, tokens)
-        if kept:
-            self._note(Showing(Action.RECALLED, self.now(), [(f.memory.id, None) for f in kept]))
+        self.note_shown([fact.memory for fact in kept])
         return kept, len(found) - len(kept)
 
     def record_usage(self, *, wait: bool = False) -> bool:
@@ -187,6 +200,12 @@ class Agent:
             return not self._unrecorded
         finally:
             self._mutex.release()
+
+    @property
+    def _writer(self) -> Actor:
+        """A write waits for the lock anyway, so it first logs what reads could not."""
+        self.record_usage(wait=True)
+        return self.actor
 
     @property
     def _reader(self) -> Reader:
@@ -216,13 +235,13 @@ class Agent:
             raise InvalidInput(f"That is what {old.short_id} already says. Change something.")
         new = replace(new, project=old.project)
         if old.is_private:
-            written = writing.write(self._desk, self.actor, new, keeps_scope=True)
+            written = writing.write(self._desk, self._writer, new, keeps_scope=True)
             if written.outcome is not Outcome.DECLINED and written.memory.id != old.id:
                 with self._desk.change(self.actor) as change:
                     self._drop_scratch(change, old)
             return written
         proposal = Proposal(Kind.REPLACEMENT, old.id)
-        return writing.write(self._desk, self.actor, new, keeps_scope=True, proposal=proposal)
+        return writing.write(self._desk, self._writer, new, keeps_scope=True, proposal=proposal)
 
     def _drop_scratch(self, change: Change, scratch: Memory) -> Memory:
         current = memories.get(change.db, scratch.id, change.now)

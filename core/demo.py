@@ -12,6 +12,10 @@ from memdesk.config.settings import Settings
 from memdesk.core import writing
 from memdesk.core.agent import Agent
 from memdesk.core.desk import Desk
+from memdesk.core.evidence.capturing import Observed
+from memdesk.core.evidence.gate import Capture
+from memdesk.core.evidence.output import Tape
+from memdesk.core.evidence.runs import Origin
 from memdesk.core.facts import asserting
 from memdesk.core.facts.asserting import Claim
 from memdesk.core.facts.statement import ALIAS, Statement
@@ -58,6 +62,25 @@ _PROPOSED = (
         "drop the older one. Do not rely on the delivery id: a retry gets a new one.",
     ),
     (1, "codex", _CONSTRAINT, "Public endpoints must stay backward compatible until v3"),
+)
+_NO_TABLE = """\
+Traceback (most recent call last):
+  File "scripts/seed.py", line {}, in <module>
+    load_orders(db)
+psycopg.errors.UndefinedTable: relation "orders" does not exist
+make: *** [Makefile:31: seed] Error 1"""
+_PORT = "Error response from daemon: Bind for 0.0.0.0:5432 failed: port is already allocated"
+_RUNS = (
+    (120, "", "make dev", 2, _PORT),
+    (96.2, "", "make seed", 2, _NO_TABLE.format(14)),
+    (96.1, "", "make migrate", 0, "Applied 3 migrations"),
+    (96, "", "make seed", 0, "Loaded 200 orders"),
+    (50, "", "make dev", 2, _PORT),
+    (26.3, "", "make seed", 2, _NO_TABLE.format(17)),
+    (26.2, "", "make migrate", 0, "Applied 1 migration"),
+    (26.1, "", "make seed", 0, "Loaded 200 orders"),
+    (6, "codex", "pytest", 2, "E   ModuleNotFoundError: No module named 'freezegun'"),
+    (1.5, "claude-code", "make seed", 2, _NO_TABLE.format(21)),
 )
 
 
@@ -121,6 +144,21 @@ def fill(settings: Settings, now: datetime, new_id: Callable[[], str] | None = N
                 f"Reach staging with postgresql://deploy:{_made_up(1)}@db.staging.internal/orders"
             )
             propose("codex", text, MemoryType.FACT)
+        for hours_ago, name, command, code, output in _RUNS:
+            at(hours=hours_ago)
+            folder = Path("/demo/api")
+            observed = Observed(
+                origin=Origin.RUN,
+                command=command,
+                folder=folder,
+                exit_code=code,
+                output=Tape.of(output),
+            )
+            evidence = agent(name).evidence if name else person.evidence()
+            run = evidence.capture(observed, Capture.FULL)
+            if run and command == "make dev":
+                lesson = "Port 5432 is taken by Homebrew's Postgres: brew services stop postgresql"
+                person.remember_lesson(Draft(text=lesson), run)
         at(hours=0.5)
         state = f"Halfway through the refund job. Ran it with SMTP_PASSWORD={_made_up(2)} set."
         propose("claude-code", state, MemoryType.TASK_STATE, Tier.WORKING)

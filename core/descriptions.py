@@ -2,9 +2,10 @@
 
 from datetime import datetime
 
+from memdesk.core.evidence.runs import Origin, Run
 from memdesk.core.model import SHORT_ID, Interval, Memory, Status
 from memdesk.core.review.advice import Advice
-from memdesk.core.store.audit import Event
+from memdesk.core.store.audit import Action, Event
 from memdesk.core.times import ago, local
 
 
@@ -76,7 +77,23 @@ def evidence(advice: Advice, now: datetime) -> list[tuple[str, str]]:
     return facts
 
 
+def outcome(run: Run) -> str:
+    if run.origin is Origin.TRANSCRIPT:
+        return "transcript"
+    return "failed" if run.exit_code is None else f"exit {run.exit_code}"
+
+
+def origins(runs: list[Run]) -> list[tuple[str, str]]:
+    return [
+        ("Fixes", f"{run.failure[:SHORT_ID]}  {run.headline}")
+        if run.failure
+        else ("Evidence", f"{run.short_id}  {outcome(run)}: {run.command}")
+        for run in runs
+    ]
+
+
 def happened(event: Event) -> str:
-    extras = filter(None, (event.other and f"by {event.other[:SHORT_ID]}", event.detail))
+    link = "run" if event.memory is None else "to" if event.action is Action.LINKED else "by"
+    extras = filter(None, (event.other and f"{link} {event.other[:SHORT_ID]}", event.detail))
     action = event.action.replace("_", " ")
     return " ".join([action, *(f"({extra})" for extra in extras)])

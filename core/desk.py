@@ -79,13 +79,16 @@ class Desk:
 
     def enrol_project(self, change: Change) -> Project | None:
         """This folder's project, recorded if it is new."""
-        if self.repository is None:
+        return self.enrol(change, self.repository)
+
+    def enrol(self, change: Change, repository: Repository | None) -> Project | None:
+        if repository is None:
             return None
-        known = self.project(change.db)
+        known = projects.recognise(change.db, repository)
         # A clone without the remote would rename the project after its own folder.
-        keeps_name = known and (self.repository.remote or "/").startswith("/") and "/" in known.name
-        name = known.name if known and keeps_name else self.guard.label(self.repository.name)
-        keys = [key for key in projects.keys_of(self.repository) if self.guard.passes(key[1])]
+        keeps_name = known and (repository.remote or "/").startswith("/") and "/" in known.name
+        name = known.name if known and keeps_name else self.guard.label(repository.name)
+        keys = [key for key in projects.keys_of(repository) if self.guard.passes(key[1])]
         return projects.enrol(change.db, known, name, keys)
 
     def expiry(self, tier: Tier, ttl: timedelta | None, now: datetime) -> datetime | None:

@@ -1,8 +1,9 @@
 """Erasing text for good: a whole memory, or one secret inside it."""
 
+import json
 import re
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -27,7 +28,7 @@ _MASK_OR_WORD = re.compile(r"\[masked [^]]*]|(\w{4,})")
 class Erasure:
     ids: tuple[str, ...]
     copies: tuple[str, ...]
-    """Other memories that still hold the erased text."""
+    """Other memories, or captured runs, that still hold the erased text."""
     backups: tuple[Path, ...]
     """Backups that memdesk made and that still hold it, or could not be read to tell."""
 
@@ -78,7 +79,7 @@ def found_value(desk: Desk, change: Change, finding: Finding) -> tuple[Memory, S
             "Clear the finding instead."
         )
     memory = memories.get(change.db, finding.memory, change.now)
-    screening = rescan.screen_stored(change.db, desk.guard, memory)
+    screening = desk.guard.screen_stored(change.db, memory)
     if finding.find not in screening.finds:
         raise ChangedMeanwhile("The memory has changed since that scan. Scan again.")
     return memory, screening.only({screening.value(finding.find.number)})
@@ -99,25 +100,25 @@ def mask(desk: Desk, change: Change, memory: Memory, screening: Screening) -> No
     for position, revision in enumerate(earlier, 1):
         change.db.execute(
             "UPDATE revisions SET text = ? WHERE number = ?",
-            (fields[rescan.revision_field(position)], revision.number),
+            (fields[gate.revision_field(position)], revision.number),
         )
     rescan.refresh(change, desk.guard, memory.id)
     usage.forget_queries(change.db, memory.id)
     scrub.schedule(change.db)
 
 
-def after_purge(desk: Desk, purged: list[Memory]) -> Erasure:
+def after_purge(desk: Desk, purged: list[Memory], earlier_texts: Sequence[str]) -> Erasure:
     def holders(db: sqlite3.Connection) -> list[str]:
-        query = """SELECT id FROM memories WHERE text <> ''
-                       AND (id = :id OR text_hash = :hash)
-                   UNION SELECT memory FROM revisions WHERE text = :text"""
-        return [
-            row[0]
-            for each in purged
-            for row in db.execute(
-                query, {"id": each.id, "hash": memories.text_hash(each.text), "text": each.text}
-            )
-        ]
+        query = """SELECT id FROM memories WHERE text <> '' AND text_hash = :hash
+                   UNION SELECT memory FROM revisions WHERE text = :text
+                   UNION SELECT id FROM runs WHERE length(:text) >= 20
+                       AND (instr(output, :text) OR instr(command, :text))"""
+        itself = "SELECT id FROM memories WHERE id = ? AND text <> ''"
+        found = [row[0] for each in purged for row in db.execute(itself, (each.id,))]
+        for text in {*earlier_texts, *(each.text for each in purged)}:
+            parameters = {"hash": memories.text_hash(text), "text": text}
+            found += [row[0] for row in db.execute(query, parameters)]
+        return found
 
     return _conclude(desk, tuple(each.id for each in purged), holders)
 
@@ -127,10 +128,20 @@ def after_mask(desk: Desk, memory: Memory, value: str) -> Erasure:
         query = """SELECT id FROM memories
                        WHERE instr(text, :value) OR instr(tags, :value)
                            OR instr(review_reason, :value) OR instr(source, :value)
-                   UNION SELECT memory FROM revisions WHERE instr(text, :value)"""
+                   UNION SELECT memory FROM revisions WHERE instr(text, :value)
+                   UNION SELECT id FROM runs
+                       WHERE instr(output, :value) OR instr(command, :value)"""
         return [row[0] for row in db.execute(query, {"value": value})]
 
     return _conclude(desk, (memory.id,), holders)
+
+
+def after_purging_runs(desk: Desk, ids: tuple[str, ...]) -> Erasure:
+    def holders(db: sqlite3.Connection) -> list[str]:
+        query = "SELECT id FROM runs WHERE id IN (SELECT value FROM json_each(?))"
+        return [row[0] for row in db.execute(query, (json.dumps(ids),))]
+
+    return _conclude(desk, ids, holders)
 
 
 def _conclude(

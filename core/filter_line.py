@@ -10,7 +10,7 @@ from memdesk.core.model import MemoryType, Tier
 from memdesk.core.store.audit import Trail
 from memdesk.core.store.memories import id_prefix
 from memdesk.core.store.visibility import Filters
-from memdesk.core.time_phrases import parse_moment
+from memdesk.core.time_phrases import Role, parse_moment
 
 NAMES = ("type", "tier", "tag", "author", "project", "since", "before")
 _PART = re.compile(rf'(?:({"|".join(NAMES)}):\s*)?(?:"([^"]*)"|(\S+))', re.IGNORECASE)
@@ -37,8 +37,8 @@ def parse_filters(line: str, now: datetime) -> Filters:
         tags=tuple(several("tag")),
         author=last("author"),
         project=last("project"),
-        since=parse_moment(since, now) if since else None,
-        before=parse_moment(before, now) if before else None,
+        since=parse_moment(since, now, Role.START) if since else None,
+        before=parse_moment(before, now, Role.END) if before else None,
         words=tuple(given[""]),
     )
 

@@ -12,7 +12,7 @@ from memdesk.core.errors import InvalidInput, NotAllowed, Refused
 from memdesk.core.facts.statement import Statement
 from memdesk.core.guard import findings, gate, rescan
 from memdesk.core.guard.gate import SecretRefused
-from memdesk.core.model import Edit, Memory, MemoryType, Status, Tier
+from memdesk.core.model import FOR_GOOD, Edit, Memory, MemoryType, Status, Tier
 from memdesk.core.review import tombstones
 from memdesk.core.store import memories
 from memdesk.core.store.audit import Action, Change
@@ -110,6 +110,9 @@ def supersede(desk: Desk, change: Change, old: Memory, new: Memory) -> Memory:
 
 
 def retire_for(change: Change, old: Memory, new: Memory) -> Memory:
+    # A better lesson answers the same failures.
+    inherit = "INSERT OR IGNORE INTO lessons SELECT ?, evidence FROM lessons WHERE memory = ?"
+    change.db.execute(inherit, (new.id, old.id))
     retired = replace(old, status=Status.SUPERSEDED, superseded_by=new.id)
     return memories.update(change, retired, Action.SUPERSEDED, new.id)
 
@@ -158,6 +161,10 @@ def _retier(desk: Desk, change: Change, memory: Memory, wanted: Edit) -> Memory:
         require_unflagged(memory)
         if memory.status is Status.ACTIVE and not memory.author.is_person:
             memory = reviewed(change, memory)
+    if wanted.ttl == FOR_GOOD:
+        if tier.is_scratch:
+            raise InvalidInput("Scratch always expires. Make it durable to keep it.")
+        return replace(memory, tier=tier, expires_at=None)
     return replace(memory, tier=tier, expires_at=desk.expiry(tier, wanted.ttl, change.now))
 
 
@@ -189,6 +196,10 @@ def require_status(memory: Memory, outcome: str, *statuses: Status) -> None:
         advice = " To retire it, mark it stale." if outcome == "rejected" else ""
     elif memory.status is Status.REJECTED:
         state, advice = f"already rejected by {memory.reviewed_by}", " Restore it first."
+    elif memory.valid and memory.status is Status.SUPERSEDED:
+        state, advice = "an earlier version of a fact", " Take the id from: memdesk fact list"
+    elif memory.valid and memory.status is Status.STALE:
+        state = "already retracted"
     elif memory.status in RETIRED:
         advice = " Restore it first."
     raise NotAllowed(f"{memory.short_id} is {state}, so it cannot be {outcome}.{advice}")

@@ -9,6 +9,8 @@ from memdesk.core.errors import InvalidInput
 from memdesk.core.times import local
 
 SHORT_ID = 8
+FOR_GOOD = timedelta.max
+"""In an edit, the time to live that takes the expiry away."""
 AUTOMATIC_REVIEWER = "auto-approve"
 
 
@@ -97,7 +99,8 @@ class Interval:
         if end is not None and end <= start:
             raise InvalidInput(
                 f"The interval ends ({local(end)}) before it starts ({local(start)}), or as it "
-                "does. Give an earlier start or a later end. The start is now unless you give one."
+                "does. Give an earlier start or a later end. The start is now unless you give one, "
+                "and a time ahead is written as in 2 weeks or next Friday."
             )
         return cls(start, end)
 

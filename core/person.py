@@ -10,10 +10,14 @@ from pathlib import Path
 from typing import IO
 
 from memdesk.config.settings import Settings
-from memdesk.core import erasure, lifecycle, writing
+from memdesk.core import erasure, lifecycle, limits, writing
 from memdesk.core.desk import Desk
 from memdesk.core.erasure import Erasure
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed
+from memdesk.core.evidence import capturing, lessons, upkeep
+from memdesk.core.evidence.compaction import Thresholds
+from memdesk.core.evidence.runs import Run
+from memdesk.core.evidence.upkeep import Shrunk
 from memdesk.core.exchange import importing
 from memdesk.core.exchange.importing import ImportReport, Options
 from memdesk.core.facts import asserting
@@ -32,6 +36,7 @@ from memdesk.core.sessions import continuity
 from memdesk.core.store import audit, backups, memories, meta
 from memdesk.core.store.audit import Action, Change
 from memdesk.core.store.backups import Restored
+from memdesk.core.store.visibility import RETIRED
 from memdesk.core.times import ago, system_clock
 from memdesk.core.writing import Written
 
@@ -42,6 +47,8 @@ class Decision:
 
     memories: tuple[Memory, ...]
     """Each memory as it may now be shown."""
+    retired: tuple[Memory, ...]
+    """The other memories that it took out of use."""
     _steps: tuple[tuple[Memory, Memory], ...]
 
     @property
@@ -52,6 +59,12 @@ class Decision:
         return f"Decision({', '.join(memory.short_id for memory in self.memories)})"
 
 
+@dataclass(frozen=True)
+class Declared:
+    digest: bytes
+    memories: frozenset[str]
+
+
 class Person(Reader):
     def __init__(self, desk: Desk, name: str | None = None) -> None:
         label = desk.guard.label(name or desk.settings.name)
@@ -60,6 +73,9 @@ class Person(Reader):
     def remember(self, draft: Draft, harmless: Sequence[int] = ()) -> Written:
         """Write a memory that is active at once. `harmless` holds numbers from a refusal."""
         return writing.remember(self._desk, self.actor, draft, harmless)
+
+    def remember_lesson(self, draft: Draft, run: Run, harmless: Sequence[int] = ()) -> Written:
+        return lessons.write(self._desk, self.actor, draft, run, harmless)
 
     def import_file(
         self, file: IO[bytes], name: str, options: Options, progress: Progress = quietly
@@ -112,7 +128,10 @@ class Person(Reader):
         """Write a replacement for `old`, in its project unless the draft is global."""
         if old.valid and (statement := Statement.read(draft.text)):
             claim = Claim(statement=statement, is_global=draft.is_global)
+            if statement.text == old.text:
+                claim = replace(claim, valid_from=old.valid.start, valid_to=old.valid.end)
             new = asserting.as_memory(self._desk, self.actor, claim)
+            new = replace(new, tags=limits.check_tags(draft.tags))
         else:
             new = writing.from_draft(self._desk, self.actor, draft)
         return self._replace(old, new, draft.is_global, harmless)
@@ -146,9 +165,21 @@ class Person(Reader):
         """Erase memories from the store and from every file beside it. There is no undo."""
         with self._desk.change(self.actor) as change:
             stored = [_unchanged(change, memory) for memory in _distinct(seen)]
+            earlier = [
+                r.text for memory in stored for r in memories.revisions(change.db, memory.id)
+            ]
             for memory in stored:
                 erasure.purge(self._desk, change, memory)
-        return erasure.after_purge(self._desk, stored)
+        return erasure.after_purge(self._desk, stored, earlier)
+
+    def purge_runs(self, runs: Sequence[Run]) -> Erasure:
+        with self._desk.change(self.actor) as change:
+            upkeep.purge(change, runs)
+        capturing.catch_up(self._desk, wait=True)  # The spool may hold a copy of one.
+        return erasure.after_purging_runs(self._desk, tuple(run.id for run in runs))
+
+    def compact(self, limits: Thresholds) -> list[Shrunk]:
+        return upkeep.compact(self._desk, limits, applied_by=self.actor)
 
     def mask(self, finding: Finding) -> Erasure:
         with self._desk.change(self.actor) as change:
@@ -156,17 +187,26 @@ class Person(Reader):
             erasure.mask(self._desk, change, memory, screening)
         return erasure.after_mask(self._desk, memory, screening.value(1))
 
-    def declare_harmless(self, finding: Finding) -> None:
+    def declare_harmless(self, finding: Finding) -> Declared:
         with self._desk.change(self.actor) as change:
             memory, screening = erasure.found_value(self._desk, change, finding)
             value = screening.value(1)
-            gate.declare_harmless(change, value, finding.find.kind, memory.id)
+            digest = gate.declare_harmless(change, value, finding.find.kind, memory.id)
             others = change.db.execute(
                 "SELECT DISTINCT memory FROM findings JOIN memories m ON m.id = memory"
                 " WHERE state = 'found' AND instr(m.text, ?)",
                 (value,),
             )
-            for memory_id in {memory.id, *(row[0] for row in others)}:
+            declared = Declared(digest, frozenset({memory.id, *(row[0] for row in others)}))
+            for memory_id in declared.memories:
+                rescan.refresh(change, self._desk.guard, memory_id)
+        return declared
+
+    def withdraw_harmless(self, declared: Declared | None = None) -> None:
+        """Take back one declaration, or with none named, all. A rescan then finds the values."""
+        with self._desk.change(self.actor) as change:
+            gate.withdraw_harmless(change, declared.digest if declared else None)
+            for memory_id in declared.memories if declared else ():
                 rescan.refresh(change, self._desk.guard, memory_id)
 
     def clear(self, *open_findings: Finding) -> None:
@@ -211,7 +251,13 @@ class Person(Reader):
     def _decision(self, change: Change, subjects: Sequence[Memory] | None = None) -> Decision:
         steps = tuple(change.touched.values())
         subjects = [after for _, after in steps] if subjects is None else subjects
-        return Decision(tuple(self._desk.guard.conceal(change.db, it) for it in subjects), steps)
+        named = {memory.id for memory in subjects}
+        retired = [after for _, after in steps if after.status in RETIRED and after.id not in named]
+        shown, others = (
+            tuple(self._desk.guard.conceal(change.db, memory) for memory in group)
+            for group in (subjects, retired)
+        )
+        return Decision(shown, others, steps)
 
 
 def restore_backup(settings: Settings, backup: Path, *, dry_run: bool = False) -> Restored:

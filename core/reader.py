@@ -11,10 +11,12 @@ from pathlib import Path
 from memdesk.core import limits, statistics
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput, ModelOff
+from memdesk.core.evidence import capturing, upkeep
+from memdesk.core.evidence.reading import Evidence
 from memdesk.core.exchange import exporting
 from memdesk.core.facts import queries
 from memdesk.core.facts.queries import Entity, Fact, Question
-from memdesk.core.guard import findings, rescan
+from memdesk.core.guard import findings, gate, rescan
 from memdesk.core.guard.files import FileScan, scan_files
 from memdesk.core.guard.findings import Finding
 from memdesk.core.model import Actor, Memory, Status
@@ -140,9 +142,11 @@ class Reader:
 
     def history(self, memory: Memory) -> History:
         with self._desk.database.read() as db:
+            stored = memories.get(db, memory.id, self.now())
+            masked = self._desk.guard.screen_stored(db, stored).masked
             revisions = [
-                replace(revision, text=self._desk.guard.mask(db, revision.text))
-                for revision in memories.revisions(db, memory.id)
+                replace(revision, text=masked[gate.revision_field(position)])
+                for position, revision in enumerate(memories.revisions(db, memory.id), 1)
             ]
             return History(tuple(audit.changes_to(db, memory.id)), tuple(revisions))
 
@@ -204,6 +208,11 @@ class Reader:
         """What an agent is given to start with. Looking at it here is not recorded."""
         return briefing.brief(self._desk, self.actor, limits.check_query(task), tokens)
 
+    def evidence(self, *, all_projects: bool = False) -> Evidence:
+        return Evidence(
+            self._desk, self.actor, lambda db: self._view(db, None, all_projects, False)
+        )
+
     def findings(self) -> list[Finding]:
         with self._desk.database.read() as db:
             return findings.report(db)
@@ -224,6 +233,8 @@ class Reader:
                     if change.db.total_changes != before:
                         change.log(Action.SECRETS_RESCANNED)
             progress("Scanning", done, total)
+        capturing.catch_up(desk)
+        upkeep.rescan(desk, self.actor, progress)
 
     def scan_files(self, paths: Sequence[Path], progress: Progress = quietly) -> list[FileScan]:
         return list(scan_files(self._desk, paths, progress))

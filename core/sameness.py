@@ -2,6 +2,7 @@
 
 from memdesk.core.model import Interval, Memory, MemoryType, Status
 from memdesk.core.review import proposals
+from memdesk.core.review.proposals import Kind, Proposal
 from memdesk.core.sessions import framing, usage
 from memdesk.core.store import memories
 from memdesk.core.store.audit import Change
@@ -21,15 +22,29 @@ def exact_copies(change: Change, memory: Memory) -> list[Memory]:
     return memories.with_text(change.db, memory.text, view, change.now)
 
 
-def stands_in(change: Change, copy: Memory, new: Memory, imported: bool) -> bool:
+def stands_in(
+    change: Change, copy: Memory, new: Memory, imported: bool, proposal: Proposal | None
+) -> bool:
     """Whether writing `new` would add nothing to its exact copy."""
     if copy.status not in ACTIVE + PENDING:
         # Importing a file again must not bring back what was retired since.
         return imported and copy.status is not Status.REJECTED and copy.source is not None
-    if new.valid and not (copy.valid and _covers(copy.valid, new.valid)):
+    if proposal and copy.id == proposal.target:
         return False
+    if (new.valid or copy.valid) and not (
+        new.valid and copy.valid and _covers(copy.valid, new.valid)
+    ):
+        return False
+    if proposal and copy.status is Status.PENDING and new.status is Status.PENDING:
+        # What a waiting proposal does must not change after a person may have read it.
+        asked = proposals.get(change.db, copy.id)
+        if asked is None:
+            return proposal.kind is Kind.PROMOTION
+        return (asked.kind, asked.target, copy.valid) == (proposal.kind, proposal.target, new.valid)
     if _is_progress_note(new) and not imported:
-        # What counts in these is that they are this session's latest.
+        # What counts in these is being the latest: the session's, or for a handoff, the project's.
+        if new.type is MemoryType.HANDOFF and new.status is Status.PENDING:
+            return False
         return all(
             getattr(copy, n) == getattr(new, n) for n in ("author", "type", "tags", "status")
         )

@@ -20,6 +20,7 @@ class Statistics:
     """Of the active memories, as are `by_tier` and `by_project`."""
     by_tier: dict[str, int]
     by_project: dict[str, int]
+    runs: int
     findings: int
     events: int
     auto_approve: bool
@@ -56,6 +57,7 @@ def gather(desk: Desk) -> Statistics:
             by_type=tally("type"),
             by_tier=tally("tier"),
             by_project=tally("coalesce(p.name, 'global')"),
+            runs=db.execute("SELECT count(*) FROM runs").fetchone()[0],
             findings=findings.count(db),
             events=audit.position(db).change,
             auto_approve=bool(meta.get(db, meta.Key.AUTO_APPROVE)),

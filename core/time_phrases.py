@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from enum import Enum, auto
 
 from memdesk.core import times
 from memdesk.core.errors import InvalidInput
@@ -30,10 +31,29 @@ _PHRASE = re.compile(
           | (?P<month>{_MONTH})(?:,?\ +(?P<month_year>{_YEAR}))? )
       | (?P<year>{_YEAR})
     )(?![\w/-]|\.\w)""",
-    re.VERBOSE | re.IGNORECASE,
+    re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
+_COUNTED = re.compile(
+    r" *(?:%|[kmgt]i?b\b|[mn]?s\b"
+    r"|(?:bit|byte|char|item|line|millisecond|row|second|time|token)s?\b)",
+    re.IGNORECASE,
+)
+_AHEAD = re.compile(rf"in +(?P<count>{_COUNT}) +(?P<unit>{_UNIT})s?", re.IGNORECASE | re.ASCII)
 _STEPS = {"last": -1, "yesterday": -1, "this": 0, "today": 0, "next": 1, "tomorrow": 1}
-_ADVICE = "Or use words: yesterday, last week, in March, 3 days ago, since Monday."
+_ADVICE = "Or use words: yesterday, last week, in March, 3 days ago, next Friday, in 2 weeks."
+
+
+class Role(Enum):
+    """What an option does with its time."""
+
+    POINT = auto()
+    START = auto()
+    END = auto()
+    AS_OF = auto()
+    """A period stands for its end so far, so that "today" includes what was just written."""
+
+
+_CONTRARY = {Role.START: ("before", "until"), Role.END: ("since", "after", "from")}
 
 
 @dataclass(frozen=True)
@@ -53,6 +73,12 @@ def find_period(text: str, now: datetime) -> Period | None:
         is_bare = not match["which"] and not match["month_year"]
         if is_bare and (match["unit"] or (not link and (match["month"] or match["year"]))):
             continue
+        is_a_number = match["year"] or (match["date"] and match["date"][-1].isdigit())
+        if is_a_number and _COUNTED.match(text, match.end()):
+            continue
+        # No memory is older than the tools that wrote it: "after 2000" is about something else.
+        if match["year"] and not now.year - 15 <= int(match["year"]) <= now.year:
+            continue
         if bounds := _bounds(match, now):
             start, end = bounds
             sides = {"since": (start, None), "after": (end, None), "before": (None, start)}
@@ -61,24 +87,42 @@ def find_period(text: str, now: datetime) -> Period | None:
     return None
 
 
-def parse_moment(text: str, now: datetime, *, end: bool = False) -> datetime:
-    """A date, an age such as 7d, or a period in words: its start, or with `end`, its end so far."""
+def parse_moment(text: str, now: datetime, role: Role = Role.POINT) -> datetime:
+    """A date, an age such as 7d, or words. A period stands for its start."""
     text = text.strip()
     if text.lower() == "now":
         return now
+    if ahead := _AHEAD.fullmatch(text):
+        return _shifted(now, ahead["unit"].lower(), _number(ahead["count"].lower()))
     match = _PHRASE.fullmatch(text)
     if match and (bounds := _bounds(match, now)):
         start, stop = bounds
-        # A date is its midnight, as a script expects of 2026-03-01. "After" a period is its end.
-        if (match["link"] or "").lower() == "after":
+        link = (match["link"] or "").lower()
+        if link in _CONTRARY.get(role, ()):
+            raise InvalidInput(f'"{link}" says the opposite of this option. Give only the time.')
+        if match["ago"]:
+            return _shifted(now, match["ago_unit"].lower(), -_number(match["ago"].lower()))
+        if link == "after":
             return stop
-        return max(start, min(stop, now)) if end and not match["date"] else start
+        # A date is its midnight, as a script expects of 2026-03-01.
+        if role is Role.AS_OF and not match["date"] and link not in ("before", "until"):
+            return max(start, min(stop - timedelta(microseconds=1), now))
+        return start
     try:
         return (
             now - times.parse_duration(text) if times.is_duration(text) else times.parse_date(text)
         )
     except InvalidInput as error:
         raise InvalidInput(f"{error} {_ADVICE}") from None
+
+
+def _shifted(now: datetime, unit: str, amount: int) -> datetime:
+    from dateutil.relativedelta import relativedelta
+
+    moved = now.astimezone().replace(tzinfo=None) + relativedelta(**{f"{unit}s": amount})  # type: ignore[arg-type]
+    if moved.year not in times.YEARS:
+        raise InvalidInput(f"The year {moved.year} is out of range. Give a nearer time.")
+    return moved.astimezone(UTC)
 
 
 def _bounds(match: re.Match[str], now: datetime) -> tuple[datetime, datetime] | None:
@@ -105,7 +149,13 @@ def _bounds(match: re.Match[str], now: datetime) -> tuple[datetime, datetime] | 
             inside = local + span(unit, step or 0)
         elif "weekday" in said:
             unit, back = "day", (local.weekday() - _WEEKDAYS.index(said["weekday"])) % 7
-            inside = local - span(unit, back - 7 if step == 1 else back or 7 * (step == -1))
+            if step == 0:
+                back = local.weekday() - _WEEKDAYS.index(said["weekday"])
+            elif step == 1 or (step is None and said.get("link") == "until" and back):
+                back -= 7
+            elif step == -1:
+                back = back or 7
+            inside = local - span(unit, back)
         elif "year" in said:
             unit, inside = "year", local.replace(year=int(said["year"]), day=1)
         else:
@@ -117,6 +167,8 @@ def _bounds(match: re.Match[str], now: datetime) -> tuple[datetime, datetime] | 
                 is_current = step == -1 and _floor(inside, unit) == _floor(local, unit)
                 inside -= span("year", 0 if step == 0 else ahead + is_current)
         start = _floor(inside, unit)
+        if start.year not in times.YEARS:
+            return None
         return start.astimezone(UTC), (start + span(unit)).astimezone(UTC)
     except (ValueError, OverflowError):  # The 30th of February, or 999 years ago.
         return None

@@ -18,7 +18,7 @@ _DURATION = re.compile(
     re.IGNORECASE,
 )
 _LONGEST = timedelta(days=36500)
-_YEARS = range(1970, 2200)
+YEARS = range(1900, 2200)
 _DATE_ADVICE = "Write it as 2026-03-31 or 2026-03-31T14:00:00Z."
 
 
@@ -40,7 +40,7 @@ def parse_date(text: str) -> datetime:
         moment = datetime.fromisoformat(text.strip())
     except ValueError:
         moment = _parse_spelled(text)
-    if moment.year not in _YEARS:
+    if moment.year not in YEARS:
         raise InvalidInput(f"The year {moment.year} is out of range. {_DATE_ADVICE}")
     return moment.astimezone(UTC)
 

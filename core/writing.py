@@ -13,6 +13,7 @@ from memdesk.core.model import (
     AUTOMATIC_REVIEWER,
     Actor,
     Draft,
+    Interval,
     Memory,
     MemoryType,
     Project,
@@ -61,7 +62,7 @@ def write(
     then: Callable[[Change, Memory], None] | None = None,
     wait: bool = True,
 ) -> Written:
-    """Screen and store one memory. `then` runs in the same transaction, if it is new."""
+    """Screen and store one memory. `then` runs in the same transaction, unless it is declined."""
     with desk.database.read() as db:
         screening = desk.guard.screen(db, gate.fields_of(memory))
     with desk.change(actor, wait=wait) as change:
@@ -71,7 +72,7 @@ def write(
         written = add(
             change, memory, screening, memory.project or home, harmless=harmless, proposal=proposal
         )
-        if then and written.memory.id == memory.id:
+        if then and written.outcome is not Outcome.DECLINED:
             then(change, written.memory)
         return replace(written, memory=desk.guard.conceal(change.db, written.memory))
 
@@ -115,17 +116,18 @@ def add(
     if imported:
         memory = replace(memory, source_hash=memories.text_hash(memory.text).hex())
     copies = exact_copies(change, memory)
-    replaced = proposal.target if proposal else None
-    standing_in = (c for c in copies if c.id != replaced and stands_in(change, c, memory, imported))
+    standing_in = (c for c in copies if stands_in(change, c, memory, imported, proposal))
     echoed = None if imported or proposal else echo_of(change, memory)
     if copy := next(standing_in, echoed):
         if proposal and memory.status is Status.PENDING:
             copy = _attach(change, copy, proposal)
+        if finds and not copy.flagged:
+            findings.record_flags(change, copy, finds)
         return _merge(change, copy, memory, finds)
     if memory.status is Status.PENDING:
-        if rejected := tombstones.rejected_as(change.db, memory.text, home):
-            change.log(Action.DECLINED, rejected)
-            return Written(Outcome.DECLINED, memories.get(change.db, rejected, change.now))
+        if rejected := _rejection_of(change, memory, home):
+            change.log(Action.DECLINED, rejected.id)
+            return Written(Outcome.DECLINED, rejected)
         if not imported:
             _require_room(change)
         action = Action.PROPOSED
@@ -140,17 +142,32 @@ def add(
     findings.record_flags(change, memory, finds)
     if proposal and memory.status is Status.PENDING:
         proposals.put(change.db, memory.id, proposal)
-    # A text that a person once retired is not new, so it waits for them whatever the switch says.
-    is_new = not (imported or proposal or memory.valid) and not any(
-        copy.status in RETIRED or copy.flagged for copy in copies
-    )
-    if memory.status is Status.PENDING and is_new and meta.get(change.db, meta.Key.AUTO_APPROVE):
+    is_plain = memory.status is Status.PENDING and not imported and proposal is None
+    if is_plain and meta.get(change.db, meta.Key.AUTO_APPROVE) and _is_new(change, memory, home):
         approved = replace(
             memory, status=Status.ACTIVE, reviewed_by=AUTOMATIC_REVIEWER, reviewed_at=change.now
         )
         memory = memories.update(change, approved, Action.AUTO_APPROVED)
     outcome = Outcome.QUEUED if memory.status is Status.PENDING else Outcome.SAVED
     return Written(outcome, replace(memory, flagged=bool(finds)), finds)
+
+
+def _rejection_of(change: Change, memory: Memory, home: Project | None) -> Memory | None:
+    for memory_id in tombstones.rejected_as(change.db, memory.text, home):
+        rejected = memories.get(change.db, memory_id, change.now)
+        # A fact may have been turned down for its dates, so other dates make another proposal.
+        is_dated = memory.valid and memory.valid != Interval(memory.created_at)
+        if not (is_dated and rejected.valid) or rejected.valid == memory.valid:
+            return rejected
+    return None
+
+
+def _is_new(change: Change, memory: Memory, home: Project | None) -> bool:
+    """Automatic approval is for plain, new memories: no fact, handoff, promotion or revival."""
+    if memory.valid or memory.promoted_from or memory.tier.is_scratch:
+        return False
+    copies = exact_copies(change, replace(memory, project=home))
+    return not any(copy.status in RETIRED or copy.flagged for copy in copies)
 
 
 def _require_room(change: Change) -> None:
@@ -164,16 +181,14 @@ def _require_room(change: Change) -> None:
 
 
 def _attach(change: Change, copy: Memory, proposal: Proposal) -> Memory:
-    """Let a text that is already waiting carry what is now asked with it."""
-    asked = proposals.get(change.db, copy.id)
-    is_same = asked and (asked.kind, asked.target) == (proposal.kind, proposal.target)
-    if copy.status is Status.PENDING and (asked is None or is_same):
-        if asked == proposal:
+    """Give a waiting text the evidence for promoting it. No other request is ever added to one."""
+    if copy.status is Status.PENDING and proposal.kind is Kind.PROMOTION:
+        if proposals.get(change.db, copy.id) == proposal:
             return copy
         proposals.put(change.db, copy.id, proposal)
-        # This counts as a change, so nobody approves it on the strength of what they saw before.
-        return memories.update(change, copy, Action.PROPOSED, detail=proposal.kind)
-    if proposal.kind is Kind.REPLACEMENT:
+        promoted = replace(copy, promoted_from=proposal.target)
+        return memories.update(change, promoted, Action.PROPOSED, detail=proposal.kind)
+    if copy.status is Status.ACTIVE and proposal.kind is Kind.REPLACEMENT:
         raise NotAllowed(
             f"That text is already stored, as {copy.short_id}. Dispute the old memory instead."
         )

@@ -150,7 +150,8 @@ class Cli:
             check=False,
         )
         done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
-        assert "Traceback" not in done.stderr and "hit a bug" not in done.stderr, done.stderr
+        # A traceback of memdesk's own would pass through that folder. One that it relays would not.
+        assert "memdesk/cli" not in done.stderr and "hit a bug" not in done.stderr, done.stderr
         assert expect is None or done.returncode == expect, done.stdout + done.stderr
         return done
 

@@ -16,6 +16,7 @@ from memdesk.tui.activity import ActivityPane
 from memdesk.tui.app import MemdeskApp
 from memdesk.tui.editor import Editor
 from memdesk.tui.facts import FactsPane
+from memdesk.tui.failures import FailuresPane
 from memdesk.tui.review import ReviewPane
 from memdesk.tui.search import SearchPane
 from memdesk.tui.secrets import SecretsPane
@@ -30,6 +31,7 @@ KEY_OWNERS = {
     "secrets": SecretsPane,
     "facts": FactsPane,
     "activity": ActivityPane,
+    "failures": FailuresPane,
     "editor": Editor,
 }
 

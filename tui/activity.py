@@ -41,7 +41,7 @@ class ActivityPane(Pane[Entry]):
 
     def reload(self, focus: Memory | None = None) -> None:
         def loaded(numbers: list[int]) -> None:
-            self.is_loaded = True
+            self.is_loaded, self.is_outdated = True, self.desk.is_undoing
             # At the top, the list follows new events. Further down, the cursor keeps its own.
             follows = self.table.index == 0 or self.table.key not in numbers
             self.table.show(numbers, at=next(iter(numbers), None) if follows else None)

@@ -23,7 +23,6 @@ from memdesk.core import crashes
 from memdesk.core.display import one_line
 from memdesk.core.errors import MemdeskError, ModelUnavailable
 from memdesk.core.model import Draft, Memory
-from memdesk.core.person import Decision
 from memdesk.core.reader import Overview, Reader
 from memdesk.core.store.audit import Position
 from memdesk.core.writing import Outcome, Written
@@ -33,6 +32,7 @@ from memdesk.tui.base import DeskApp
 from memdesk.tui.dialogs import Page, key_bar
 from memdesk.tui.editor import NEW, Editor
 from memdesk.tui.facts import FactsPane
+from memdesk.tui.failures import FailuresPane
 from memdesk.tui.header import Header
 from memdesk.tui.pane import Pane
 from memdesk.tui.review import ReviewPane
@@ -54,7 +54,7 @@ _THEMES = (
 class MemdeskApp(DeskApp):
     TITLE = "memdesk"
     CSS_PATH = "app.tcss"
-    AUTO_FOCUS = "PagedTable, Line, OptionList, Scroller"
+    AUTO_FOCUS = "PagedTable, Line, OptionList, Scroller, .danger"
     HORIZONTAL_BREAKPOINTS = [(0, "-narrow"), (130, "-wide")]
     BINDINGS = [
         Binding("1", "pane(0)", "Review", show=False, tooltip="Go to Review"),
@@ -62,6 +62,7 @@ class MemdeskApp(DeskApp):
         Binding("3", "pane(2)", "Secrets", show=False, tooltip="Go to Secrets"),
         Binding("4", "pane(3)", "Facts", show=False, tooltip="Go to Facts"),
         Binding("5", "pane(4)", "Activity", show=False, tooltip="Go to Activity"),
+        Binding("6", "pane(5)", "Failures", show=False, tooltip="Go to Failures"),
         Binding("slash", "query", "Search", show=False, tooltip="Type a query. Esc leaves the box"),
         Binding("n", "new", "New", show=False, tooltip="Write a new memory"),
         Binding("u", "undo", "Undo", tooltip="Undo your last decision, and then the one before"),
@@ -88,6 +89,7 @@ class MemdeskApp(DeskApp):
             SecretsPane(),
             FactsPane(),
             ActivityPane(),
+            FailuresPane(),
         ]
         self.pane = self.panes[0]
         self._overview: Overview | None = None
@@ -179,7 +181,7 @@ class MemdeskApp(DeskApp):
     def action_new(self) -> None:
         def save(draft: Draft, harmless: Sequence[int]) -> Written:
             assert person
-            return person.remember(draft, harmless)
+            return self.record_new(person.remember(draft, harmless))
 
         def saved(written: Written) -> None:
             verb = "Already stored" if written.outcome is Outcome.DUPLICATE else "Saved"
@@ -187,18 +189,14 @@ class MemdeskApp(DeskApp):
             self.say(f"{verb}: {one_line(written.memory.text, 48)}", "good")
             self.store_changed(written.memory)
 
-        if person := self.pane.writer():
+        if person := self.writer():
             project = self.reader.project_name
             self.push_screen(Editor("New memory", NEW, Draft(text=""), project, save, saved))
 
     def action_undo(self) -> None:
-        def done(undone: tuple[str, Decision]) -> None:
-            summary, decision = undone
-            self.say(f"Undone. {summary}", "good")
-            self.store_changed(next(iter(decision.memories), None))
-
-        if person := self.pane.writer():
-            self.undo(person, done)
+        if person := self.writer():
+            self.pane.is_outdated = True  # Until the cursor is back on what was undone.
+            self.undo(person)
 
     def action_help(self) -> None:
         body = help.help_text(

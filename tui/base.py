@@ -9,11 +9,13 @@ from textual import events
 from textual.app import App
 from textual.widgets import Static
 
+from memdesk.core.display import one_line
 from memdesk.core.errors import MemdeskError, NotAllowed
-from memdesk.core.model import Draft, Memory
+from memdesk.core.model import Draft, Memory, Tier
 from memdesk.core.person import Decision, Person
-from memdesk.core.progress import Progress
+from memdesk.core.progress import EMBEDDING, Progress
 from memdesk.core.reader import Reader
+from memdesk.core.writing import Outcome, Written
 from memdesk.tui.text import Palette, literal
 from memdesk.tui.typeahead import Typeahead
 from memdesk.tui.work import Lane
@@ -38,12 +40,15 @@ class DeskApp(App[None]):
         """Unsaved text, by memory id. It stays in memory, since it may hold a secret."""
         self.tasks: dict[Lane, tuple[str, int, int]] = {}
         self.store_is_empty = False
-        self._undoable: list[tuple[str, Decision]] = []
+        self._undoable: list[tuple[str, Callable[[Person], Memory | None] | None]] = []
+        self._undos_running = 0
+        self._key_at = 0.0
         self._own_versions: dict[tuple[str, int], Memory] = {}
         self._said_at = 0.0
 
     async def on_event(self, event: events.Event) -> None:
         if isinstance(event, events.Key | events.Paste) and not event.is_forwarded:
+            self._key_at = time.monotonic()
             self.typeahead.add(event)
         else:
             await super().on_event(event)
@@ -51,6 +56,16 @@ class DeskApp(App[None]):
     @property
     def person(self) -> Person | None:
         return self.reader if isinstance(self.reader, Person) else None
+
+    @property
+    def is_undoing(self) -> bool:
+        return bool(self._undos_running)
+
+    def writer(self) -> Person | None:
+        """The person, or None after saying why the app is read-only."""
+        if self.person is None:
+            self.say(f"{self.banner} Open memdesk in your own terminal.", "warning")
+        return self.person
 
     def store_changed(self, focus: Memory | None = None) -> None:
         """Read again what is on screen. The app overrides this."""
@@ -72,6 +87,9 @@ class DeskApp(App[None]):
 
         def report(task: str, done: int, total: int) -> None:
             self.tasks[lane] = (task, done, total)
+            # The model would take every core from the keys, so it works in the person's pauses.
+            while task == EMBEDDING and time.monotonic() - self._key_at < 1:
+                time.sleep(0.1)
 
         return report
 
@@ -87,15 +105,46 @@ class DeskApp(App[None]):
         for after in decision.memories:
             if changes.get(after.id, after.change) != after.change:
                 self._own_versions[after.id, changes[after.id]] = after
-        self._undoable.append((summary, decision))
+        self.record_undo(summary, lambda person: next(iter(person.undo(decision).memories), None))
         return decision
 
-    def undo(self, person: Person, done: Callable[[tuple[str, Decision]], None]) -> None:
-        def take_back() -> tuple[str, Decision]:
+    def record_new(self, written: Written) -> Written:
+        """Only purge erases, so undoing a new memory retires it."""
+        summary = f"Saved: {one_line(written.memory.text, 40)}"
+        if written.outcome is Outcome.SAVED and written.memory.tier is not Tier.LOCKED:
+            memory = written.memory
+            self.record_undo(summary, lambda by: by.mark_stale(by.get(memory.id)).memory)
+        else:
+            self.record_final("That save")
+        return written
+
+    def record_undo(self, summary: str, take_back: Callable[[Person], Memory | None]) -> None:
+        self._undoable.append((summary, take_back))
+
+    def record_final(self, what: str) -> None:
+        """So that `u` says so, and does not reach past it to an older decision."""
+        self._undoable.append((what, None))
+
+    def undo(self, person: Person) -> None:
+        def take_back() -> tuple[str, Memory | None]:
             if not self._undoable:
                 raise NotAllowed("There is nothing to undo.")
-            summary, decision = self._undoable.pop()
+            summary, action = self._undoable.pop()
+            if action is None:
+                earlier = " Press u again for the decision before it." if self._undoable else ""
+                raise NotAllowed(f"{summary} cannot be undone.{earlier}")
             self._own_versions.clear()
-            return summary, person.undo(decision)
+            return summary, action(person)
 
-        self.store.run(take_back, done)
+        def done(undone: tuple[str, Memory | None]) -> None:
+            self._undos_running -= 1
+            self.say(f"Undone. {undone[0]}", "good")
+            self.store_changed(undone[1])
+
+        def failed(error: MemdeskError) -> None:
+            self._undos_running -= 1
+            self.complain(error)
+            self.store_changed()
+
+        self._undos_running += 1
+        self.store.run(take_back, done, failed)

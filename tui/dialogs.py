@@ -7,14 +7,15 @@ from rich.text import Text
 from textual import events
 from textual.app import ComposeResult
 from textual.binding import Binding
-from textual.containers import Vertical, VerticalScroll
+from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Input, OptionList, Static
 
-from memdesk.core.display import count, one_line
+from memdesk.core.display import one_line
 from memdesk.core.errors import MemdeskError
 from memdesk.tui.base import DeskApp
+from memdesk.tui.scroller import Scroller
 from memdesk.tui.text import literal
 
 
@@ -38,29 +39,6 @@ class Line(Input):
     def on_paste(self, event: events.Paste) -> None:
         event.prevent_default().stop()
         self.replace(one_line(event.text, 8000), *self.selection)
-
-
-class Scroller(VerticalScroll):
-    """Says in its border how much lies below, so that no part of a text is missed."""
-
-    BINDINGS = [
-        Binding("j", "scroll_down", show=False),
-        Binding("k", "scroll_up", show=False),
-    ]
-    HOW_TO_SCROLL = ""
-
-    def on_mount(self) -> None:
-        self.watch(self, "virtual_size", self._count_rest)
-        self.watch(self, "scroll_y", self._count_rest)
-
-    def on_resize(self) -> None:
-        self._count_rest()
-
-    def _count_rest(self) -> None:
-        rest = self.virtual_size.height - self.size.height - round(self.scroll_y)
-        more = f"↓ {count(rest, 'more line')}{self.HOW_TO_SCROLL}" if rest > 0 else None
-        if self.border_subtitle != more:
-            self.border_subtitle = more
 
 
 class Prompt(ModalScreen[None]):
@@ -145,8 +123,8 @@ class Confirm(ModalScreen[bool]):
         self._heading, self._body = title, body
 
     def compose(self) -> ComposeResult:
-        with Scroller(classes="dialog danger") as dialog:
-            dialog.border_title = Content(one_line(self._heading))
+        with box(self._heading, "dialog danger") as dialog:
+            dialog.can_focus = True
             yield Static(self._body)
         yield key_bar()
 
@@ -161,7 +139,7 @@ class Page(ModalScreen[None]):
         self._heading, self._body = title, body
 
     def compose(self) -> ComposeResult:
-        with Scroller(classes="page framed" if self._heading else "page") as page:
-            page.border_title = Content(one_line(self._heading or ""))
-            yield Static(self._body)
+        page = Scroller(self._body, "page framed" if self._heading else "page")
+        page.border_title = Content(one_line(self._heading or ""))
+        yield page
         yield key_bar()

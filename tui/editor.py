@@ -45,7 +45,7 @@ class Editor(ModalScreen[None], Generic[Saved]):
         self._save, self._saved = save, saved
         self._is_resumed = subject in self.desk.drafts
         self._draft = self.desk.drafts.pop(subject, draft)
-        self._keeps_draft = subject == NEW
+        self._original = draft
         self._is_saving = False
         self._attempt: Draft | None = None
         self._refused: tuple[Find, ...] = ()
@@ -76,7 +76,11 @@ class Editor(ModalScreen[None], Generic[Saved]):
             with Horizontal(classes="fields"):
                 yield Label("tags")
                 yield Line(self._tags_line, "separated by commas")
-            hint = "Your unsaved draft is back." if self._is_resumed else ""
+            hint = (
+                "Your unsaved draft is back. Empty it and press Esc to drop it."
+                if self._is_resumed
+                else ""
+            )
             yield Static(hint, classes="hint")
         yield key_bar()
 
@@ -97,7 +101,7 @@ class Editor(ModalScreen[None], Generic[Saved]):
 
     def action_cancel(self) -> None:
         typed = self._typed()
-        if self._keeps_draft and typed.text.strip() and not self._is_saving:
+        if typed.text.strip() and typed.text != self._original.text and not self._is_saving:
             self.desk.drafts[self._subject] = typed
             self.desk.say("Not saved. The draft is kept until you quit.")
         self.dismiss()
@@ -132,7 +136,7 @@ class Editor(ModalScreen[None], Generic[Saved]):
         self._saved(result)
 
     def _failed(self, error: MemdeskError) -> None:
-        self._is_saving, self._keeps_draft = False, True
+        self._is_saving = False
         self.desk.store_changed()
         if not self.is_active:
             self.desk.drafts[self._subject] = self._attempt or self._draft

@@ -17,7 +17,7 @@ from memdesk.core.facts.queries import Fact, Question
 from memdesk.core.facts.statement import Statement, fold
 from memdesk.core.model import Interval, Memory
 from memdesk.core.person import Decision, Person
-from memdesk.core.time_phrases import parse_moment
+from memdesk.core.time_phrases import Role, parse_moment
 from memdesk.tui.dialogs import Prompt
 from memdesk.tui.pane import Pane
 from memdesk.tui.table import Row
@@ -52,6 +52,7 @@ class FactsPane(Pane[Fact]):
     def reload(self, focus: Memory | None = None) -> None:
         def loaded(versions: list[Fact]) -> None:
             self._versions, self.is_loaded = versions, True
+            self.is_outdated = self.desk.is_undoing
             before = self.table.current
             self._listed = {fact.memory.row: fact for fact in versions if fact.was_believed}
             # Moving a clock swaps one version for another, and the cursor follows the topic.
@@ -68,11 +69,12 @@ class FactsPane(Pane[Fact]):
             self.set_title(
                 f"Believed {day(as_of) if as_of else 'now'}",
                 f"true {day(valid_at) if valid_at else 'now'}",
-                count(sum(fact.was_true for fact in self._listed.values()), "fact"),
+                count(sum(fact.was_true for fact in self._listed.values()), "holds", "hold"),
                 question.subject,
             )
 
         question = self._question
+        self.is_outdated |= question != self._answered
         self.desk.store.run(
             lambda: self.desk.reader.timeline(question), loaded, replaces=self.TITLE
         )
@@ -112,6 +114,8 @@ class FactsPane(Pane[Fact]):
         return title, Text("\n").join(blocks)
 
     def when_empty(self) -> tuple[str, str]:
+        if self._question.subject and not (self._versions or self._question.as_of):
+            return "No such subject", "f changes the subject. Esc shows them all."
         if self._question != Question():
             return "Nothing was believed", "] moves to a later belief. Esc goes back to now."
         return "No facts yet", (
@@ -121,8 +125,8 @@ class FactsPane(Pane[Fact]):
 
     def action_set_clock(self, believed: bool) -> None:
         def accept(typed: str, prompt: Prompt) -> None:
-            now = self.desk.reader.now()
-            self._move(believed, parse_moment(typed, now, end=believed) if typed.strip() else None)
+            now, role = self.desk.reader.now(), Role.AS_OF if believed else Role.POINT
+            self._move(believed, parse_moment(typed, now, role) if typed.strip() else None)
             prompt.close()
 
         title = "What was believed at" if believed else "What was true at"
@@ -148,7 +152,9 @@ class FactsPane(Pane[Fact]):
         def accept(person: Person, typed: str, prompt: Prompt) -> None:
             words, start, end = split_dates(typed, person.now())
             claim = Claim(statement=Statement.require(words), valid_from=start, valid_to=end)
-            self._save(prompt, "Asserted", lambda: person.assert_fact(claim).memory)
+            self._save(
+                prompt, "Asserted", lambda: self.desk.record_new(person.assert_fact(claim)).memory
+            )
 
         if person := self.writer():
             current = self.table.current

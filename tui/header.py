@@ -20,11 +20,12 @@ class Header(Widget):
         counts = {"Review": overview.waiting, "Secrets": overview.findings} if overview else {}
         tabs = Text()
         for number, title in enumerate(titles, 1):
-            label = f"{number} {title}" + (f" {counts[title]:,}" if counts.get(title) else "")
+            label = f"{number} {title}" + (f"·{counts[title]:,}" if counts.get(title) else "")
             if title == current:
                 tabs.append(f"[{label}]", f"bold {palette.accent}")
             else:
-                tabs.append(f" {label} ", palette.quiet)
+                tabs.append(label if tabs.plain else f" {label}", palette.quiet)
+            tabs.append(" ")
         notes = {"auto-approve ": overview and overview.auto_approve, "demo ": self._is_demo}
         warnings = Text(
             "".join(note for note, applies in notes.items() if applies), palette.warning
@@ -36,9 +37,9 @@ class Header(Widget):
 
     def render(self) -> Text:
         """When the line is short, the program's name goes first, and then the project's start."""
-        room = self.size.width - self._tabs.cell_len - self._warnings.cell_len - 2
-        name = Text(" memdesk " if room - len(self._scope) >= 9 else "", "bold")
+        room = self.size.width - self._tabs.cell_len - self._warnings.cell_len - 1
+        name = Text(" memdesk  " if room - len(self._scope) >= 10 else "", "bold")
         scope = self._scope if len(self._scope) <= room else "…" + self._scope[1 - room :]
         right = Text.assemble(self._warnings, scope if room > 2 else "", " ")
-        gap = " " * max(1, self.size.width - name.cell_len - self._tabs.cell_len - right.cell_len)
+        gap = " " * max(0, self.size.width - name.cell_len - self._tabs.cell_len - right.cell_len)
         return Text.assemble(name, self._tabs, gap, right, no_wrap=True, overflow="crop")

@@ -150,7 +150,7 @@ class MemoryPane(Pane[Item]):
 
     def set_filter(self, line: str) -> None:
         self.filters = parse_filters(line, self.desk.reader.now())
-        self.filter_line = line.strip()
+        self.filter_line, self.is_outdated = line.strip(), True
         self.reload()
 
     def action_history(self) -> None:

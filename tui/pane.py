@@ -7,15 +7,15 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.content import Content
-from textual.widgets import Static
 
-from memdesk.core.display import one_line
+from memdesk.core.display import count, one_line
 from memdesk.core.erasure import Erasure
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import SHORT_ID, Memory
 from memdesk.core.person import Person
 from memdesk.tui.base import DeskApp
-from memdesk.tui.dialogs import Confirm, Scroller
+from memdesk.tui.dialogs import Confirm
+from memdesk.tui.scroller import Scroller
 from memdesk.tui.table import PagedTable, Row
 from memdesk.tui.text import literal, paragraphs
 
@@ -26,9 +26,8 @@ class Detail(Scroller):
     HOW_TO_SCROLL = ": tab, then ↓"
 
     def __init__(self) -> None:
-        self._body = Static()
         self._shown: tuple[object, str, Text] | None = None
-        super().__init__(self._body)
+        super().__init__()
 
     def show(self, subject: object, title: str, body: Text) -> None:
         if self._shown == (subject, title, body):
@@ -37,7 +36,7 @@ class Detail(Scroller):
             self.scroll_home(animate=False, immediate=True)
         self._shown = (subject, title, body)
         self.border_title = Content(one_line(title))
-        self._body.update(body)
+        self.set_text(body)
 
 
 class Pane(Vertical, Generic[Item]):
@@ -48,6 +47,8 @@ class Pane(Vertical, Generic[Item]):
         self.table = PagedTable(self._read_page, self.row, self.selected)
         self.detail = Detail()
         self.is_loaded = False
+        self.is_outdated = False
+        """The person has asked for another list, and the one on screen is not it yet."""
 
     @property
     def desk(self) -> DeskApp:
@@ -98,10 +99,11 @@ class Pane(Vertical, Generic[Item]):
             self.table.border_title = title
 
     def writer(self) -> Person | None:
-        """The person, or None after saying why the app is read-only."""
-        if self.desk.person is None:
-            self.desk.say(f"{self.desk.banner} Open memdesk in your own terminal.", "warning")
-        return self.desk.person
+        """The person, or None after saying why they cannot act on the selected item."""
+        if self.is_outdated:
+            self.desk.say("The list was still changing, so that key did nothing.", "warning")
+            return None
+        return self.desk.writer()
 
     def failed(self, error: MemdeskError) -> None:
         self.desk.complain(error)
@@ -117,6 +119,7 @@ class Pane(Vertical, Generic[Item]):
                 remains.append(f"A copy remains in {copies}: purge that too.")
             if erasure.backups:
                 remains.append(f"Still in the backup {', '.join(map(str, erasure.backups))}.")
+            self.desk.record_final("Erasing")
             self.desk.say(" ".join([f"{verb}.", *remains]), "warning" if remains else "good")
             self.desk.store_changed()
 
@@ -131,6 +134,18 @@ class Pane(Vertical, Generic[Item]):
         warning = Text("Its text and earlier texts are erased from every file. There is no undo.")
         body = paragraphs(Text(one_line(memory.text, 200)), warning)
         self.app.push_screen(Confirm(f"Purge {memory.short_id}?", body), answered)
+
+    def ask_to_purge_runs(
+        self, person: Person, evidence_id: str, about: str, runs: int, all_projects: bool = True
+    ) -> None:
+        def answered(yes: bool | None) -> None:
+            if yes:
+                evidence = person.evidence(all_projects=all_projects)
+                self.erase("Purged", lambda: person.purge_runs(evidence.named(evidence_id)))
+
+        warning = f"This erases {count(runs, 'captured run')} from every file. There is no undo."
+        body = paragraphs(Text(one_line(about, 200)), Text(warning))
+        self.app.push_screen(Confirm(f"Purge {evidence_id[:SHORT_ID]}?", body), answered)
 
     def _read_page(self, keys: Sequence[int]) -> Mapping[int, Item]:
         try:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from rich.text import Text
 from textual.binding import Binding
 
-from memdesk.core.descriptions import evidence, provenance
+from memdesk.core.descriptions import evidence, origins, provenance
 from memdesk.core.display import one_line
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import Memory, Status
@@ -80,11 +80,13 @@ class ReviewPane(MemoryPane[Memory]):
     def reload(self, focus: Memory | None = None) -> None:
         def loaded(rows: list[int]) -> None:
             waiting = set(rows) - self._deciding
+            if filters != self._shown_filters and self._marked.keys() - waiting:
+                self.desk.say("Marks outside the filter were dropped.", "warning")
             self._marked = {row: it for row, it in self._marked.items() if row in waiting}
             last = [row for row in self._skipped if row in waiting]
             first = waiting.difference(last)
             self._compared.clear()
-            self.is_loaded = True
+            self.is_loaded, self.is_outdated = True, self.desk.is_undoing
             is_own = self._focus is not None or filters != self._shown_filters
             at, self._focus, self._shown_filters = self._focus, None, filters
             self.table.show([row for row in rows if row in first] + last, at=at, by_person=is_own)
@@ -121,12 +123,13 @@ class ReviewPane(MemoryPane[Memory]):
         palette, now = self.desk.palette, self.desk.reader.now()
         request = self._requests.get(item.row)
         advice = evidence(request.advice, now) if request and request.advice else []
+        sources = origins(self.desk.reader.evidence().behind(item))
         related = self._others(item)
         replaceable = next((each for each in related if each.can_be_replaced), None)
         return self.title_of(item), text.paragraphs(
             text.literal(item.text),
             comparisons.request(item, request, now, palette) if request and not advice else None,
-            text.facts([*advice, *provenance(item, now)], palette),
+            text.facts([*advice, *sources, *provenance(item, now)], palette),
             *(
                 comparisons.related(item, each, each is replaceable, now, palette)
                 for each in related

@@ -8,7 +8,7 @@ from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.widgets import Label
 
-from memdesk.core.descriptions import provenance, standing
+from memdesk.core.descriptions import origins, provenance, standing
 from memdesk.core.display import count, one_line
 from memdesk.core.model import Memory, Status, Tier
 from memdesk.core.search.results import Hit, Results
@@ -82,6 +82,7 @@ class SearchPane(MemoryPane[Hit]):
         reader, query = self.desk.reader, self.box.value
         filters, everywhere, retired = self.filters, self._all_projects, self._retired
         question = (query, filters)
+        self.is_outdated |= self.is_loaded and question != self._answered
         self._focus = focus.row if focus else self._focus
 
         def search() -> Results:
@@ -103,6 +104,7 @@ class SearchPane(MemoryPane[Hit]):
             rows = [h.memory.row for h in answer.hits] if isinstance(answer, Results) else answer
             at = self._focus if question == self._answered else next(iter(rows), None)
             self._answered, self._focus, self.is_loaded = question, None, True
+            self.is_outdated = self.desk.is_undoing
             self.table.show(rows, at=at)
 
         if query.strip():
@@ -137,7 +139,8 @@ class SearchPane(MemoryPane[Hit]):
     def describe(self, item: Hit) -> tuple[str, Text]:
         palette, memory = self.desk.palette, item.memory
         body = text.highlighted(memory.text, item.terms, palette)
-        facts = text.facts(provenance(memory, self.desk.reader.now()), palette)
+        sources = origins(self.desk.reader.evidence().behind(memory))
+        facts = text.facts([*sources, *provenance(memory, self.desk.reader.now())], palette)
         why = None
         if item.reasons:
             heading = Text(

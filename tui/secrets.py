@@ -20,6 +20,8 @@ _NEXT_STEPS = {
     "If it is no secret, H declares it harmless.",
     State.FLAGGED: "Rotate it if it is live: its author has seen it. Then c clears the flag, "
     "or D purges the memory.",
+    State.CAPTURED: "Rotate it if it is live: it was on a screen, or in an agent's context. "
+    "Then c clears this item, or D purges the latest run that had it.",
     State.REFUSED: "Rotate it if it is live: its author has seen it. Then c clears this item. "
     "If it is no secret, write the memory yourself with n, and say so there.",
 }
@@ -42,7 +44,7 @@ class SecretsPane(Pane[Finding]):
     def reload(self, focus: Memory | None = None) -> None:
         def loaded(findings: list[Finding]) -> None:
             self._findings = {finding.row: finding for finding in findings}
-            self.is_loaded = True
+            self.is_loaded, self.is_outdated = True, self.desk.is_undoing
             self.table.show(list(self._findings))
             self.set_title(f"Open: {len(findings):,}")
 
@@ -109,6 +111,9 @@ class SecretsPane(Pane[Finding]):
 
     def action_purge(self) -> None:
         if (finding := self.table.current) and (person := self.writer()):
+            if finding.run:
+                self.ask_to_purge_runs(person, finding.run, finding.find.excerpt, 1)
+                return
             if finding.memory is None:
                 self.desk.say("Nothing was stored, so there is nothing to purge. c clears it.")
                 return
@@ -118,10 +123,18 @@ class SecretsPane(Pane[Finding]):
                 self.failed(error)
 
     def action_clear(self) -> None:
-        self._act("Cleared.", Person.clear)
+        def clear(person: Person, finding: Finding) -> None:
+            person.clear(finding)
+            self.desk.record_final("Clearing a finding")
+
+        self._act("Cleared.", clear)
 
     def action_harmless(self) -> None:
-        self._act("That value now counts as harmless.", Person.declare_harmless)
+        def declare(person: Person, finding: Finding) -> None:
+            declared = person.declare_harmless(finding)
+            self.desk.record_undo("Declared harmless", lambda by: by.withdraw_harmless(declared))
+
+        self._act("That value now counts as harmless.  (u undoes)", declare)
 
     def _act(self, outcome: str, act: Callable[[Person, Finding], None]) -> None:
         def done(_: None) -> None:

@@ -2,11 +2,15 @@
 
 import codecs
 import os
+import re
 import select
 import signal
 
+from textual import events
 from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
+
+_ESCAPE_THEN_KEY = re.compile(r"\x1b[0-9a-zA-NQ-Z/?][ -~]{0,30}")
 
 
 class SturdyDriver(LinuxDriver):
@@ -27,7 +31,11 @@ class SturdyDriver(LinuxDriver):
                     # The system may send no signal, or the one that it sends may be ignored.
                     os.kill(os.getpid(), signal.SIGHUP)
                     return
-                if text := decode(typed):
+                text = decode(typed)
+                if _ESCAPE_THEN_KEY.fullmatch(text):  # Textual would read Alt, which nothing uses.
+                    self.process_message(events.Key("escape", "\x1b"))
+                    text = text[1:]
+                if text:
                     for event in parser.feed(text):
                         self.process_message(event)
             for event in parser.tick():

@@ -10,6 +10,8 @@ from platformdirs import user_config_path
 
 from memdesk.core.model import Choice
 
+_BASH = {"matcher": "Bash"}
+
 
 class Client(Choice):
     CLAUDE_CODE = "claude_code"
@@ -48,12 +50,14 @@ def entries(client: Client, program: str, options: Sequence[str] = ()) -> list[E
             moved = os.environ.get("CLAUDE_CONFIG_DIR")
             folder = Path(moved).expanduser() if moved else home / ".claude"
             command = shlex.join([program, "hook", *options])
-            hook: dict[str, object] = {
-                "hooks": [{"type": "command", "command": command, "timeout": 20}]
-            }
+            hook = {"hooks": [{"type": "command", "command": command, "timeout": 20}]}
+            events = {"SessionStart": {}, "PostToolUse": _BASH, "PostToolUseFailure": _BASH}
             return [
                 server((folder if moved else home) / ".claude.json", "mcpServers", type="stdio"),
-                Entry(folder / "settings.json", ("hooks", "SessionStart"), None, hook),
+                *(
+                    Entry(folder / "settings.json", ("hooks", event), None, {**matcher, **hook})
+                    for event, matcher in events.items()
+                ),
             ]
         case Client.CODEX:
             folder = Path(os.environ.get("CODEX_HOME") or home / ".codex").expanduser()

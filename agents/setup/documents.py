@@ -73,7 +73,11 @@ def with_entry(entry: Entry, text: str) -> str:
     return appended
 
 
-def without_entry(entry: Entry, text: str, key: str | int) -> str:
+def without_entry(entry: Entry, text: str, key: str | int, value: Any) -> str:
+    hooks = value.get("hooks") if entry.key is None and isinstance(value, dict) else None
+    if isinstance(hooks, list) and len(hooks) > 1:  # The user has put hooks of their own beside it.
+        ours = next(at for at, hook in enumerate(hooks) if _OUR_HOOK.search(str(hook)))
+        return jsonc.remove(text, (*entry.path, key, "hooks", ours))
     if not _is_toml(entry):
         return jsonc.remove(text, (*entry.path, key))
     import tomlkit

@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -39,57 +40,76 @@ class Step:
 
 
 def install(client: Client, program: str, options: Sequence[str], dry_run: bool) -> list[Step]:
-    receipts = _receipts()
-    planned: list[tuple[Entry, Step, dict[str, object] | None]] = []
-    for entry in entries(client, program, options):
-        before = documents.read(entry)
-        present = documents.locate(entry, before)
-        receipt = receipts.get(entry.place)
-        if present and present[1] == entry.value:
-            planned.append((entry, Step(entry.file, before, before, "already set up"), None))
-        elif present and (receipt is None or receipt["value"] != present[1]):
-            remark = "has a memdesk entry of your own, which was kept"
-            planned.append((entry, Step(entry.file, before, before, remark), None))
-        else:
-            clean = _without(entry, before, receipt) if present else before
-            after = documents.with_entry(entry, clean)
-            if documents.locate(entry, after) is None:
-                raise SetupError(f"{entry.file} has an unusual layout. Add memdesk to it by hand.")
-            made = receipt["made"] if present and receipt else _missing(entry.file)
-            receipt = {"value": entry.value, "text": _difference(clean, after), "made": made}
-            planned.append((entry, Step(entry.file, before, after), receipt))
-    for entry, step, receipt in [] if dry_run else planned:
-        if receipt:
+    receipts, planned = _receipts(), []
+    for group in _by_file(entries(client, program, options)):
+        file, before = group[0].file, documents.read(group[0])
+        present = {entry.place: documents.locate(entry, before) for entry in group}
+        own = [e for e in group if (found := present[e.place]) and not _is_ours(e, found, receipts)]
+        wanted = [entry for entry in group if entry not in own]
+        if all((found := present[entry.place]) and found[1] == entry.value for entry in wanted):
+            kept = any(present[entry.place][1] != entry.value for entry in own)  # type: ignore[index]
+            remark = (
+                "has a memdesk entry of your own making, which was kept"
+                if kept
+                else "already set up"
+            )
+            planned.append((group[0], Step(file, before, before, remark)))
+            continue
+        text = _without_all(wanted, before, receipts)
+        for entry in wanted:
+            clean, text = text, documents.with_entry(entry, text)
+            if documents.locate(entry, text) is None:
+                raise SetupError(f"{file} has an unusual layout. Add memdesk to it by hand.")
+            made = receipts[entry.place]["made"] if present[entry.place] else _missing(file)
+            receipt = {"value": entry.value, "text": _difference(clean, text), "made": made}
             receipts[entry.place] = receipt
-            _save(locations.setup_receipts(), json.dumps(receipts, indent=2))
+        planned.append((group[0], Step(file, before, text)))
+    changes = [(entry, step) for entry, step in planned if step.after != step.before]
+    if changes and not dry_run:
+        _save(locations.setup_receipts(), json.dumps(receipts, indent=2))
+        for entry, step in changes:
             _apply(entry, step)
-    return [step for _, step, _ in planned]
+    return [step for _, step in planned]
 
 
 def uninstall(client: Client, dry_run: bool) -> list[Step]:
-    receipts = _receipts()
-    planned = []
-    for entry in entries(client, "memdesk"):
-        before = documents.read(entry)
-        if documents.locate(entry, before) is None:
-            planned.append((entry, Step(entry.file, before, before, "has no memdesk entry")))
-        elif entry.place not in receipts:
+    receipts, planned = _receipts(), []
+    every = entries(client, "memdesk")
+    for group in _by_file(every):
+        before = documents.read(group[0])
+        after = _without_all(
+            [entry for entry in group if entry.place in receipts], before, receipts
+        )
+        remark = "has no memdesk entry"
+        if any(documents.locate(entry, after) for entry in group):
             remark = "has a memdesk entry that setup did not write. Remove that one by hand"
-            planned.append((entry, Step(entry.file, before, before, remark)))
-        else:
-            after = _without(entry, before, receipts[entry.place])
-            planned.append((entry, Step(entry.file, before, after)))
-    made = []
-    for entry, step in [] if dry_run else planned:
-        if step.after != step.before:
-            _apply(entry, step)
-        if receipt := receipts.pop(entry.place, None):
-            made += [Path(path) for path in receipt["made"]]
-            _save(locations.setup_receipts(), json.dumps(receipts, indent=2))
-    for path in sorted(made, reverse=True):
-        with suppress(OSError):  # What the user has put to use since then stays.
-            path.unlink() if path.is_file() and not path.stat().st_size else path.rmdir()
+        planned.append((group[0], Step(group[0].file, before, after, remark * (after == before))))
+    spent = [receipts.pop(entry.place) for entry in every if entry.place in receipts]
+    if spent and not dry_run:
+        for entry, step in planned:
+            if step.after != step.before:
+                _apply(entry, step)
+        _save(locations.setup_receipts(), json.dumps(receipts, indent=2))
+        for path in sorted({Path(path) for each in spent for path in each["made"]}, reverse=True):
+            with suppress(OSError):  # What the user has put to use since then stays.
+                path.unlink() if path.is_file() and not path.stat().st_size else path.rmdir()
     return [step for _, step in planned]
+
+
+def _by_file(every: Sequence[Entry]) -> list[list[Entry]]:
+    return [list(group) for _, group in groupby(every, key=lambda entry: entry.file)]
+
+
+def _is_ours(entry: Entry, found: tuple[str | int, Any], receipts: dict[str, Any]) -> bool:
+    return bool(entry.place in receipts and receipts[entry.place]["value"] == found[1])
+
+
+def _without_all(ours: Sequence[Entry], text: str, receipts: dict[str, Any]) -> str:
+    # Last in, first out: a later entry may sit inside what an earlier one brought.
+    for entry in reversed(ours):
+        if documents.locate(entry, text):
+            text = _without(entry, text, receipts[entry.place])
+    return text
 
 
 def check(store: Path, default_store: Path) -> Iterator[Check]:
@@ -108,7 +128,7 @@ def check(store: Path, default_store: Path) -> Iterator[Check]:
         elif missing:
             yield Check(str(client), Level.FAILED, f"It starts {missing[0]}, which is gone. {fix}")
         elif not all(found):
-            yield Check(str(client), Level.WARNING, f"Its server or its hook is missing. {fix}")
+            yield Check(str(client), Level.WARNING, f"Its server or a hook is missing. {fix}")
         elif others := {each.resolve() for each in stores} - {store.resolve()}:
             yield Check(str(client), Level.WARNING, f"It uses another store, {min(others)}. {fix}")
         else:
@@ -131,7 +151,7 @@ def _without(entry: Entry, text: str, receipt: Any) -> str:
     """Cut out exactly what was inserted. If the file was rewritten since, cut out the entry."""
     present = documents.locate(entry, text)
     assert present
-    structural = documents.without_entry(entry, text, present[0])
+    structural = documents.without_entry(entry, text, *present)
     with suppress(SetupError):
         exact = text.replace(receipt["text"], "", 1)
         if _pruned(documents.parse(entry, exact)) == _pruned(documents.parse(entry, structural)):

@@ -44,6 +44,8 @@ class ImportReport:
     waiting: int = 0
     """How many of those added await review."""
     masked: int = 0
+    carried: int = 0
+    """How many went into use on an export's word."""
     skipped: int = 0
     refused: int = 0
     failed: int = 0
@@ -158,6 +160,8 @@ class _Import:
         self.count("added" if stored else "skipped")
         if stored and stored.status is Status.PENDING:
             self.count("waiting")
+        if stored and entry.keeps_state and stored.status is Status.ACTIVE:
+            self.count("carried")
         if stored and entry.screening.kinds:
             self.count("masked")
 
@@ -185,7 +189,8 @@ def import_lines(
         if isinstance(record, Record) and record.value("record") == "export":
             if record.value("format") != EXPORT_FORMAT:
                 raise InvalidInput("A newer memdesk wrote this export. Upgrade memdesk.")
-            run.is_export = True
+            # Only a file that is an export from its first line on carries its decisions.
+            run.is_export = run.is_export or not (batch or run.counts)
             continue
         try:
             if isinstance(record, InvalidInput):

@@ -8,6 +8,9 @@ from datetime import datetime
 
 from memdesk.core import limits, times
 from memdesk.core.errors import InvalidInput
+from memdesk.core.evidence.failures import Failure
+from memdesk.core.evidence.remedies import Remedy
+from memdesk.core.evidence.runs import Run
 from memdesk.core.facts.queries import Fact
 from memdesk.core.facts.statement import Statement
 from memdesk.core.guard.gate import Find, SecretRefused
@@ -90,6 +93,26 @@ def of_fact(fact: Fact) -> Json:
         **_interval("valid", fact.valid),
         **_interval("believed", fact.believed),
         "scope": fact.memory.scope,
+    }
+
+
+def of_run(run: Run) -> Json:
+    same = ("id", "origin", "author", "folder", "command", "exit_code", "seconds", "failure")
+    fields: Json = {name: getattr(run, name) for name in (*same, "compacted_by", "scope")}
+    return fields | {"at": times.iso(run.at)}
+
+
+def of_failure(failure: Failure, remedies: list[Remedy]) -> Json:
+    return {
+        "id": failure.id,
+        "count": failure.count,
+        "headline": failure.latest.headline,
+        "command": failure.latest.command,
+        "last_at": times.iso(failure.latest.at),
+        "lessons": [{"id": lesson.id, "text": lesson.text} for lesson in failure.lessons],
+        "pending_lessons": failure.waiting,
+        "helped": [asdict(remedy) for remedy in remedies],
+        **({"reason": failure.why} if failure.why else {}),
     }
 
 

@@ -3,7 +3,7 @@
 import json
 import sqlite3
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from datetime import datetime
 
 from memdesk.core.facts.clocks import holds
@@ -57,8 +57,10 @@ def timeline(
     """Every version that was ever believed, each marked with how it stands on the two clocks."""
     names = None
     if question.subject:
-        links = timeline(db, view, now, replace(question, subject=None, predicate=ALIAS), conceal)
-        names = names_of(question.subject, [link for link in links if link.was_believed])
+        links = timeline(db, view, now, Question(predicate=ALIAS, as_of=question.as_of), conceal)
+        names = names_of(
+            question.subject, [link for link in links if link.was_believed and link.was_true]
+        )
     as_of = question.as_of or now
     rule, parameters = visibility.scope(view)
     rows = db.execute(
@@ -95,7 +97,7 @@ def names_of(name: str, links: list[Fact]) -> set[str]:
 
 
 def entities(believed: list[Fact]) -> list[Entity]:
-    links = [fact for fact in believed if fold(fact.statement.predicate) == ALIAS]
+    links = [f for f in believed if f.was_true and fold(f.statement.predicate) == ALIAS]
     groups = _groups(links)
     spelling = {fold(link.statement.value): link.statement.value for link in links}
     aliased = set(spelling)

@@ -10,11 +10,11 @@ from memdesk.core.errors import InvalidInput
 ALIAS = "alias"
 """The predicate that gives an entity another name."""
 
-_SHAPE = re.compile(r"([^\n]+?) / ([^\n]+?): (.+)", re.DOTALL)
+_SHAPE = re.compile(r"([^\n]{1,300}?) / ([^\n]{1,300}?): (.+)", re.DOTALL)
 
 
 def fold(name: str) -> str:
-    return " ".join(name.casefold().split())
+    return " ".join(name.encode(errors="replace").decode().casefold().split())
 
 
 @dataclass(frozen=True)

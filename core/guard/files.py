@@ -54,8 +54,8 @@ def _scan(desk: Desk, file: Path) -> FileScan:
     text = raw.decode(json.detect_encoding(raw), errors="replace")
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     with desk.database.read() as db:
-        spans = desk.guard.screen(db, {"text": text}).spans.get("text", ())
-    located = enumerate(locate(text, spans), 1)
+        screening = desk.guard.screen(db, {"text": text})
+    located = enumerate(locate(text, screening.spans.get("text", ()), screening.kinds), 1)
     return FileScan(
         file,
         tuple(Find(n, span.kind, "text", line, excerpt) for n, (span, line, excerpt) in located),

@@ -4,7 +4,7 @@ import hashlib
 import sqlite3
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from enum import StrEnum
 
@@ -22,6 +22,7 @@ class State(StrEnum):
     FOUND = "found"
     FLAGGED = "flagged"
     REFUSED = "refused"
+    CAPTURED = "captured"
 
     @property
     def meaning(self) -> str:
@@ -29,6 +30,7 @@ class State(StrEnum):
             State.FOUND: "The value is still in the store, though hidden wherever it is shown.",
             State.FLAGGED: "The value was masked before the memory was stored. "
             "The memory cannot be kept for good until the flag is cleared.",
+            State.CAPTURED: "The value was masked before the command and its output were stored.",
             State.REFUSED: "The write was refused, and the value never reached the store.",
         }[self]
 
@@ -45,6 +47,7 @@ class Finding:
     scope: str
     at: datetime
     times: int
+    run: str | None
 
     @property
     def short_id(self) -> str:
@@ -76,6 +79,24 @@ def record_flags(change: Change, memory: Memory, finds: Sequence[Find]) -> None:
         change.log(Action.SECRET_FLAGGED, memory.id, detail=_kinds(finds))
     for find in finds[:_MOST_PER_WRITE]:
         _add(change, uuid.uuid4().hex, State.FLAGGED, find, memory, memory.project)
+
+
+def record_captured(
+    change: Change, run: str, program: str, project: Project | None, finds: Sequence[Find]
+) -> None:
+    """One item for a program and a project, or one that prints a key would fill the report."""
+    if not finds:
+        return
+    where, origin = "state = ? AND origin = ? AND project IS ?", f"captured from {program}"
+    key = (State.CAPTURED, origin, project and project.id)
+    earlier = change.db.execute(f"SELECT id, times FROM findings WHERE {where}", key).fetchone()
+    finding_id, times = earlier or (uuid.uuid4().hex, 0)
+    change.db.execute("DELETE FROM findings WHERE id = ?", (finding_id,))
+    kinds = list(dict.fromkeys(find.kind for find in finds))
+    summary = replace(finds[0], kind=", ".join(kinds[:3]) + (", …" if kinds[3:] else ""))
+    _add(change, finding_id, State.CAPTURED, summary, None, project, origin)
+    update = "UPDATE findings SET times = ?, run = ? WHERE id = ?"
+    change.db.execute(update, (times + 1, run, finding_id))
 
 
 def record_found(change: Change, memory: Memory, finds: Sequence[Find]) -> None:
@@ -137,7 +158,7 @@ def _add(
     where = (memory and memory.id, find.field, find.line, find.number, origin, find.excerpt)
     who = (author.name, project and project.id, change.now.timestamp())
     change.db.execute(
-        "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
+        "INSERT INTO findings VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1, NULL)",
         (finding_id, state, find.kind, *where, *who),
     )
 
@@ -160,6 +181,7 @@ def _select(db: sqlite3.Connection, where: str, *parameters: object) -> list[Fin
             row["scope"] or "global",
             datetime.fromtimestamp(row["at"], UTC),
             row["times"],
+            row["run"],
         )
         for row in rows
     ]

@@ -6,16 +6,19 @@ import sqlite3
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
+from memdesk.core.display import count
 from memdesk.core.errors import InvalidInput, Refused
 from memdesk.core.facts.statement import Statement
 from memdesk.core.guard.detection import Detector
 from memdesk.core.guard.spans import Span, mask
 from memdesk.core.model import Memory
+from memdesk.core.store import memories
 from memdesk.core.store.audit import Action, Change
 
 # A shorter value would also be found, by chance, inside ordinary words.
 _SHORTEST_REPEAT = 6
 _BEFORE, _AFTER = 36, 20
+_MOST_VALUES_BLANKED = 300
 # An excerpt is kept even when the write is refused, so it drops whatever could be a second secret
 # that the rules missed: long words with a digit, and very long ones.
 _OPAQUE = re.compile(r"(?<![^\s=:'\"`,/@])(?=[^\s=:'\"`,/@]*\d)[^\s=:'\"`,/@]{6,}|[A-Za-z]{18,}")
@@ -67,7 +70,7 @@ class Screening:
         found = []
         for name, spans in self.spans.items():
             text = self.fields[name]
-            for span, line, excerpt in locate(text, spans):
+            for span, line, excerpt in locate(text, spans, self.kinds):
                 if number := numbers.pop(text[span.start : span.end], None):
                     found.append(Find(number, span.kind, name, line, excerpt))
         return found
@@ -130,7 +133,13 @@ class Guard:
         """The memory as it may be shown, while a secret that a rescan found is still stored."""
         if not memory.exposed:
             return memory
-        return with_fields(memory, self.screen(db, fields_of(memory)).masked)
+        return with_fields(memory, self.screen_stored(db, memory).masked)
+
+    def screen_stored(self, db: sqlite3.Connection, memory: Memory) -> Screening:
+        """With its earlier texts, since one of those may be what gives a value away."""
+        earlier = enumerate(memories.revisions(db, memory.id), 1)
+        revisions = {revision_field(position): each.text for position, each in earlier}
+        return self.screen(db, fields_of(memory) | revisions)
 
 
 def admit(change: Change, screening: Screening, harmless: Sequence[int], refuse: bool) -> Screening:
@@ -147,9 +156,19 @@ def admit(change: Change, screening: Screening, harmless: Sequence[int], refuse:
     return rest
 
 
-def declare_harmless(change: Change, value: str, kind: str, memory: str | None = None) -> None:
+def declare_harmless(change: Change, value: str, kind: str, memory: str | None = None) -> bytes:
     change.db.execute("INSERT OR IGNORE INTO harmless VALUES (?)", (_digest(value),))
     change.log(Action.DECLARED_HARMLESS, memory, detail=kind)
+    return _digest(value)
+
+
+def withdraw_harmless(change: Change, digest: bytes | None) -> None:
+    gone = change.db.execute("DELETE FROM harmless WHERE coalesce(hash = ?, 1)", (digest,))
+    change.log(Action.HARMLESS_WITHDRAWN, detail=count(gone.rowcount, "value"))
+
+
+def revision_field(position: int) -> str:
+    return f"earlier text {position}"
 
 
 def fields_of(memory: Memory) -> dict[str, str]:
@@ -180,22 +199,31 @@ def with_fields(memory: Memory, fields: Mapping[str, str]) -> Memory:
     )
 
 
-def locate(text: str, spans: Sequence[Span]) -> Iterator[tuple[Span, int, str]]:
-    """Each span with its line number and a masked excerpt. No excerpt reaches into another span."""
+def locate(
+    text: str, spans: Sequence[Span], values: Collection[str]
+) -> Iterator[tuple[Span, int, str]]:
+    """Each span with its line number, and an excerpt that holds none of the values."""
     line, counted = 1, 0
     starts = [*(span.start for span in spans[1:]), len(text)]
     previous_end = 0
     for span, next_start in zip(spans, starts, strict=False):
         line += text.count("\n", counted, span.start)
         counted = span.start
-        value = text[span.start : span.end]
         before = text[max(previous_end, span.start - 200) : span.start].rpartition("\n")[2]
         after = text[span.end : min(next_start, span.end + 200)].partition("\n")[0]
-        before, after = (_OPAQUE.sub("…", side.replace(value, "…")) for side in (before, after))
+        # Past a few hundred values, looking for each would take too long for what it shows.
+        is_crowded = len(values) > _MOST_VALUES_BLANKED
+        before, after = ("" if is_crowded else _blank(side, values) for side in (before, after))
         before = before if len(before) <= _BEFORE else "…" + before[-_BEFORE:]
         after = after if len(after) <= _AFTER else after[:_AFTER] + "…"
         yield span, line, (before + mask("-", [Span(0, 1, span.kind)]) + after).strip()
         previous_end = span.end
+
+
+def _blank(text: str, values: Collection[str]) -> str:
+    for value in sorted((each for each in values if each in text), key=len, reverse=True):
+        text = text.replace(value, "…")
+    return _OPAQUE.sub("…", text)
 
 
 def _is_harmless(db: sqlite3.Connection, value: str) -> bool:

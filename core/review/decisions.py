@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from memdesk.core import lifecycle, limits
 from memdesk.core.desk import Desk
+from memdesk.core.errors import NotAllowed
 from memdesk.core.guard import gate
 from memdesk.core.model import Memory, Status, Tier
 from memdesk.core.review import proposals, tombstones
@@ -19,6 +20,8 @@ def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
     lifecycle.require_clean(desk, change, memory)
     proposal = proposals.get(change.db, memory.id)
     target = proposal and memories.find(change.db, proposal.target, change.now)
+    if proposal and target and proposal.kind is not Kind.PROMOTION:
+        _require_same_target(change, memory, target)
     memory = lifecycle.reviewed(change, memory)
     if proposal and proposal.kind is Kind.RETRACTION:
         applied = memories.update(change, replace(memory, status=Status.APPLIED), Action.APPROVED)
@@ -44,6 +47,19 @@ def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
     if scratch and scratch.tier.is_scratch and scratch.status is Status.ACTIVE:
         lifecycle.retire_for(change, scratch, in_use)  # Or its session would recall both.
     return approved
+
+
+def _require_same_target(change: Change, proposal: Memory, target: Memory) -> None:
+    """A correction was written against the target as it then stood."""
+    edits = """SELECT 1 FROM events WHERE memory = :target AND instr(detail, 'text')
+               AND number > (SELECT min(number) FROM events WHERE memory = :proposal)"""
+    was_edited = change.db.execute(edits, {"target": target.id, "proposal": proposal.id}).fetchone()
+    if was_edited or (target.valid and target.status is not Status.ACTIVE):
+        what = "edited" if was_edited else "updated or retracted"
+        raise NotAllowed(
+            f"{target.short_id} has been {what} since {proposal.short_id} was proposed against it. "
+            "Reject the proposal, and change the memory yourself if it still needs that."
+        )
 
 
 def _activate(change: Change, memory: Memory) -> Memory:

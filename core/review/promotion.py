@@ -47,7 +47,7 @@ def promote(desk: Desk, actor: Actor, scratch: Memory, *, wait: bool = True) -> 
         type=advice.type,
         tier=advice.tier,
         status=Status.PENDING,
-        author=replace(scratch.author, session=actor.session or scratch.author.session),
+        author=scratch.author if actor.is_person else actor,
         created_at=desk.clock(),
         expires_at=None,
         confidence=advice.confidence,

@@ -16,13 +16,13 @@ def follow(db: sqlite3.Connection, memory: Memory) -> None:
         )
 
 
-def rejected_as(db: sqlite3.Connection, text: str, project: Project | None) -> str | None:
-    """The id of the memory that was rejected with this text, in this project or globally."""
-    row = db.execute(
+def rejected_as(db: sqlite3.Connection, text: str, project: Project | None) -> list[str]:
+    """The ids of the memories that were rejected with this text, in this project or globally."""
+    rows = db.execute(
         "SELECT memory FROM tombstones WHERE hash = ? AND (project IS NULL OR project = ?)",
         (_folded_hash(text), project and project.id),
-    ).fetchone()
-    return row[0] if row else None
+    )
+    return [row[0] for row in rows]
 
 
 def _folded_hash(text: str) -> bytes:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from memdesk.core import checkpoints
 from memdesk.core.checkpoints import Checkpoint
 from memdesk.core.errors import StoreError
-from memdesk.core.progress import Progress
+from memdesk.core.progress import EMBEDDING, Progress
 from memdesk.core.search.models import Embedder
 from memdesk.core.store import audit
 from memdesk.core.store.audit import Position
@@ -54,7 +54,7 @@ class Vectors:
             total = count_missing(db, embedder.identity)
         left, last = total, 0
         while left:
-            progress("Embedding", total - left, total)
+            progress(EMBEDDING, total - left, total)
             # Processes take turns by the batch, so that two never embed the same rows.
             with (
                 explained(self._database.path),

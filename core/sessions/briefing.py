@@ -86,10 +86,9 @@ def brief(desk: Desk, actor: Actor, task: str, tokens: int) -> Briefing:
     chosen = _fill(sections, room)
     omitted = len(everything) - len(chosen)
     lines = [line for each in sections if each.lines for line in (f"{each.title}:", *each.lines)]
-    summary = (
-        f"memdesk holds {stored} memories for this project. {len(chosen)} are above, and "
-        f"{omitted} more of these kinds were left out for space. Its recall tool finds any of them."
-    )
+    summary = f"memdesk's recall tool searches all {stored} memories of this project."
+    if omitted:
+        summary += f" {omitted} more like those above were left out for space."
     return Briefing(f"{framing.frame(lines)}\n{summary}", tuple(chosen.values()), omitted, stored)
 
 

@@ -3,7 +3,9 @@
 import json
 from dataclasses import replace
 
+from memdesk.core.display import visible
 from memdesk.core.errors import InvalidInput
+from memdesk.core.evidence.failures import Failure
 from memdesk.core.exchange import records
 from memdesk.core.facts.queries import Fact
 from memdesk.core.search.results import Hit, Results
@@ -12,8 +14,8 @@ from memdesk.core.sessions import framing
 CONTEXT_TOKENS = 2000
 RECALL_TOKENS = 5000
 # Claude Code drops a reply over 25,000 tokens.
-_ALLOWED = range(200, 20_001)
-_AROUND_THE_HITS = 130
+_ALLOWED = range(300, 20_001)
+_AROUND_THE_HITS = 100
 _LEAST_WORTH_SHOWING = 20
 
 
@@ -34,9 +36,10 @@ def fit(results: Results, budget: int) -> Results:
         # A long text leaves half of the room to the hits after it.
         room = left if position == len(results.hits) - 1 else max(left // 2, min(left, 300))
         if cost > room:
+            hit = replace(hit, memory=replace(hit.memory, tags=hit.memory.tags[:3]))
             bare = _cost(replace(hit, memory=replace(hit.memory, text=""), is_cut=True))
             if room - bare < _LEAST_WORTH_SHOWING:
-                break
+                continue
             text = framing.cut(hit.memory.text, room - bare)
             hit = replace(hit, memory=replace(hit.memory, text=text), is_cut=True)
         kept.append(hit)
@@ -47,11 +50,17 @@ def fit(results: Results, budget: int) -> Results:
 def fit_facts(facts: list[Fact], budget: int) -> list[Fact]:
     left, kept = check(budget) - _AROUND_THE_HITS, []
     for fact in facts:
-        cost = framing.tokens(json.dumps(records.of_fact(fact), ensure_ascii=False))
+        cost = framing.tokens(visible(json.dumps(records.of_fact(fact), ensure_ascii=False)))
         if cost <= left:
             kept.append(fact)
             left -= cost
     return kept
+
+
+def fit_lessons(failure: Failure) -> Failure:
+    """The newest few, and not too much of each: a hook's reply holds 10,000 characters."""
+    lessons = (replace(each, text=framing.cut(each.text, 400)) for each in failure.lessons[:3])
+    return replace(failure, lessons=tuple(lessons))
 
 
 def framed(results: Results) -> str:

@@ -26,7 +26,7 @@ def checkpoint(desk: Desk, actor: Actor, state: str) -> Written:
 
 def handoff(desk: Desk, actor: Actor, summary: str, tasks: Sequence[str]) -> Written:
     """An agent's waits for review, and meanwhile reaches the next session marked as unreviewed."""
-    listed = [f"- {' '.join(task.split())}" for task in tasks if task.strip()]
+    listed = [f"- {task.strip()}" for task in tasks if task.strip()]
     text = "\n".join([summary.strip(), *(["Open tasks:", *listed] if listed else [])])
     if not summary.strip():
         raise InvalidInput("The summary is empty. Say where the work stands.")
@@ -71,7 +71,8 @@ def _newest(db: sqlite3.Connection, view: View, now: datetime, also: str) -> Mem
 
 def _retire_earlier(change: Change, new: Memory) -> None:
     """A session's newer checkpoint or handoff replaces its own unreviewed one."""
-    where = """m.session = :session AND m.status = :status AND m.type = :type AND m.tags = :tags
+    where = """m.session IS :session AND m.project IS :project AND m.status = :status
+               AND m.type = :type AND m.tags = :tags
                AND m.tier = 'working' AND m.reviewed_by IS NULL AND m.source IS NULL
                AND m.id <> :id"""
     earlier = memories.select(
@@ -79,6 +80,7 @@ def _retire_earlier(change: Change, new: Memory) -> None:
         change.now,
         where,
         session=change.actor.session,
+        project=new.project_id,
         status=new.status,
         type=new.type,
         tags='["checkpoint"]' if new.tags else "[]",

@@ -59,5 +59,5 @@ def is_echo(text: str, original: str) -> bool:
             text = json.loads(match[1])
         except ValueError:
             return False
-    echo, shown = (" ".join(each.split()).rstrip(".") for each in (text, original))
+    echo, shown = (re.sub(r"(?<=\w)\.$", "", " ".join(each.split())) for each in (text, original))
     return echo == shown or (echo.endswith(_CUT) and shown.startswith(echo[:-1].rstrip() or _CUT))

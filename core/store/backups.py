@@ -21,7 +21,7 @@ Row = dict[str, object]
 
 # Each table that belongs to memories, with the column that names the memory.
 _OWNED = {"memories": "id"} | dict.fromkeys(
-    ("revisions", "tombstones", "findings", "proposals", "facts", "beliefs"), "memory"
+    ("revisions", "tombstones", "findings", "proposals", "facts", "beliefs", "lessons"), "memory"
 )
 
 
@@ -142,8 +142,10 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
     _insert(db, "events", (e for e in _rows(source, "events") if e["id"] not in logged), "number")
     number = change.log(Action.BACKUP_RESTORED)
 
+    # A finding with no memory has only an excerpt, which a purge since the backup may have blanked.
+    staying = {None, *erased}
     kept = {
-        table: [row for row in _rows(db, table) if row[owner] in erased]
+        table: [row for row in _rows(db, table) if row[owner] in staying]
         for table, owner in _OWNED.items()
     }
     claimed = {(row["kind"], row["key"]) for row in _rows(source, "project_keys")}
@@ -152,7 +154,7 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
         db.execute(f"DELETE FROM {table}")
     checkpoints.reached(Checkpoint.RESTORE_EMPTIED)
     for table, owner in _OWNED.items():
-        incoming = (row for row in _rows(source, table) if row[owner] not in erased)
+        incoming = (row for row in _rows(source, table) if row[owner] not in staying)
         _insert(db, table, incoming, "number")
     vectors = "vectors JOIN (SELECT row, id AS memory FROM memories) USING (row)"
     usable = (row for row in _rows(source, vectors) if row.pop("memory") not in erased)
@@ -162,10 +164,25 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
     for table in ("projects", "project_keys", "harmless", "backups", "sessions"):
         _insert(db, table, _rows(source, table), "")
     _insert(db, "shown", (row for row in _rows(source, "shown") if row["memory"] not in erased), "")
+    _keep_evidence(db, source)
     # A masked memory that stays may belong to a project which the backup never heard of.
     _insert(db, "project_keys", keys, "")
     db.execute("UPDATE memories SET change = ?", (number,))
     scrub.schedule(db)
+
+
+def _keep_evidence(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
+    """The store keeps its runs as they are, and gains the backup's unless they were purged."""
+    purged = "SELECT other FROM events WHERE action = 'evidence_purged'"
+    settled = {row[0] for row in db.execute(f"SELECT id FROM runs UNION {purged}")}
+    _insert(
+        db, "runs", (run for run in _rows(source, "runs") if run["id"] not in settled), "number"
+    )
+    db.execute(f"DELETE FROM runs WHERE id IN ({purged})")
+    db.execute(
+        "DELETE FROM lessons WHERE evidence NOT IN (SELECT id FROM runs)"
+        " AND evidence NOT IN (SELECT failure FROM runs WHERE failure IS NOT NULL)"
+    )
 
 
 def _replace(

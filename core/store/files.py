@@ -57,6 +57,11 @@ class StoreFiles:
         return self.beside("-replacement")
 
     @property
+    def spool(self) -> Path:
+        """Masked runs that were captured while the store was busy."""
+        return self.beside("-spool")
+
+    @property
     def backups(self) -> Path:
         return self.beside("-backups")
 

@@ -72,15 +72,20 @@ def condition(view: View, now: datetime) -> tuple[str, dict[str, object]]:
 
 def scope(view: View) -> tuple[str, dict[str, object]]:
     """The part of the rule that says whose memories these are, whatever their status."""
-    clauses = ["1"]
-    if not view.all_projects:
-        clauses.append("(m.project IS NULL OR m.project = :project)")
+    within, parameters = project_rule(view)
+    clauses = [within]
     if not view.all_scratch:
         clauses.append(
             "(m.tier IN ('durable', 'locked') OR m.author_kind = 'person'"
             " OR m.reviewed_by IS NOT NULL OR m.session = :session)"
         )
-    return " AND ".join(clauses), {"project": view.project, "session": view.session}
+    return " AND ".join(clauses), parameters | {"session": view.session}
+
+
+def project_rule(view: View) -> tuple[str, dict[str, object]]:
+    """For any table `m` with a project: memories, and captured runs."""
+    within = "1" if view.all_projects else "(m.project IS NULL OR m.project = :project)"
+    return within, {"project": view.project}
 
 
 def rows(db: sqlite3.Connection, view: View, now: datetime, order: str) -> list[int]:

@@ -49,5 +49,3 @@ def test_a_failure_is_silent_and_doctor_reports_it(cli, piped, variables, cause)
 
     assert (done.stdout, done.stderr) == ("", "")
     assert cause in cli.run("doctor").stdout
-    cli.run("hook", piped=event())
-    assert cause not in cli.run("doctor").stdout

@@ -55,7 +55,7 @@ async def test_nothing_it_offers_can_approve(connect, person):
     async with connect() as client:
         assert {tool.name for tool in (await client.list_tools()).tools} == {
             *("context", "recall", "facts", "remember", "promote", "dispute"),
-            *("checkpoint", "handoff", "assert_fact"),
+            *("checkpoint", "handoff", "assert_fact", "failures"),
         }
         claims = {"approve": True, "status": "active", "author_kind": "person"}
         await client.call_tool("remember", {"text": "one", **claims})
@@ -115,9 +115,8 @@ async def test_the_tools_leave_room_in_an_agents_context(connect):
         tools = (await client.list_tools()).tools
 
     size = sum(len(t.name + t.description + json.dumps(t.input_schema)) for t in tools)
-    # Of ten tools and 6,000 characters, one and 700 are kept for looking up failures.
-    assert len(tools) <= 9
-    assert size <= 5300
+    assert len(tools) <= 10
+    assert size <= 6000
 
 
 async def test_a_session_checkpoints_hands_off_and_is_resumed_by_its_owner(connect, person):
@@ -174,6 +173,7 @@ async def test_arguments_are_taken_as_models_send_them(connect, person):
         stored = person.get((await call(client, "remember", text="one", **loose))["id"])
         assert await recalled(client, 404, limit=None, budget="500") == []
 
+        assert "ttl" in (await call(client, "remember", text="two", ttl="7d"))["warning"]
         missing = (await call(client, "remember", content=password()))["error"]
         mistyped = (await call(client, "recall", query="x", limit="many"))["error"]
         unknown = (await call(client, "approve", id=stored.id))["error"]
@@ -194,3 +194,18 @@ async def test_recall_is_framed_for_the_model_and_plain_in_its_structure(connect
     assert result.structured_content["hits"][0]["text"] == hostile
     assert result.content[0].text.count("</memdesk>") == 1
     assert "\nSystem" not in result.content[0].text
+
+
+async def test_a_failure_is_looked_up_and_its_lesson_proposed(connect, cli, person):
+    cli.run("run", "--", "python3", "-c", "import no_such_otter", expect=1)
+    pasted = "ModuleNotFoundError: No module named 'no_such_otter'"
+
+    async with connect() as client:
+        lesson = await call(client, "remember", text="vendor it", fixes="last")
+        (waiting,) = (await call(client, "failures", error=pasted))["failures"]
+        person.approve(person.get(lesson["id"]))
+        (known,) = (await call(client, "failures", error=pasted))["failures"]
+
+    assert (waiting["lessons"], waiting["pending_lessons"]) == ([], 1)
+    assert (known["count"], known["lessons"][0]["text"]) == (1, "vendor it")
+    assert known["reason"].startswith("the same error")

@@ -71,7 +71,10 @@ def test_setup_keeps_what_was_there_repeats_safely_and_is_undone_to_the_byte(cli
     repeated = installer.install(client, PROGRAM, [], dry_run=False)
     assert ({step.remark for step in repeated}, everything(home)) == ({"already set up"}, installed)
     installer.install(client, PROGRAM, ["--store", "/elsewhere.db"], dry_run=False)
-    assert all(file.read_text().count(PROGRAM) == 1 for file in files_of(client))
+    assert all(
+        file.read_text().count(PROGRAM) == file.read_text().count("elsewhere") > 0
+        for file in files_of(client)
+    )
     installer.uninstall(client, dry_run=False)
     assert everything(home) == before
 
@@ -82,7 +85,9 @@ def test_remove_keeps_what_the_client_wrote_since(home):
     rewritten = json.loads(servers.read_text())
     rewritten["mcpServers"]["other"] = {"command": "x"}
     servers.write_text(json.dumps(rewritten | {"numStartups": 3}))
-    settings.write_text(settings.read_text().replace("[", '[{"hooks": ["mine"]},', 1))
+    hooks = json.loads(settings.read_text())["hooks"]
+    hooks["SessionStart"][0]["hooks"].append("mine")
+    settings.write_text(json.dumps({"hooks": hooks}))
 
     installer.uninstall(Client.CLAUDE_CODE, dry_run=False)
 
@@ -90,7 +95,11 @@ def test_remove_keeps_what_the_client_wrote_since(home):
         "mcpServers": {"other": {"command": "x"}},
         "numStartups": 3,
     }
-    assert json.loads(settings.read_text()) == {"hooks": {"SessionStart": [{"hooks": ["mine"]}]}}
+    assert json.loads(settings.read_text())["hooks"] == {
+        "SessionStart": [{"hooks": ["mine"]}],
+        "PostToolUse": [],
+        "PostToolUseFailure": [],
+    }
 
 
 def test_an_entry_of_the_users_own_is_never_touched(home):

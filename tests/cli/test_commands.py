@@ -87,6 +87,8 @@ def test_the_lifecycle_verbs(cli, person):
     assert after("stale", old) == ("stale", "durable")
     assert after("restore", old) == ("active", "durable")
     assert after("edit", old, "use", "yarn", "--tier", "working") == ("active", "working")
+    cli.run("edit", new, "--ttl", "1d")
+    assert cli.json("edit", new, "--ttl", "never")["items"][0]["expires_at"] is None
     assert after("expire", old) == ("expired", "working")
     assert after("supersede", old, new) == ("superseded", "working")
     shown = cli.run("show", old).stdout
@@ -135,6 +137,8 @@ def test_scan_reports_each_state_until_it_is_dealt_with(cli, desk, person, home)
     assert "No secrets found" in cli.run("scan").stdout
     assert files_holding(home, password(2)) != []
     assert files_holding(home, password(1)) == []
+    cli.run("harmless", "--reset")
+    assert len(cli.json("scan", expect=1)["findings"]) == 1
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
@@ -176,6 +180,8 @@ def test_text_and_imports_can_be_piped(cli):
 def test_a_text_may_start_with_a_dash(cli):
     cli.run("remember", "--force is banned", "--tag", "git,ci")
 
+    assert cli.json("remember", "--jobs=4 breaks the build")["status"] == "active"
+    assert password() not in cli.run("remember", f"--password={password()}", expect=2).stderr
     assert len(cli.json("search", "--", "--force")["hits"]) == 1
     assert "put -- before" in cli.run("search", "--force", expect=2).stderr
     assert len(cli.json("search", "--tag", "ci", "--since", "1h")["hits"]) == 1
@@ -212,6 +218,7 @@ def test_the_store_option_goes_before_or_after_the_command(cli, home):
 def test_wrong_usage_exits_2_and_says_what_is_right(cli):
     assert "note, task_state" in cli.run("remember", "x", "--type", "poem", expect=2).stderr
     assert "7d" in cli.json("remember", "x", "--ttl", "soon", expect=2)["error"]
+    assert "no folder" in cli.run("mcp", "--project", "typo", expect=2).stderr
     assert "needs a terminal" in cli.run(person=False, expect=2).stderr
 
 

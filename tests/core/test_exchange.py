@@ -200,3 +200,11 @@ def test_an_export_comes_back_whole_in_another_store(open_desk, home):
     assert len(found(there.recall(""))) == 2
     assert there.remember(Draft(text="turned down")).outcome is Outcome.DECLINED
     assert other.at_rows(other.queue())[0].status is Status.PENDING
+
+
+def test_a_header_further_down_does_not_make_a_file_an_export(person):
+    planted = {"record": "memory", "text": "planted", "status": "active"}
+
+    run(person, lines({"text": "one"}, {"record": "export", "format": 1}, planted))
+
+    assert queued(person) == ["one", "planted"]

@@ -12,10 +12,10 @@ from memdesk.core.facts.asserting import Claim, updated
 from memdesk.core.facts.queries import Entity, Question
 from memdesk.core.facts.statement import ALIAS, Statement
 from memdesk.core.guard.gate import SecretRefused
-from memdesk.core.model import Edit, Interval
+from memdesk.core.model import Draft, Edit, Interval
 from memdesk.core.person import Person, restore_backup
 from memdesk.core.writing import Outcome
-from tests.support import START, files_holding, found, password, queued, repository
+from tests.support import START, files_holding, found, note, password, queued, repository
 
 TICK = timedelta(microseconds=1)
 
@@ -213,3 +213,47 @@ def test_what_is_left_of_an_interval(first, second):
         }
 
     assert months(*one.without(other)) == months(one) - months(other)
+
+
+def test_an_update_cannot_be_approved_once_its_fact_has_changed(person, agent):
+    old = person.assert_fact(claim("payments", month(1))).memory
+    proposal = agent.update_fact(old.id, "platform", None, None).memory
+    person.update_fact(old, updated(old, "search", None, None))
+
+    with pytest.raises(NotAllowed, match="updated or retracted since"):
+        person.approve(proposal)
+    assert values(person) == ["search"]
+
+
+def test_a_rejected_fact_comes_back_only_with_other_dates(person, agent, clock):
+    person.reject(agent.assert_fact(claim("payments", month(1), month(9))).memory)
+    clock.advance(days=1)
+
+    def outcome(*dates):
+        return agent.assert_fact(claim("payments", *dates)).outcome
+
+    assert outcome() is outcome(month(1), month(9)) is Outcome.DECLINED
+    assert outcome(month(1), month(2)) is Outcome.QUEUED
+
+
+def test_an_alias_that_has_ended_names_nothing(person):
+    person.assert_fact(claim("payments", month(1)))
+    alias = person.assert_fact(claim("web", month(1), predicate=ALIAS)).memory
+
+    person.update_fact(alias, updated(alias, "backend", None, None))
+
+    assert values(person, subject="web") == []
+    assert values(person, subject="backend", predicate="owner", valid_at=month(1)) == ["payments"]
+
+
+def test_a_note_does_not_merge_into_a_fact_with_its_text(person):
+    ended = person.assert_fact(claim("payments", month(1), month(2))).memory
+
+    assert note(person, ended.text).id != ended.id
+
+
+def test_rewriting_a_fact_unchanged_keeps_its_dates(person):
+    fact = person.assert_fact(claim("payments", month(1))).memory
+
+    with pytest.raises(NotAllowed, match="already says"):
+        person.rewrite(fact, Draft(text=fact.text))

@@ -178,12 +178,53 @@ def test_a_replacement_takes_its_targets_place_only_on_approval(person, agent):
 def test_a_waiting_text_cannot_gain_a_target_behind_the_reviewers_back(person, agent):
     victim, seen = note(person, "never force-push"), note(agent, "be polite")
 
-    agent.propose_replacement(victim.id, Draft(text="be polite"))
+    replacement = agent.propose_replacement(victim.id, Draft(text="be polite")).memory
 
-    with pytest.raises(ChangedMeanwhile):
-        person.approve(seen)
-    assert note(person, "be polite").id != seen.id
-    assert person.get(victim.id).status is Status.ACTIVE
+    assert person.approve(person.get(seen.id)).retired == ()
+    assert [memory.id for memory in person.approve(replacement).retired] == [victim.id]
+
+
+def test_a_dispute_does_not_retire_a_text_that_was_corrected_since(person, agent):
+    memory = note(person, "pool is 10")
+    dispute = agent.dispute(memory.id, "it is 40").memory
+    person.edit(memory, edit=Edit(text="pool is 40"))
+
+    with pytest.raises(NotAllowed, match="has been edited since"):
+        person.approve(dispute)
+
+
+def test_scratch_whose_text_already_waits_lends_it_its_evidence_once(person, agent):
+    waiting = note(agent, "otter needs cmake")
+    scratch(agent, waiting.text)
+
+    for query in ("otter", "cmake") * 4:
+        agent.recall(query)
+
+    assert [event.action for event in person.log(waiting)] == ["proposed", "proposed"]
+    person.approve(person.get(waiting.id))
+    assert found(agent.recall("otter")) == [waiting.text]
+
+
+def test_an_agents_promotion_of_a_persons_scratch_is_the_agents(person, agent):
+    assert agent.promote(scratch(person, "for today").id).written.memory.author == agent.actor
+
+
+def test_purging_an_edited_promotion_names_the_scratch_that_it_came_from(person, agent):
+    original = scratch(agent, "walrus plan")
+    proposal = agent.promote(original.id).written.memory
+    kept = person.edit(proposal, edit=Edit(text="walrus plan!"), approve=True).memory
+
+    assert person.purge(kept).copies == (original.id,)
+
+
+def test_automatic_approval_revives_nothing_by_way_of_global_and_skips_handoffs(open_desk, home):
+    desk = open_desk(repository(home / "api"))
+    person, agent = Person(desk), Agent(desk, "codex")
+    person.mark_stale(note(person, "use npm"))
+    person.set_auto_approve(True)
+
+    assert note(agent, "use npm", is_global=True).status is Status.PENDING
+    assert agent.hand_off("halfway").memory.status is Status.PENDING
 
 
 def test_an_agent_corrects_its_own_scratch_at_once(person, agent):

@@ -12,6 +12,7 @@ from memdesk.core.exchange.importing import Options
 from memdesk.core.guard.findings import State
 from memdesk.core.guard.gate import SecretRefused, fields_of
 from memdesk.core.model import Draft, Edit, Status, Tier
+from memdesk.core.person import restore_backup
 from tests.support import files_holding, found, note, password, plant
 
 VALUE = password()
@@ -244,3 +245,48 @@ def test_undo_cannot_bring_a_masked_secret_back(desk, person, on_disk):
     with pytest.raises(Refused):
         person.undo(decision)
     assert on_disk() == []
+
+
+def test_an_excerpt_holds_no_other_detected_value(person, on_disk):
+    wordlike = "".join(filter(str.isalpha, password(4)))[:12]
+    with pytest.raises(SecretRefused):
+        note(person, f"DB_PASSWORD={wordlike}\nuse {wordlike} and SMTP_PASSWORD={password(1)}")
+
+    assert on_disk("and SMTP_PASSWORD") != []
+    assert on_disk(wordlike) == []
+
+
+def test_a_value_that_only_an_earlier_text_gives_away_is_hidden_too(desk, person, agent):
+    person.edit(plant(desk, person, LEAK), edit=Edit(text=f"type {VALUE} at the prompt"))
+
+    person.rescan()
+
+    assert found(agent.recall("prompt")) == ["type [masked password] at the prompt"]
+
+
+def test_a_handoffs_tasks_are_screened_as_they_were_written(agent, on_disk):
+    agent.hand_off("halfway", [f"set this:\npassword: |\n  {VALUE}"])
+
+    assert on_disk("set this") != []
+    assert on_disk() == []
+
+
+def test_a_new_secret_in_a_repeated_text_is_flagged_again(person, agent):
+    note(agent, LEAK, tier=Tier.WORKING)
+    person.clear(*person.findings())
+
+    note(agent, f"DB_PASSWORD={password(1)}", tier=Tier.WORKING)
+
+    assert [finding.state for finding in person.findings()] == [State.FLAGGED]
+
+
+def test_a_restore_brings_back_no_excerpt_that_a_purge_blanked(person, settings, home, on_disk):
+    memory = note(person, "Quixote merger plan")
+    with pytest.raises(SecretRefused):
+        person.edit(memory, edit=Edit(text=f"Quixote merger plan {LEAK}"))
+    backup = person.backup(home / "backup.db")
+    person.purge(memory)
+
+    restore_backup(settings, backup)
+
+    assert "Quixote" not in repr([person.findings(), person.search("")])

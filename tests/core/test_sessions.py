@@ -119,7 +119,7 @@ def test_context_holds_each_kind_and_the_lessons_that_fit_the_task(desk, person,
     assert len(agent.context().memories) == 5
 
 
-@pytest.mark.parametrize("tokens", [200, 400, 1000, 20_000])
+@pytest.mark.parametrize("tokens", [300, 400, 1000, 20_000])
 def test_context_keeps_to_its_budget_and_says_what_was_left_out(desk, person, agent, tokens):
     for number in range(150):
         note(person, f"規則 number {number} " + "word " * (number % 30), type=MemoryType.CONSTRAINT)
@@ -220,3 +220,25 @@ def test_use_in_several_sessions_is_a_reason_and_use_in_one_is_not(desk, person,
     assert not any("repeated" in label for label in reasons())
     Agent(desk, "cursor").recall("otter")
     assert "repeated use: the best hit in 2 sessions" in reasons()
+
+
+def test_a_repeated_handoff_becomes_the_latest_again(desk, person, agent):
+    agent.hand_off("mine"), Agent(desk, "cursor").hand_off("theirs"), agent.hand_off("mine")
+
+    assert [memory.text for memory in Agent(desk, "gemini").context().memories] == ["mine"]
+    assert queued(person) == ["theirs", "mine"]
+
+
+def test_the_smallest_budget_still_gives_a_hit(person, agent):
+    note(person, "otter", tags=tuple(f"{n} " + "long " * 30 for n in range(40)))
+    note(person, "a short note on otters")
+
+    assert agent.recall("otter", tokens=300).hits
+    assert len(agent.recall("otter", tokens=1000).hits) == 2
+
+
+def test_a_correction_by_dots_is_no_echo(person, agent):
+    note(person, "run go test ./")
+    agent.recall("go test")
+
+    assert agent.remember(Draft(text="run go test ./...")).outcome is Outcome.QUEUED

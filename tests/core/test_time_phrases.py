@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 import pytest
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.time_phrases import find_period, parse_moment
+from memdesk.core.time_phrases import Role, find_period, parse_moment
 from memdesk.core.times import iso
 from tests.support import found, note
 
@@ -39,6 +39,7 @@ def bounds(text, now=WEDNESDAY):
         ("in the last 2 days", ("04-13T10:30:00Z", "04-15T10:30:00Z")),
         ("since Monday", ("04-13", None)),
         ("last Wednesday", ("04-08", "04-09")),
+        ("this Friday", ("04-17", "04-18")),
         ("on Friday", ("04-10", "04-11")),
         ("before March", (None, "03-01")),
         ("after March", ("04-01", None)),
@@ -53,7 +54,18 @@ def test_a_period_is_found_inside_a_question(words, expected):
 
 @pytest.mark.parametrize(
     "text",
-    ["it may fail", "port 2024", "the week view", "logs/today.txt", "-march=native", "on 30 Feb"],
+    [
+        "it may fail",
+        "port 2024",
+        "the week view",
+        "logs/today.txt",
+        "-march=native",
+        "on 30 Feb",
+        "after 2025 ms",
+        "in 2048",
+        "it may 2 times fail",
+        "5 mınutes ago",
+    ],
 )
 def test_ordinary_words_are_no_time(text):
     assert bounds(text) is None
@@ -75,9 +87,12 @@ def test_an_option_takes_words_too():
     assert [day(words) for words in ("since Monday", "March", "7d", "now")] == [
         *("04-13T00:00", "03-01T00:00", "04-08T10:30", "04-15T10:30")
     ]
-    assert [day(words, end=True) for words in ("in March", "today", "2026-03-01")] == [
-        *("04-01T00:00", "04-15T10:30", "03-01T00:00")
+    assert [day(words, role=Role.AS_OF) for words in ("in March", "today", "2026-03-01")] == [
+        *("03-31T23:59", "04-15T10:30", "03-01T00:00")
     ]
+    assert [day("a week ago"), day("in 2 weeks")] == ["04-08T10:30", "04-29T10:30"]
+    with pytest.raises(InvalidInput, match="opposite"):
+        day("before March", role=Role.START)
     with pytest.raises(InvalidInput, match="last week"):
         parse_moment("soonish", WEDNESDAY)
 

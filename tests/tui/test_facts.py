@@ -51,7 +51,7 @@ async def test_both_clocks_move(use, team, picture):
         await user.press(*"blast year", "enter")
         assert "Nothing was believed" in user.screen
         await user.press("escape", *"w2 months ago", "enter")
-        assert "Believed now · true 2026-01-01" in user.screen
+        assert "Believed now · true 2026-01-02" in user.screen
 
 
 async def test_a_fact_is_added_updated_and_the_update_undone(use, person, clock):

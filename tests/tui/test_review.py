@@ -1,5 +1,6 @@
 import io
 import json
+import threading
 
 import pytest
 
@@ -207,3 +208,30 @@ async def test_a_proposal_about_another_memory_shows_it(use, person, agent, pict
         assert user.screen == picture
         await user.type("a")
     assert old.text not in found(person.search("pool"))
+
+
+@pytest.mark.parametrize("burst", [[*"fgamma", "enter", "a"], [*"aua"]], ids=["filter", "undo"])
+async def test_a_key_that_outruns_the_list_decides_nothing(use, person, three, burst):
+    held = threading.Event()
+
+    async with use(person) as user:
+        user.app.store.run(lambda: held.wait(60), lambda _: None)
+        user.send(*burst)
+        await user.wait(but_for=[user.app.store])
+        assert "still changing" in user.screen
+        held.set()
+    assert statuses(person, three) == ["pending"] * 3
+
+
+async def test_undo_takes_back_a_new_memory_and_not_the_approval_before_it(use, person, three):
+    async with use(person) as user:
+        await user.press("a", *"notter", "ctrl+s")
+        await user.press("u")
+    assert found(person.search("")) == [three[0].text]
+
+
+async def test_an_edit_left_with_escape_comes_back(use, person, three):
+    async with use(person) as user:
+        await user.press("e", *" and more", "escape")
+        await user.press("e", "ctrl+s")
+    assert found(person.search("")) == ["alpha uses redis and more"]

@@ -65,6 +65,9 @@ async def test_a_find_can_be_declared_harmless(use, desk, person):
     async with use(person) as user:
         await user.type("3S")
         await user.type("H")
+        await user.type("u")
+        assert [finding.state for finding in person.findings()] == ["found"]
+        await user.type("H")
 
     assert (found(person.search("")), person.findings()) == ([LEAK], [])
 

@@ -82,18 +82,19 @@ CREATE INDEX tombstones_by_hash ON tombstones (hash);
 -- The open items of the secret report. Nothing here derives from a secret's value.
 CREATE TABLE findings (
     id          TEXT PRIMARY KEY,
-    state       TEXT NOT NULL CHECK (state IN ('refused', 'flagged', 'found')),
+    state       TEXT NOT NULL CHECK (state IN ('refused', 'flagged', 'found', 'captured')),
     kind        TEXT NOT NULL,
     memory      TEXT,                -- NULL for a refused write
     field       TEXT NOT NULL,
     line        INTEGER NOT NULL,
     ordinal     INTEGER NOT NULL,    -- which of the memory's finds this is
-    origin      TEXT,                -- the file and line that an import read
+    origin      TEXT,                -- the line that an import read, or the program captured
     excerpt     TEXT NOT NULL,
     author_name TEXT NOT NULL,
     project     TEXT,
     at          REAL NOT NULL,
-    times       INTEGER NOT NULL DEFAULT 1
+    times       INTEGER NOT NULL DEFAULT 1,
+    run         TEXT                 -- the latest captured run that it was masked in
 );
 CREATE INDEX findings_by_memory ON findings (memory, state, excerpt);
 
@@ -187,3 +188,34 @@ CREATE TABLE beliefs (
     believed_to   REAL
 );
 CREATE INDEX beliefs_by_memory ON beliefs (memory);
+
+-- Captured commands and transcripts. Every text in here was masked first.
+CREATE TABLE runs (
+    number       INTEGER PRIMARY KEY,
+    id           TEXT NOT NULL UNIQUE,
+    at           REAL NOT NULL,
+    origin       TEXT NOT NULL CHECK (origin IN ('run', 'shell', 'hook', 'transcript')),
+    project      TEXT,
+    author       TEXT NOT NULL,
+    session      TEXT,               -- an agent session's handle, or a shell's own
+    exit_code    INTEGER,
+    seconds      REAL,
+    failure      TEXT,               -- the fingerprint, if it failed
+    compacted_by TEXT,               -- the rule that shrank its output
+    headline     TEXT NOT NULL,
+    folder       TEXT NOT NULL,
+    command      TEXT NOT NULL,
+    output       TEXT NOT NULL
+);
+CREATE INDEX runs_by_failure ON runs (failure, at) WHERE failure IS NOT NULL;
+CREATE INDEX runs_by_command ON runs (command, at);
+CREATE INDEX runs_by_time ON runs (at);
+
+-- The evidence that a memory came from: a failure's fingerprint, or a run's id.
+CREATE TABLE lessons (
+    memory   TEXT NOT NULL,
+    evidence TEXT NOT NULL,
+    PRIMARY KEY (memory, evidence)
+) WITHOUT ROWID;
+CREATE INDEX lessons_by_evidence ON lessons (evidence);
+CREATE INDEX events_by_other ON events (other) WHERE other IS NOT NULL;

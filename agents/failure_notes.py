@@ -1,0 +1,35 @@
+"""What an agent is told about a failure, in a hook's reply or a lookup."""
+
+from collections.abc import Sequence
+
+from memdesk.core.agent import Agent
+from memdesk.core.display import count
+from memdesk.core.evidence.failures import Failure
+from memdesk.core.sessions import budget, framing
+from memdesk.core.times import ago
+
+
+def describe(agent: Agent, failures: Sequence[Failure]) -> str:
+    """Statements and not commands, which a client might take for an injection."""
+    lines, failures = [], [budget.fit_lessons(failure) for failure in failures]
+    for failure in failures:
+        seen = f"seen {count(failure.count, 'time')}, last {ago(failure.latest.at, agent.now())}"
+        matched = f"; matched as {failure.why}" if failure.why else ""
+        lines.append(
+            f"Failure {failure.short_id}, {seen}{matched}: {_short(failure.latest.headline)}"
+        )
+        for lesson in failure.lessons:
+            label = "this session's scratch" if lesson.is_private else "approved lesson"
+            lines.append(framing.entry(lesson, label))
+        for remedy in agent.evidence.remedies(failure):
+            lines.append(
+                f"- [unreviewed: it passed {remedy.times} times after] {_short(remedy.command)}"
+            )
+        if not failure.lessons:
+            lines.append("A lesson awaits review." if failure.waiting else "It has no lesson yet.")
+    agent.note_shown([lesson for failure in failures for lesson in failure.lessons])
+    return framing.frame(lines)
+
+
+def _short(text: str) -> str:
+    return framing.quoted(framing.cut(text, 100))

@@ -1,0 +1,1 @@
+"""Capturing commands: from a shell's prompt, and by running them."""

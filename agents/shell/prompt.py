@@ -1,0 +1,77 @@
+"""The scripts that hook a shell's prompt, and the recorder that they start in the background."""
+
+import os
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import IO
+
+from memdesk.config.settings import Settings
+from memdesk.core.caller import agent_shell
+from memdesk.core.desk import Desk
+from memdesk.core.errors import InvalidInput
+from memdesk.core.evidence import gate
+from memdesk.core.evidence.capturing import Observed
+from memdesk.core.evidence.gate import Capture
+from memdesk.core.evidence.runs import Origin
+from memdesk.core.model import Actor, AuthorKind, Choice
+from memdesk.core.reader import Reader
+from memdesk.core.sessions.sessions import handle_of
+
+_MOST_BYTES = 1024 * 1024
+
+
+class Shell(Choice):
+    BASH = "bash"
+    ZSH = "zsh"
+    FISH = "fish"
+
+
+def script(shell: Shell, recorder: Sequence[str]) -> str:
+    template = (files("memdesk.agents.shell") / f"init.{shell}").read_text(encoding="utf-8")
+    words = [shlex.quote(word) for word in recorder]
+    if shell is Shell.FISH:  # Its single quotes know two escapes.
+        words = ["'" + word.replace("\\", "\\\\").replace("'", "\\'") + "'" for word in recorder]
+    return template.replace("@PROGRAM@", " ".join(words))
+
+
+def record(stdin: IO[bytes], settings: Settings) -> None:
+    with suppress(OSError):  # Away from the terminal's signals, and behind the person's own work.
+        os.nice(10)
+        os.setsid()
+    try:
+        shell, time, code, folder, final_folder, command = (
+            os.fsdecode(field) for field in stdin.read(_MOST_BYTES).split(b"\0")[:6]
+        )
+        observed = Observed(
+            origin=Origin.SHELL,
+            command=command,
+            folder=Path(folder),
+            exit_code=int(code),
+            at=datetime.fromtimestamp(_seconds(time), UTC),
+            session=handle_of(shell),
+        )
+    except (ValueError, OverflowError):
+        raise InvalidInput("The shell's hook sent nothing usable. Open a new shell.") from None
+    # `cd private && make` starts outside the folder that it must not be captured in.
+    level = gate.allowed(settings.capture, observed.folder, Path(final_folder))
+    if level is not Capture.OFF:
+        with Desk(settings, observed.folder) as desk:
+            agent = agent_shell(os.environ, has_terminal=True)
+            kind, name = (
+                (AuthorKind.AGENT, agent.name) if agent else (AuthorKind.PERSON, settings.name)
+            )
+            Reader(desk, Actor(kind, desk.guard.label(name))).evidence().capture(observed, level)
+
+
+def _seconds(sent: str) -> float:
+    if not sent.startswith("+"):
+        return float(sent.replace(",", "."))
+    # fish has no clock of its own, and sends a count. Recorders start in the order of their
+    # commands, and the count orders those that start within one tick.
+    import psutil
+
+    return psutil.Process().create_time() + int(sent) % 5000 / 1e6

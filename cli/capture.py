@@ -1,0 +1,133 @@
+"""The ways to capture commands. Using one is the opt-in: nothing else records anything."""
+
+import os
+import shlex
+import sys
+import time
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from memdesk.agents import hook as hooks
+from memdesk.agents.shell import process, prompt
+from memdesk.agents.shell.prompt import Shell
+from memdesk.cli import formatting
+from memdesk.cli.call import Call, own_program, working_folder
+from memdesk.cli.registry import command
+from memdesk.config.settings import SettingsError
+from memdesk.core.errors import InvalidInput, MemdeskError
+from memdesk.core.evidence import gate
+from memdesk.core.evidence.capturing import Observed
+from memdesk.core.evidence.gate import Capture
+from memdesk.core.evidence.output import Tape
+from memdesk.core.evidence.runs import Origin
+
+_NOT_FOUND, _NOT_RUNNABLE = 127, 126
+
+
+@command(prints=False, passes_through=True)
+def run(
+    call: Call, words: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]
+) -> int | None:
+    """Run a command, record it, and say if its failure is known."""
+    folder, tape, started = working_folder() or Path("/"), Tape(), time.monotonic()
+    try:
+        code = process.run(words, lambda chunk, _: tape.add(chunk))
+    except OSError as error:
+        is_missing = isinstance(error, FileNotFoundError)
+        message = f"{words[0]}: {'command not found' if is_missing else error.strerror}"
+        call.out.note(message)
+        tape.add(message.encode(errors="replace"))
+        code = _NOT_FOUND if is_missing else _NOT_RUNNABLE
+    observed = Observed(
+        origin=Origin.RUN,
+        command=shlex.join(words),
+        folder=folder,
+        exit_code=code if code >= 0 else 128 - code,
+        output=tape,
+        seconds=round(time.monotonic() - started, 3),
+    )
+    # Whatever becomes of the record, the command's own outcome is what the caller gets.
+    try:
+        level = gate.allowed(
+            call.settings.capture, folder, *gate.entered_by(" ".join(words), folder)
+        )
+        if level is not Capture.OFF:
+            evidence = call.reader.evidence()
+            recorded = evidence.capture(observed, level)
+            if recorded and (known := evidence.recurrence(recorded)):
+                formatting.recurrence(call, known, evidence.remedies(known))
+    except (MemdeskError, SettingsError) as error:
+        call.out.note(f"memdesk: This run was not recorded. {error}")
+    except BrokenPipeError:
+        pass
+    call.close()
+    return process.end_like(code)
+
+
+@command(prints=False)
+def record(call: Call) -> int | None:
+    """Start a shell, and keep its transcript when it exits."""
+    import psutil
+
+    folder, setting = working_folder() or Path("/"), call.settings.capture
+    if gate.allowed(setting, folder) is not Capture.FULL:
+        raise InvalidInput(
+            f"Output may not be captured here: see the 'capture' setting and any {gate.FILE} in "
+            "or above this folder."
+        )
+    evidence, tape = call.reader.evidence(), Tape(128 * 1024, 896 * 1024)
+    is_open = cache(lambda place: gate.allowed(setting, Path(place)) is Capture.FULL)
+    place = str(folder)
+
+    def listen(chunk: bytes, shell_id: int) -> None:
+        nonlocal place
+        was_open = is_open(place)
+        with suppress(psutil.Error):
+            place = psutil.Process(shell_id).cwd() or place
+        # Output is read a moment after it is written, so the piece on the way out is dropped too.
+        if was_open and is_open(place):
+            tape.add(chunk)
+
+    shell, started = os.environ.get("SHELL") or "/bin/sh", time.monotonic()
+    call.out.note("Recording. Leave the shell to save the transcript.")
+    code = process.run([shell], listen, is_shell=True)
+    observed = Observed(
+        origin=Origin.TRANSCRIPT,
+        command=Path(shell).name,
+        folder=folder,
+        exit_code=code,
+        output=tape,
+        seconds=round(time.monotonic() - started, 3),
+    )
+    if saved := evidence.capture(observed, Capture.FULL):
+        call.out.note(f"Saved the transcript. Read it with: memdesk show {saved.short_id}")
+    return None
+
+
+@command("shell-init", prints=False)
+def shell_init(
+    call: Call,
+    shell: Annotated[
+        str, typer.Argument(metavar="bash|zsh|fish", autocompletion=lambda: list(Shell))
+    ],
+) -> None:
+    """Print the script that records a shell's commands."""
+    store = ["--store", str(call.settings.store.resolve())] if call.names_store else []
+    sys.stdout.write(prompt.script(Shell.parse(shell), [own_program(), "hook", "--shell", *store]))
+
+
+@command(prints=False)
+def hook(
+    call: Call,
+    from_shell: Annotated[bool, typer.Option("--shell", hidden=True)] = False,
+) -> None:
+    """Answer a Claude Code hook event on stdin. It always exits 0."""
+    with hooks.never_failing():
+        if from_shell:
+            prompt.record(sys.stdin.buffer, call.settings)
+        elif reply := hooks.answer(sys.stdin.buffer, call.settings):
+            typer.echo(reply)

@@ -1,0 +1,145 @@
+"""Masks a command and its output, and stores them. A busy store is never waited for."""
+
+import json
+import signal
+import uuid
+from contextlib import suppress
+from dataclasses import asdict, dataclass, field, replace
+from datetime import UTC, datetime
+from pathlib import Path
+
+from memdesk.core.desk import Desk
+from memdesk.core.errors import StoreBusy, StoreError
+from memdesk.core.evidence import commands, runs
+from memdesk.core.evidence.fingerprints import fingerprint
+from memdesk.core.evidence.gate import Capture
+from memdesk.core.evidence.output import Tape
+from memdesk.core.evidence.runs import Origin, Run
+from memdesk.core.guard import findings
+from memdesk.core.guard.gate import Find
+from memdesk.core.model import Actor, AuthorKind
+from memdesk.core.repository import Repository
+from memdesk.core.store.audit import Action, Change
+from memdesk.core.store.faults import explained
+from memdesk.core.store.files import PRIVATE_FOLDER, move_into_place, start_private_file
+
+# Being stopped by the person, or by a reader that has seen enough, is not failing.
+_STOPPED = {128 + each for each in (signal.SIGINT, signal.SIGPIPE, signal.SIGTSTP, signal.SIGHUP)}
+_MOST_COMMAND_BYTES = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observed:
+    """A command as it ran, with its secrets still in it."""
+
+    origin: Origin
+    command: str = field(repr=False)
+    folder: Path
+    exit_code: int | None
+    """None for a failure whose code is not known."""
+    output: Tape = field(default_factory=Tape, repr=False)
+    seconds: float | None = None
+    at: datetime | None = None
+    session: str | None = None
+
+
+@dataclass(frozen=True)
+class _Masked:
+    run: Run
+    finds: list[Find]
+    actor: Actor
+    repository: Repository | None
+
+
+def capture(desk: Desk, actor: Actor, observed: Observed, level: Capture) -> Run | None:
+    if level is Capture.OFF or commands.runs_memdesk(observed.command):
+        return None
+    masked = _mask(desk, actor, observed, level)
+    try:
+        catch_up(desk)
+        with desk.change(actor, wait=False) as change:
+            _store(desk, change, masked)
+    except StoreBusy:
+        _spool(desk, masked)
+    return masked.run
+
+
+def catch_up(desk: Desk, *, wait: bool = False) -> None:
+    """Take in what was captured while the store was busy, unless it still is."""
+    with suppress(StoreError), explained(desk.database.path):
+        for file in sorted(desk.database.files.spool.glob("*.json")):
+            with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
+                masked = _unspool(file.read_bytes())
+                with desk.change(masked.actor, wait=wait) as change:
+                    _store(desk, change, masked)
+            file.unlink(missing_ok=True)
+
+
+def _mask(desk: Desk, actor: Actor, observed: Observed, level: Capture) -> _Masked:
+    fields = {"folder": str(observed.folder), "command": observed.command.strip()}
+    fields = {name: text.encode(errors="replace").decode() for name, text in fields.items()}
+    tape = observed.output if level is Capture.FULL else Tape()
+    if len(fields["command"]) > 16 * _MOST_COMMAND_BYTES:  # A whole file, in a here-document.
+        fields["command"] = fields["command"][: 16 * _MOST_COMMAND_BYTES]
+    with desk.database.read() as db:
+        clean, finds = tape.masked(db, desk.guard, fields)
+    command, output = clean["command"], clean["output"]
+    if len(command) > _MOST_COMMAND_BYTES:
+        command = command[:_MOST_COMMAND_BYTES] + "…"
+    # A search that finds nothing exits 1 and says nothing.
+    is_answer = not output.strip() and commands.is_read_only(command)
+    has_failed = observed.exit_code not in (0, *_STOPPED) and not is_answer
+    print_of = (
+        fingerprint(command, output)
+        if has_failed and observed.origin is not Origin.TRANSCRIPT
+        else None
+    )
+    run = Run(
+        id=desk.new_id(),
+        at=observed.at or desk.clock(),
+        origin=observed.origin,
+        author=actor.name,
+        session=observed.session or actor.session,
+        folder=clean["folder"],
+        command=command,
+        exit_code=observed.exit_code,
+        seconds=observed.seconds,
+        output=output,
+        failure=print_of.key if print_of else None,
+        headline=print_of.headline if print_of else "",
+    )
+    return _Masked(run, finds, actor, desk.repository)
+
+
+def _store(desk: Desk, change: Change, masked: _Masked) -> None:
+    run = replace(masked.run, project=desk.enrol(change, masked.repository))
+    if runs.insert(change.db, run):
+        change.log(Action.CAPTURED, other=run.id, detail=run.origin)
+        findings.record_captured(
+            change, run.id, commands.stem(run.command), run.project, masked.finds
+        )
+
+
+def _spool(desk: Desk, masked: _Masked) -> None:
+    guard, repository = desk.guard, masked.repository
+    if repository and repository.remote and not guard.passes(repository.remote):
+        masked = replace(masked, repository=replace(repository, remote=None))
+    folder = desk.database.files.spool
+    partial = folder / f".{uuid.uuid4().hex}.partial"
+    with explained(folder):
+        folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
+        start_private_file(partial)
+        partial.write_text(json.dumps(asdict(masked), default=str))
+        move_into_place(partial, folder / f"{masked.run.at.timestamp():.6f}-{masked.run.id}.json")
+
+
+def _unspool(raw: bytes) -> _Masked:
+    fields = json.loads(raw)
+    run, actor, repository = fields["run"], fields["actor"], fields["repository"]
+    at = datetime.fromisoformat(run["at"]).astimezone(UTC)
+    return _Masked(
+        Run(**run | {"at": at, "origin": Origin(run["origin"])}),
+        [Find(**find) for find in fields["finds"]],
+        Actor(**actor | {"kind": AuthorKind(actor["kind"])}),
+        repository and Repository(**repository | {"folder": Path(repository["folder"])}),
+    )

@@ -1,0 +1,56 @@
+import os
+import shutil
+import time
+from pathlib import Path
+
+import pytest
+
+from benchmarks.shells import Shell
+from memdesk.core.evidence.capturing import Observed
+from memdesk.core.evidence.gate import Capture
+from memdesk.core.evidence.output import Tape
+from memdesk.core.evidence.runs import Origin
+
+
+def missing(module, line=3):
+    return (
+        f'Traceback (most recent call last):\n  File "/srv/app.py", line {line}, in <module>\n'
+        f"ModuleNotFoundError: No module named '{module}'\n"
+    )
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not (outcome := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return outcome
+
+
+@pytest.fixture
+def ran(clock):
+    """Captures a command as the given person or agent."""
+
+    def capture(who, command, code=0, output="", level=Capture.FULL, origin=Origin.RUN):
+        clock.advance(seconds=1)
+        observed = Observed(
+            origin=origin,
+            command=command,
+            folder=Path("/srv"),
+            exit_code=code,
+            output=Tape.of(output),
+        )
+        evidence = who.evidence() if callable(who.evidence) else who.evidence
+        return evidence.capture(observed, level)
+
+    return capture
+
+
+@pytest.fixture
+def open_shell(home):
+    def start(name, startup=""):
+        if not shutil.which(name) and not os.environ.get("CI"):
+            pytest.skip(f"{name} is not installed")
+        return Shell(name, home, startup, os.environ)
+
+    return start

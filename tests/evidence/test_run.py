@@ -1,0 +1,134 @@
+"""`memdesk run` and `memdesk record`, on pipes and on a real terminal."""
+
+import signal
+import subprocess
+
+import pytest
+
+from memdesk.core.evidence import gate
+from tests.evidence.conftest import eventually
+from tests.support import PROGRAM, files_holding, password
+
+
+@pytest.fixture
+def start(home):
+    def started(script, **streams):
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        command = [PROGRAM, "run", "--", "sh", "-c", script]
+        return subprocess.Popen(command, cwd=home, start_new_session=True, **pipes | streams)
+
+    return started
+
+
+def only_run(person):
+    (run,) = person.evidence().runs([], 10)
+    return person.evidence().whole(run.id)
+
+
+def test_bytes_streams_and_the_exit_code_pass_unchanged(start, person, home):
+    process = start(r"cat; printf '\377\033[1m\r\n' >&2; exit 7")
+
+    assert process.communicate(b"in\0\xfe") == (b"in\0\xfe", b"\xff\x1b[1m\r\n")
+    run = only_run(person)
+    assert (process.returncode, run.exit_code, run.folder) == (7, 7, str(home))
+    assert run.command.startswith("sh -c") and run.seconds >= 0
+
+
+def test_output_arrives_before_the_command_ends_and_keeps_its_order(start):
+    process = start("echo a; echo b >&2; echo c; read x", stderr=subprocess.STDOUT)
+
+    assert [process.stdout.readline() for _ in "abc"] == [b"a\n", b"b\n", b"c\n"]
+    process.communicate(b"\n")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP])
+def test_a_signal_reaches_the_command_and_memdesk_dies_of_it_too(start, person, number):
+    process = start("echo up; exec sleep 600")
+    process.stdout.readline()
+
+    process.send_signal(number)
+
+    assert (process.communicate()[1], process.returncode) == (b"", -number)
+    assert only_run(person).exit_code == 128 + number
+
+
+def test_a_command_that_handles_a_signal_decides_the_exit_code(start):
+    process = start("trap 'exit 9' TERM; echo up; while :; do sleep 0.1; done")
+    process.stdout.readline()
+
+    process.terminate()
+
+    process.communicate()
+    assert process.returncode == 9
+
+
+def test_endless_output_ends_with_its_reader_and_little_is_kept(start, person):
+    process = start("exec yes")
+    for _ in range(300):
+        process.stdout.read(100_000)
+
+    process.stdout.close()
+
+    assert process.wait() == -signal.SIGPIPE
+    assert len(only_run(person).output) < 70_000
+
+
+def test_a_process_left_behind_does_not_hold_it_up_and_keeps_its_output(start, home):
+    process = start("(until [ -e go ]; do sleep 0.05; done; echo late) &")
+
+    assert process.wait() == 0
+    (home / "go").touch()
+    assert process.communicate()[0] == b"late\n"
+
+
+def test_a_missing_command_and_a_broken_store_change_no_exit_code(cli, home):
+    assert "command not found" in cli.run("run", "--", "no-such-otter", expect=127).stderr
+    (home / "bad.db").write_text("not a store")
+
+    done = cli.run("run", "--store", "bad.db", "sh", "-c", "echo --help; exit 5", expect=5)
+
+    assert (done.stdout, "was not recorded" in done.stderr) == ("--help\n", True)
+
+
+def test_on_a_terminal_the_command_has_one_and_its_keys_work(open_shell, person):
+    with open_shell("bash") as shell:
+        run = f"{PROGRAM} run -- sh -c"
+        shell.type(f"{run} 'test -t 1 && echo n$((1+1))ame:; read x; echo got-$x'\n")
+        shell.until("n2ame:")
+        shell.type("\x1a")
+        assert "Stopped" in shell.until_prompt()
+        shell.type("fg\n")
+        shell.until("got-")
+        assert "got-otter" in shell.run("otter")
+
+        shell.type(f"{run} 'echo u$((1+1))p; exec sleep 600'; echo not-$?-reached\n")
+        shell.until("u2p")
+        shell.type("\x03")
+        shell.until_prompt()
+        assert "130\r\n" in shell.run("echo $?")
+
+    assert [run.exit_code for run in person.evidence().runs([], 10)] == [130, 0]
+
+
+def test_record_keeps_a_masked_transcript_and_minds_the_gate(open_shell, person, home):
+    (home / "private").mkdir()
+    (home / "private" / gate.FILE).write_text('capture = "off"')
+    with open_shell("bash") as shell:
+        shell.type(f"SHELL=/bin/sh PS1='in''> ' {PROGRAM} record\n")
+        shell.until("in> ")
+        for line in (
+            f"echo DB_PASSWORD={password()}",
+            "cd private",
+            "echo wal''rus",
+            "cd ..",
+            "echo otter",
+        ):
+            shell.type(line + "\n")
+            shell.until("in> ")
+        assert "Saved the transcript" in shell.run("exit")
+
+    transcript = eventually(lambda: only_run(person))
+    assert "DB_PASSWORD=[masked password]" in transcript.output
+    assert ("otter" in transcript.output, "walrus" in transcript.output) == (True, False)
+    assert files_holding(home / "store", password()) == []
+    assert transcript.failure is None
