@@ -1,1 +1,1 @@
-"""What agents connect to."""
+"""What agents and shells connect to."""

@@ -93,12 +93,14 @@ def _observed(event: dict[str, Any], folder: Path, *, has_failed: bool) -> Obser
     if not command:
         raise InvalidInput("Its event named no command. Run again: memdesk setup claude-code")
     response, milliseconds = event.get("tool_response"), event.get("duration_ms")
+    milliseconds = milliseconds if isinstance(milliseconds, int | float) else -1
+    is_timed = 0 <= milliseconds < 1e12
     observed = Observed(
         origin=Origin.HOOK,
         command=command,
         folder=folder,
         exit_code=0,
-        seconds=min(milliseconds, 1e12) / 1000 if isinstance(milliseconds, int | float) else None,
+        seconds=milliseconds / 1000 if is_timed else None,
     )
     if not has_failed:
         printed = "\n".join(filter(None, (_text(response, each) for each in ("stdout", "stderr"))))

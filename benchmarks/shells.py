@@ -20,7 +20,7 @@ _START = {
 }
 # The prompt is spelled in two parts, and numbered, so that neither an echo nor a redraw is one.
 _SET_UP = {
-    "bash": "PS1='$((++n))ready''> '",
+    "bash": "n=0; PS1='$((++n))ready''> '",
     "zsh": "setopt prompt_subst; unsetopt zle prompt_sp; PS1='$((++n))ready''> '",
     "fish": "set -g fish_greeting; set -g n 1\n"
     "function count_up --on-event fish_postexec; set -g n (math $n + 1); end\n"

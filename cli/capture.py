@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 import time
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -29,9 +30,7 @@ _NOT_FOUND, _NOT_RUNNABLE = 127, 126
 
 
 @command(prints=False, passes_through=True)
-def run(
-    call: Call, words: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]
-) -> int | None:
+def run(call: Call, words: Annotated[list[str], typer.Argument(metavar="-- COMMAND...")]) -> None:
     """Run a command, record it, and say if its failure is known."""
     folder, tape, started = working_folder() or Path("/"), Tape(), time.monotonic()
     try:
@@ -39,12 +38,13 @@ def run(
     except OSError as error:
         is_missing = isinstance(error, FileNotFoundError)
         message = f"{words[0]}: {'command not found' if is_missing else error.strerror}"
-        call.out.note(message)
+        with suppress(OSError):
+            call.out.note(message)
         tape.add(message.encode(errors="replace"))
         code = _NOT_FOUND if is_missing else _NOT_RUNNABLE
     observed = Observed(
         origin=Origin.RUN,
-        command=shlex.join(words),
+        command=" ".join(map(_spelled, words)),
         folder=folder,
         exit_code=code if code >= 0 else 128 - code,
         output=tape,
@@ -61,11 +61,17 @@ def run(
             if recorded and (known := evidence.recurrence(recorded)):
                 formatting.recurrence(call, known, evidence.remedies(known))
     except (MemdeskError, SettingsError) as error:
-        call.out.note(f"memdesk: This run was not recorded. {error}")
-    except BrokenPipeError:
-        pass
+        with suppress(OSError):
+            call.out.note(f"memdesk: This run was not recorded. {error}")
+    except OSError:
+        pass  # Only the notice could not be printed.
     call.close()
-    return process.end_like(code)
+    process.end_like(code)
+
+
+def _spelled(word: str) -> str:
+    """For reading, never for running. shlex would hide a quoted password from the guard."""
+    return f'"{word}"' if "'" in word else shlex.quote(word)
 
 
 @command(prints=False)
@@ -81,20 +87,24 @@ def record(call: Call) -> int | None:
         )
     evidence, tape = call.reader.evidence(), Tape(128 * 1024, 896 * 1024)
     is_open = cache(lambda place: gate.allowed(setting, Path(place)) is Capture.FULL)
-    place = str(folder)
+    was_open = True
 
-    def listen(chunk: bytes, shell_id: int) -> None:
-        nonlocal place
-        was_open = is_open(place)
-        with suppress(psutil.Error):
-            place = psutil.Process(shell_id).cwd() or place
+    def listen(chunk: bytes, in_front: Sequence[int]) -> None:
+        nonlocal was_open
+        places = []
+        for process_id in in_front:
+            with suppress(psutil.Error, ValueError):
+                first = psutil.Process(process_id)
+                places += [each.cwd() for each in (first, *first.children())]
+        now_open = all(map(is_open, filter(None, places)))
         # Output is read a moment after it is written, so the piece on the way out is dropped too.
-        if was_open and is_open(place):
+        if was_open and now_open:
             tape.add(chunk)
+        was_open = now_open
 
     shell, started = os.environ.get("SHELL") or "/bin/sh", time.monotonic()
     call.out.note("Recording. Leave the shell to save the transcript.")
-    code = process.run([shell], listen, is_shell=True)
+    code = process.run([shell], listen)
     observed = Observed(
         origin=Origin.TRANSCRIPT,
         command=Path(shell).name,

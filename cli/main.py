@@ -1,6 +1,7 @@
 """The entry point. Importing a command module registers its commands."""
 
 import io
+import os
 import sys
 from importlib import import_module
 from typing import Annotated
@@ -44,7 +45,11 @@ def root(
 
 
 def main() -> None:
-    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())  # It is None if the caller closed it.
+    # A closed stream's number would go to the next file that is opened, such as the store.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        os.set_inheritable(spare, True)
+    os.close(spare)
+    sys.stdin = sys.stdin or io.TextIOWrapper(io.BytesIO())
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from rich.text import Text
 from textual.binding import Binding
 
-from memdesk.core.descriptions import happened
+from memdesk.core.descriptions import happened, outcome
 from memdesk.core.display import count, one_line
+from memdesk.core.evidence.runs import Run
 from memdesk.core.filter_line import parse_trail
 from memdesk.core.model import SHORT_ID, Memory
 from memdesk.core.store.audit import Action, Event
@@ -25,6 +26,7 @@ _SHOWINGS = (Action.RECALLED, Action.BRIEFED)
 class Entry:
     event: Event
     memories: list[Memory]
+    run: Run | None
 
 
 class ActivityPane(Pane[Entry]):
@@ -52,14 +54,18 @@ class ActivityPane(Pane[Entry]):
 
     def read(self, keys: Sequence[int]) -> Mapping[int, Entry]:
         reader = self.desk.reader
-        return {event.number: Entry(event, reader.subjects(event)) for event in reader.events(keys)}
+        entries = {}
+        for event in reader.events(keys):
+            run = reader.evidence().whole(event.other) if event.other and not event.memory else None
+            entries[event.number] = Entry(event, reader.subjects(event), run)
+        return entries
 
     def row(self, item: Entry) -> Row:
         event, palette = item.event, self.desk.palette
         if item.memories and event.action not in _SHOWINGS:
             about = _text_of(item.memories[0])
         else:
-            about = event.detail
+            about = item.run.command if item.run else event.detail
         return Row(
             [
                 Text(age(event.at, self.desk.reader.now()).rjust(3), palette.quiet),
@@ -79,6 +85,8 @@ class ActivityPane(Pane[Entry]):
         if session := event.actor.session and reader.session(event.actor.session):
             details = [session.short_id, f"run {session.run}", session.scope]
             facts.append(("Session", " · ".join([*details, count(session.events, "event")])))
+        if item.run:
+            facts.append(("Command", f"{item.run.command} ({outcome(item.run)})"))
         listed = [
             Text.assemble((f"{memory.short_id}  ", palette.quiet), one_line(_text_of(memory)))
             for memory in item.memories

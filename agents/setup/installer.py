@@ -29,14 +29,9 @@ class Step:
     before: str
     after: str
     remark: str = ""
-
-    @property
-    def added(self) -> str:
-        return _difference(self.before, self.after)
-
-    @property
-    def removed(self) -> str:
-        return _difference(self.after, self.before)
+    added: str = ""
+    """Only memdesk's own text, as is `removed`: the lines around it may hold keys."""
+    removed: str = ""
 
 
 def install(client: Client, program: str, options: Sequence[str], dry_run: bool) -> list[Step]:
@@ -55,7 +50,7 @@ def install(client: Client, program: str, options: Sequence[str], dry_run: bool)
             )
             planned.append((group[0], Step(file, before, before, remark)))
             continue
-        text = _without_all(wanted, before, receipts)
+        text, removed = _without_all(wanted, before, receipts)
         for entry in wanted:
             clean, text = text, documents.with_entry(entry, text)
             if documents.locate(entry, text) is None:
@@ -63,7 +58,8 @@ def install(client: Client, program: str, options: Sequence[str], dry_run: bool)
             made = receipts[entry.place]["made"] if present[entry.place] else _missing(file)
             receipt = {"value": entry.value, "text": _difference(clean, text), "made": made}
             receipts[entry.place] = receipt
-        planned.append((group[0], Step(file, before, text)))
+        added = "".join(receipts[entry.place]["text"] for entry in wanted)
+        planned.append((group[0], Step(file, before, text, "", added, removed)))
     changes = [(entry, step) for entry, step in planned if step.after != step.before]
     if changes and not dry_run:
         _save(locations.setup_receipts(), json.dumps(receipts, indent=2))
@@ -77,13 +73,14 @@ def uninstall(client: Client, dry_run: bool) -> list[Step]:
     every = entries(client, "memdesk")
     for group in _by_file(every):
         before = documents.read(group[0])
-        after = _without_all(
+        after, removed = _without_all(
             [entry for entry in group if entry.place in receipts], before, receipts
         )
         remark = "has no memdesk entry"
         if any(documents.locate(entry, after) for entry in group):
             remark = "has a memdesk entry that setup did not write. Remove that one by hand"
-        planned.append((group[0], Step(group[0].file, before, after, remark * (after == before))))
+        step = Step(group[0].file, before, after, "" if removed else remark, removed=removed)
+        planned.append((group[0], step))
     spent = [receipts.pop(entry.place) for entry in every if entry.place in receipts]
     if spent and not dry_run:
         for entry, step in planned:
@@ -104,12 +101,15 @@ def _is_ours(entry: Entry, found: tuple[str | int, Any], receipts: dict[str, Any
     return bool(entry.place in receipts and receipts[entry.place]["value"] == found[1])
 
 
-def _without_all(ours: Sequence[Entry], text: str, receipts: dict[str, Any]) -> str:
+def _without_all(ours: Sequence[Entry], text: str, receipts: dict[str, Any]) -> tuple[str, str]:
+    """The text without the entries, and what was taken out of it."""
+    removed = ""
     # Last in, first out: a later entry may sit inside what an earlier one brought.
     for entry in reversed(ours):
         if documents.locate(entry, text):
-            text = _without(entry, text, receipts[entry.place])
-    return text
+            whole, text = text, _without(entry, text, receipts[entry.place])
+            removed = _difference(text, whole) + removed
+    return text, removed
 
 
 def check(store: Path, default_store: Path) -> Iterator[Check]:

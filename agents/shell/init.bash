@@ -14,7 +14,9 @@ elif [[ $- == *i* && -z ${__memdesk_shell-} ]]; then
             __memdesk_entered=2 __memdesk_first=$1
             __memdesk_line=$(HISTTIMEFORMAT= builtin history 1)
         fi
-        return "$status"
+        # Under extdebug the trap's status decides whether the command runs. Otherwise a status
+        # other than 0 would trip set -e and the ERR trap.
+        ! shopt -q extdebug || return "$status"
     }
 
     __memdesk_finished() {
@@ -25,21 +27,21 @@ elif [[ $- == *i* && -z ${__memdesk_shell-} ]]; then
             line=${__memdesk_line#"${__memdesk_line%%[0-9]*}"}
             numbered=${line%%[!0-9]*}
             line=${line:${#numbered}+2}
-            rest=${line#"$__memdesk_first"}
+            rest=${line// }
+            rest=${rest#"${__memdesk_first// }"}
             # A line that history left out is either private or a repeat of the last one.
             if [[ $line != [[:space:]]* ]] && [[ $numbered == "$__memdesk_number" ||
-                ($rest != "$line" && ${rest// }\; == [\;\|\&]* &&
+                ($rest != "${line// }" && $rest\; == [\;\|\&]* &&
                 (${HISTCONTROL-} == *dups* || ${HISTCONTROL-} == *both*)) ]]; then
                 (
                     trap '' HUP
                     builtin printf '%s\0' "$__memdesk_shell" "$EPOCHREALTIME" "$status" \
-                        "$__memdesk_folder" "$PWD" "$line" | @PROGRAM@ &
+                        "$__memdesk_folder" "$PWD" "$line" "$__memdesk_first" | @PROGRAM@ &
                 ) >/dev/null 2>&1
             fi
         fi
         __memdesk_entered=0 __memdesk_line= __memdesk_folder=$PWD __memdesk_number=$HISTCMD
         [[ ${PS0-} == *__memdesk_entered* ]] || PS0=${PS0-}'${__memdesk_shell:0:(__memdesk_entered=1,0)}'
-        return "$status"
     }
 
     # Only at the prompt itself can an existing trap be read, and so be kept.

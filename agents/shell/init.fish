@@ -13,9 +13,12 @@ function __memdesk_finished --on-event fish_postexec
     test -z "$fish_private_mode"; or return
     string match -qr '^\S' -- $argv[1]; or return
     set -g __memdesk_count (math 0$__memdesk_count + 1)
+    # An alias is a function here, and memdesk's own commands must not be recorded through one.
+    set -l first (string split -f1 ' ' -- $argv[1])[1]
+    functions -q -- $first; and functions -- $first | string match -q '*memdesk*'; and return
     # sh puts the recorder in the background, so that fish gains no job and keeps its $last_pid.
     # The line is capped at what a pipe holds, or printf would wait for the recorder to start.
     printf '%s\0' $__memdesk_shell +$__memdesk_count $code $__memdesk_folder $PWD \
-        (string sub -l 14000 -- $argv[1] | string collect) |
+        (string sub -l 14000 -- $argv[1] | string collect) '' |
         command sh -c 'trap "" HUP; exec 3<&0; "$@" <&3 &' sh @PROGRAM@ >/dev/null 2>&1
 end

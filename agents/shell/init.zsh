@@ -2,10 +2,11 @@
 #   eval "$(memdesk shell-init zsh)"
 # The text goes down a pipe from a builtin, so it is in no file and no process's arguments.
 zmodload zsh/datetime
-typeset -g __memdesk_shell=${__memdesk_shell:-$$-$EPOCHSECONDS} __memdesk_line= __memdesk_folder=
+typeset -g __memdesk_shell=${__memdesk_shell:-$$-$EPOCHSECONDS} __memdesk_line=
+typeset -g __memdesk_folder= __memdesk_expanded=
 
 __memdesk_starting() {
-    __memdesk_line=$1 __memdesk_folder=$PWD
+    __memdesk_line=$1 __memdesk_expanded=$3 __memdesk_folder=$PWD
 }
 
 __memdesk_finished() {
@@ -15,7 +16,8 @@ __memdesk_finished() {
         (
             trap '' HUP
             builtin printf '%s\0' "$__memdesk_shell" "$EPOCHREALTIME" "$code" \
-                "$__memdesk_folder" "$PWD" "$__memdesk_line" | @PROGRAM@ &
+                "$__memdesk_folder" "$PWD" "$__memdesk_line" "$__memdesk_expanded" |
+                @PROGRAM@ &
         ) >/dev/null 2>&1
     fi
     __memdesk_line=

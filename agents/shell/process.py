@@ -3,6 +3,7 @@
 import errno
 import fcntl
 import os
+import resource
 import select
 import signal
 import subprocess
@@ -10,9 +11,10 @@ import termios
 import tty
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from typing import NoReturn
 
-Listener = Callable[[bytes, int], None]
-"""Given each piece of output, and the command's process id."""
+Listener = Callable[[bytes, Sequence[int]], None]
+"""Given each piece of output, and the ids of the processes that are in front."""
 
 _FORWARDED = (signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 _FROM_KEYS = (signal.SIGINT, signal.SIGQUIT)
@@ -21,23 +23,26 @@ _CHUNK = 65536
 _LAST_CHUNKS = 32
 
 
-def run(command: Sequence[str], listen: Listener, *, is_shell: bool = False) -> int:
+def run(command: Sequence[str], listen: Listener) -> int:
     """The exit code, or minus the signal that ended it. Raises OSError if it cannot start."""
-    if all(map(os.isatty, (0, 1, 2))) and _is_foreground():
-        return _on_terminal(command, listen, is_shell)
-    return _on_pipes(command, listen)
+    relay = _on_terminal if all(map(os.isatty, (0, 1, 2))) and _is_foreground() else _on_pipes
+    try:
+        return relay(command, listen)
+    except OSError as error:
+        if error.errno != errno.ENOEXEC:
+            raise
+    # A script with no #! line, which a shell would run too.
+    return relay(["/bin/sh", "-c", '"$@"', "sh", *command], listen)
 
 
-def end_like(code: int) -> int:
-    """Die of the signal that the command died of, so that the calling shell sees the same."""
+def end_like(code: int) -> NoReturn:
+    """End as the command did, by its signal if need be, so that the calling shell sees the same."""
     if code < 0:
-        import resource
-
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
         with suppress(OSError):
             signal.signal(-code, signal.SIG_DFL)
         os.kill(os.getpid(), -code)
-    return code if code >= 0 else 128 - code
+    os._exit(code if code >= 0 else 128 - code)
 
 
 def _on_pipes(command: Sequence[str], listen: Listener) -> int:
@@ -51,14 +56,19 @@ def _on_pipes(command: Sequence[str], listen: Listener) -> int:
     )
     streams = {pipe: target for pipe, target in ((child.stdout, 1), (child.stderr, 2)) if pipe}
 
+    lost: list[int] = []
+
     def relay(timeout: float) -> bool:
         ready = select.select(list(streams), [], [], timeout)[0]
         for pipe in ready:
             chunk = os.read(pipe.fileno(), _CHUNK)
-            listen(chunk, child.pid)
-            if not chunk or not _write(streams[pipe], chunk):
+            listen(chunk, [child.pid])
+            fault = _write(streams[pipe], chunk)
+            if fault or not chunk:
                 pipe.close()  # If our reader has gone, the command now gets its SIGPIPE.
                 del streams[pipe]
+            if fault and fault != errno.EPIPE:
+                lost.append(fault)
         return bool(ready)
 
     # The terminal sends its keys' signals to the command itself, which shares our process group.
@@ -70,83 +80,120 @@ def _on_pipes(command: Sequence[str], listen: Listener) -> int:
                 break
         for pipe, target in streams.items():  # It left a process behind, whose output must flow on.
             subprocess.Popen(["cat"], stdin=pipe, stdout=target)
-        return child.wait()
+        code = child.wait()
+    if lost:  # The command could not know that its output went nowhere.
+        _write(2, f"memdesk: Output was lost: {os.strerror(lost[0])}.\n".encode())
+    return 1 if lost and code in (0, -signal.SIGPIPE) else code
 
 
-def _on_terminal(command: Sequence[str], listen: Listener, is_shell: bool) -> int:
+def _on_terminal(command: Sequence[str], listen: Listener) -> int:
     """The command gets a terminal of its own, so it keeps its colours, prompts and pagers."""
     ours, theirs = os.openpty()
     modes = termios.tcgetattr(0)
     termios.tcsetattr(theirs, termios.TCSANOW, modes)
+    is_raw = False
 
     def resize(*_: object) -> None:
         with suppress(termios.error):
             termios.tcsetwinsize(ours, termios.tcgetwinsize(0))
 
-    def take_terminal() -> None:
-        fcntl.ioctl(0, termios.TIOCSCTTY, 0)
-
-    def restore() -> None:
+    def take_keyboard(take: bool) -> None:
+        nonlocal is_raw
         with suppress(termios.error):
-            termios.tcsetattr(0, termios.TCSADRAIN, modes)
+            if take and not is_raw:
+                tty.setraw(0, termios.TCSANOW)
+                resize()
+            elif is_raw and not take:
+                termios.tcsetattr(0, termios.TCSADRAIN, modes)
+        is_raw = take
 
-    def signal_all(number: int) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(child.pid, number)
+    def signal_front(number: int) -> None:
+        with suppress(OSError):
+            if (front := os.tcgetpgrp(ours)) > 0:
+                os.killpg(front, number)
 
     def relay_output() -> None:
-        with suppress(BlockingIOError):
+        with suppress(OSError):
             chunk = os.read(ours, _CHUNK)
-            listen(chunk, child.pid)
+            listen(chunk, [leader.pid, os.tcgetpgrp(ours)])
             _write(1, chunk)
 
     resize()
-    child = subprocess.Popen(
+    leader = subprocess.Popen(
         command,
         stdin=theirs,
         stdout=theirs,
         stderr=theirs,
         start_new_session=True,
-        preexec_fn=take_terminal,
+        preexec_fn=_lead_session,
         close_fds=False,
     )
     os.set_blocking(ours, False)
     signal.signal(signal.SIGWINCH, resize)
-    tty.setraw(0, termios.TCSANOW)
-    typed, keyboard = b"", [0]
+    typed, has_hung_up = b"", False
     try:
-        with _forwarding(signal_all):
-            while child.poll() is None:
-                readable, writable, _ = select.select(
-                    [ours, *([] if typed else keyboard)], [ours] if typed else [], [], 0.05
-                )
-                if ours in readable:
-                    relay_output()
-                if writable:
-                    with suppress(BlockingIOError):
-                        typed = typed[os.write(ours, typed) :]
-                if 0 in readable and not (typed := _read_keys()):
-                    keyboard = []
-                    signal_all(signal.SIGHUP)
-                if not is_shell and typed == modes[6][termios.VSUSP] and _takes_signals(theirs):
-                    # No shell watches the inner terminal, so ours is asked to stop us both.
-                    typed = b""
-                    signal_all(signal.SIGSTOP)
-                    restore()
+        # After a hang-up the leader passes it on, as a shell does.
+        with _forwarding(
+            lambda n: os.kill(leader.pid, n) if n == signal.SIGHUP else signal_front(n)
+        ):
+            while (status := os.waitpid(leader.pid, os.WNOHANG | os.WUNTRACED))[0] == 0 or (
+                os.WIFSTOPPED(status[1])
+            ):
+                if status[0]:  # The command has stopped, so our own shell must see us stop.
+                    take_keyboard(False)
                     os.killpg(0, signal.SIGTSTP)
-                    tty.setraw(0, termios.TCSANOW)
-                    signal_all(signal.SIGCONT)
-            for _ in range(_LAST_CHUNKS):
-                if select.select([ours], [], [], 0.01)[0]:
+                    os.kill(leader.pid, signal.SIGCONT)
+                if not is_raw and not has_hung_up and _is_foreground():
+                    take_keyboard(True)
+                keyboard = [0] if is_raw and not typed else []
+                ready = select.select([ours, *keyboard], [ours] if typed else [], [], 0.05)
+                if ours in ready[0]:
                     relay_output()
-                else:
+                if ready[1]:
+                    with suppress(OSError):
+                        typed = typed[os.write(ours, typed) :]
+                if 0 in ready[0] and not (typed := _read_keys()):
+                    is_raw, has_hung_up = False, True
+                    os.kill(leader.pid, signal.SIGHUP)
+            leader.returncode = os.waitstatus_to_exitcode(status[1])
+            for _ in range(_LAST_CHUNKS):
+                if not select.select([ours], [], [], 0.01)[0]:
                     break
+                relay_output()
     finally:
-        restore()
+        take_keyboard(False)
         signal.signal(signal.SIGWINCH, signal.SIG_DFL)
         os.close(theirs)
         os.close(ours)
-    return child.returncode
+    return leader.returncode
+
+
+def _lead_session() -> None:
+    """Runs between fork and exec, and leaves a small stand-in for a shell above the command.
+
+    The system does not let a terminal's own leader be suspended, so the command cannot be it.
+    """
+    fcntl.ioctl(0, termios.TIOCSCTTY, 0)
+    on_output = signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    command = os.fork()
+    if command == 0:
+        os.setpgid(0, 0)
+        os.tcsetpgrp(0, os.getpid())
+        signal.signal(signal.SIGTTOU, on_output)
+        return
+    try:
+        os.closerange(3, 4096)  # Popen waits until its pipe is closed here too.
+        signal.signal(signal.SIGHUP, lambda *_: os.killpg(command, signal.SIGHUP))
+        while os.WIFSTOPPED(status := os.waitpid(command, os.WUNTRACED)[1]):
+            os.kill(os.getpid(), signal.SIGSTOP)
+            os.killpg(command, signal.SIGCONT)
+        with suppress(
+            OSError
+        ):  # So that what the command left behind gets no SIGHUP from our exit.
+            os.tcsetpgrp(0, os.getpid())
+        end_like(os.waitstatus_to_exitcode(status))
+    finally:
+        os._exit(1)
 
 
 @contextmanager
@@ -168,22 +215,19 @@ def _is_foreground() -> bool:
     return False
 
 
-def _takes_signals(terminal: int) -> bool:
-    return bool(termios.tcgetattr(terminal)[3] & termios.ISIG)
-
-
 def _read_keys() -> bytes:
     with suppress(OSError):
         return os.read(0, 4096)
     return b""
 
 
-def _write(target: int, chunk: bytes) -> bool:
+def _write(target: int, chunk: bytes) -> int | None:
+    """The error's number, if it could not be written."""
     while chunk:
         try:
             chunk = chunk[os.write(target, chunk) :]
-        except OSError as error:
-            if error.errno != errno.EAGAIN:
-                return False
+        except BlockingIOError:
             select.select([], [target], [])
-    return True
+        except OSError as error:
+            return error.errno
+    return None

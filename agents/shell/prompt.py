@@ -15,6 +15,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.evidence import gate
 from memdesk.core.evidence.capturing import Observed
+from memdesk.core.evidence.commands import runs_memdesk
 from memdesk.core.evidence.gate import Capture
 from memdesk.core.evidence.runs import Origin
 from memdesk.core.model import Actor, AuthorKind, Choice
@@ -43,8 +44,8 @@ def record(stdin: IO[bytes], settings: Settings) -> None:
         os.nice(10)
         os.setsid()
     try:
-        shell, time, code, folder, final_folder, command = (
-            os.fsdecode(field) for field in stdin.read(_MOST_BYTES).split(b"\0")[:6]
+        shell, time, code, folder, final_folder, command, expanded = (
+            os.fsdecode(field) for field in stdin.read(_MOST_BYTES).split(b"\0")[:7]
         )
         observed = Observed(
             origin=Origin.SHELL,
@@ -57,8 +58,10 @@ def record(stdin: IO[bytes], settings: Settings) -> None:
     except (ValueError, OverflowError):
         raise InvalidInput("The shell's hook sent nothing usable. Open a new shell.") from None
     # `cd private && make` starts outside the folder that it must not be captured in.
-    level = gate.allowed(settings.capture, observed.folder, Path(final_folder))
-    if level is not Capture.OFF:
+    entered = gate.entered_by(command, observed.folder)
+    level = gate.allowed(settings.capture, observed.folder, Path(final_folder), *entered)
+    # The expanded line shows what an alias stands for.
+    if level is not Capture.OFF and not runs_memdesk(expanded):
         with Desk(settings, observed.folder) as desk:
             agent = agent_shell(os.environ, has_terminal=True)
             kind, name = (

@@ -154,7 +154,9 @@ class Failures:
         return self.get(failure) if failure else None
 
     def lessons(self, failure: str, view: View | None = None) -> tuple[Memory, ...]:
-        rule, parameters = visibility.condition(view or self.view, self.now)
+        # A person can see any session's scratch, but it is nobody else's lesson.
+        view = view or replace(self.view, all_scratch=False)
+        rule, parameters = visibility.condition(view, self.now)
         del parameters["now"]
         where = f"""m.row IN (SELECT row FROM lessons JOIN memories ON id = memory
                     WHERE evidence = :failure) AND {rule} ORDER BY m.row DESC"""

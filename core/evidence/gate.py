@@ -39,7 +39,8 @@ def _asked_in(file: Path) -> Capture:
 def entered_by(command: str, folder: Path) -> list[Path]:
     """The folders that a line changes into, where the shell itself cannot be asked."""
     entered: list[Path] = []
-    for quoted, apostrophed, bare in _CHANGE_OF_FOLDER.findall(command[:65536])[:20]:
+    line = command[:65536].encode(errors="replace").decode().replace("\0", "")
+    for quoted, apostrophed, bare in _CHANGE_OF_FOLDER.findall(line)[:20]:
         target = os.path.expanduser(os.path.expandvars(quoted or apostrophed or bare))  # noqa: PTH111
         entered.append((entered[-1] if entered else folder) / target)
     return [each for each in entered if os.path.isdir(each)]  # noqa: PTH112

@@ -7,7 +7,8 @@ from memdesk.core import writing
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput, Refused
 from memdesk.core.exchange import jsonl
-from memdesk.core.exchange.records import EXPORT_FORMAT, Record
+from memdesk.core.exchange.incoming import Record
+from memdesk.core.exchange.records import EXPORT_FORMAT
 from memdesk.core.guard import findings, gate
 from memdesk.core.guard.gate import Find, Screening, SecretRefused
 from memdesk.core.model import Actor, Memory, Project, Status

@@ -9,7 +9,7 @@ from typing import IO, cast
 
 from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
-from memdesk.core.exchange.records import Record
+from memdesk.core.exchange.incoming import Record
 
 _SHAPE = 'Write one object on each line: {"text": "..."}'
 _MOST_TITLE_LINES = 20

@@ -31,7 +31,7 @@ TOML_FILES = {
 
 
 def files_of(client):
-    return [entry.file for entry in entries(client, PROGRAM)]
+    return list(dict.fromkeys(entry.file for entry in entries(client, PROGRAM)))
 
 
 def everything(home):

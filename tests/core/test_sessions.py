@@ -132,7 +132,7 @@ def test_context_keeps_to_its_budget_and_says_what_was_left_out(desk, person, ag
     assert briefing.memories[0].text == "the pin"
     assert "handed over" in briefing.text
     assert briefing.omitted == 152 - len(briefing.memories)
-    assert f"{briefing.omitted} more" in briefing.text
+    assert (f"{briefing.omitted} more" in briefing.text) == (tokens < 20_000)
 
 
 def test_recall_keeps_to_its_budget(person, agent):

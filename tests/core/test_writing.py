@@ -22,7 +22,7 @@ def test_a_persons_write_is_active_and_an_agents_waits(person, agent):
 def test_an_agent_has_no_way_to_decide(agent):
     offered = {name for name in dir(Agent) if not name.startswith("_")}
 
-    proposing = {"remember", "assert_fact", "update_fact", "hand_off", "promote"}
+    proposing = {"remember", "remember_lesson", "assert_fact", "update_fact", "hand_off", "promote"}
     assert offered & set(vars(Person)) == proposing
     assert not {"status", "author"} & Draft.__dataclass_fields__.keys()
     with pytest.raises(NeedsPerson, match="durable"):

@@ -6,7 +6,7 @@ import pytest
 
 from memdesk.core.agent import Agent
 from memdesk.core.errors import NotAllowed, NotFound
-from memdesk.core.model import Draft
+from memdesk.core.model import Draft, Tier
 from memdesk.core.person import Person
 from tests.evidence.conftest import missing
 from tests.support import note, password, repository
@@ -62,6 +62,15 @@ def test_failures_keep_to_their_project_and_a_global_lesson_does_not(ran, open_d
     known = web.evidence().recurrence(ran(web, "python app.py", 1, missing("yaml")))
 
     assert (known.count, [lesson.text for lesson in known.lessons]) == (1, ["for all"])
+
+
+def test_an_agents_scratch_is_no_lesson_to_anyone_else(ran, person, agent):
+    run = ran(agent, "make", 2, missing("yaml"))
+
+    agent.remember_lesson(Draft(text="unreviewed", tier=Tier.WORKING), run)
+
+    assert len(agent.evidence.failures([run.failure])[0].lessons) == 1
+    assert person.evidence().failures([run.failure])[0].lessons == ()
 
 
 def test_last_is_the_agents_own_failure_before_anyone_elses(ran, desk, agent):

@@ -132,3 +132,36 @@ def test_record_keeps_a_masked_transcript_and_minds_the_gate(open_shell, person,
     assert ("otter" in transcript.output, "walrus" in transcript.output) == (True, False)
     assert files_holding(home / "store", password()) == []
     assert transcript.failure is None
+
+
+def test_a_quoted_password_inside_an_argument_is_masked(cli, home, person):
+    cli.run("run", "--", "sh", "-c", f"export API_KEY='{password()}'; true")
+
+    assert "export API_KEY" in only_run(person).command
+    assert files_holding(home, password()) == []
+
+
+@pytest.mark.parametrize(
+    ("line", "code"),
+    [
+        ("touch made >&-; test -e made", 0),
+        ("echo lost >/dev/full", 1),
+        ("./bare-script", 4),
+        ("sh -c 'exit 7' 2>/dev/full; {run} sh -c 'exit 7' 2>/dev/full", 7),
+    ],
+)
+def test_odd_streams_and_scripts_end_as_they_would_without_it(home, line, code):
+    (home / "bare-script").write_text("exit 4")
+    (home / "bare-script").chmod(0o700)
+    script = f"{{run}} {line}".format(run=f"{PROGRAM} run --")
+
+    assert subprocess.run(["sh", "-c", script], cwd=home, capture_output=True).returncode == code
+
+
+def test_a_command_that_suspends_itself_runs_on_in_the_background(open_shell, home):
+    with open_shell("bash") as shell:
+        assert "Stopped" in shell.run(f"{PROGRAM} run -- sh -c 'kill -TSTP $$; touch done'")
+        shell.run("bg")
+        eventually((home / "done").exists)
+        shell.run("wait")
+        assert "command not found" in shell.run(f"{PROGRAM} run -- no-such-otter")

@@ -44,11 +44,14 @@ def test_it_records_each_command_once_and_skips_what_is_private(name, open_shell
         assert "code=1" in shell.run(f"echo code={STATUS[name]} | cat")
         shell.run(" echo walrus")
         shell.run(f"{PROGRAM} search heron")
+        shell.run(f"alias md={PROGRAM}")
+        shell.run("md runs heron")
+        shell.run("git -C private log --grep heron")
         shell.run("cd private && echo heron")
         shell.run("cd ..")
         shell.run(f"env DB_PASSWORD={password()} true")
 
-    assert recorded(3) == [
+    assert [run for run in recorded(3) if not run[0].startswith("alias")] == [
         ("false", 1),
         (f"echo code={STATUS[name]} | cat", 0),
         ("env DB_PASSWORD=[masked password] true", 0),
@@ -120,3 +123,11 @@ def test_zsh_and_fish_keep_other_hooks(open_shell):
         with open_shell(name, f"{hook(name)}\n{other}") as shell:
             printed = shell.run("false")
         assert "saw=1" in printed and "later=1" in printed
+
+
+def test_bash_trips_neither_errexit_nor_the_err_trap(open_shell):
+    with open_shell("bash", f"{hook('bash')}\nset -u; trap 'echo TRAP''PED' ERR") as shell:
+        assert (shell.run("false") + shell.run("") + shell.run("true")).count("TRAPPED") == 1
+        shell.run("set -e")
+        shell.run("false && true")
+        assert "code=1" in shell.run("echo code=$?")

@@ -1,5 +1,6 @@
-import asyncio
 import io
+import random
+import uuid
 from contextlib import asynccontextmanager
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import pytest
 from rich.console import Console
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from textual import events
+from textual.widgets import Footer
 
 from memdesk.core import demo
 from memdesk.core.person import Person
@@ -28,6 +30,12 @@ class TextScreen(SingleFileSnapshotExtension):
 
 class SvgScreen(TextScreen):
     file_extension = "svg"
+
+
+@pytest.fixture(autouse=True)
+def fixed_ids(monkeypatch):
+    draw = random.Random(0)
+    monkeypatch.setattr(uuid, "uuid4", lambda: uuid.UUID(int=draw.getrandbits(128)))
 
 
 @pytest.fixture
@@ -69,12 +77,21 @@ class User:
     async def wait(self, *, but_for=()):
         app = self.app
         lanes = [app.store, app.searches, app.scans, app.upkeep, app.typeahead]
-        quiet = 0
-        while quiet < 2:
+        quiet, drawn = 0, None
+        while quiet < 2 and app.is_running:
             await self.pilot.pause(0.005)
             is_busy = any(lane.is_busy for lane in lanes if lane not in but_for)
-            quiet = 0 if is_busy and app.is_running else quiet + 1
-        await asyncio.sleep(0)
+            earlier, drawn = drawn, None if is_busy or not app.is_running else self.screen
+            quiet = quiet + 1 if drawn and drawn == earlier and self._has_its_footer(drawn) else 0
+
+    def _has_its_footer(self, drawn):
+        """It is rebuilt a moment after the focus moves."""
+        if not self.app.screen.query(Footer):
+            return True
+        active = self.app.screen.active_bindings.values()
+        expected = {each.binding.description for each in active if each.binding.show}
+        keys = {key.description for key in self.app.screen.query("FooterKey")}
+        return keys == expected and bool(drawn.splitlines()[-1].strip())
 
     @property
     def screen(self):
