@@ -27,6 +27,7 @@ from memdesk.core.evidence.output import Tape
 from memdesk.core.evidence.runs import Origin
 
 _NOT_FOUND, _NOT_RUNNABLE = 127, 126
+_LOW_PRIORITY = ("nice", "-n", "15")
 
 
 @command(prints=False, passes_through=True)
@@ -127,7 +128,11 @@ def shell_init(
 ) -> None:
     """Print the script that records a shell's commands."""
     store = ["--store", str(call.settings.store.resolve())] if call.names_store else []
-    sys.stdout.write(prompt.script(Shell.parse(shell), [own_program(), "hook", "--shell", *store]))
+    sys.stdout.write(
+        prompt.script(
+            Shell.parse(shell), [*_LOW_PRIORITY, own_program(), "hook", "--shell", *store]
+        )
+    )
 
 
 @command(prints=False)

@@ -40,8 +40,7 @@ def script(shell: Shell, recorder: Sequence[str]) -> str:
 
 
 def record(stdin: IO[bytes], settings: Settings) -> None:
-    with suppress(OSError):  # Away from the terminal's signals, and behind the person's own work.
-        os.nice(10)
+    with suppress(OSError):  # Away from the terminal's signals.
         os.setsid()
     try:
         shell, time, code, folder, final_folder, command, expanded = (

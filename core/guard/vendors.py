@@ -7,14 +7,16 @@ import re
 import threading
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memdesk.core.errors import GuardUnavailable
+from memdesk.core.errors import GuardUnavailable, StoreBusy
 from memdesk.core.guard.kinds import vendor_kind, vendor_of
 from memdesk.core.guard.placeholders import is_placeholder
 from memdesk.core.guard.randomness import is_random
 from memdesk.core.guard.spans import Span
+from memdesk.core.store.files import locked
 
 if TYPE_CHECKING:
     from kingfisher_sdk import Finding, Scanner
@@ -94,9 +96,16 @@ class VendorScanner:
                     from kingfisher_sdk import Rules, Scanner
 
                     self._rule_cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+                    with ExitStack() as turn:
+                        # Processes that start together wait for one to compile, if they can.
+                        if not any(self._rule_cache.iterdir()):
+                            with suppress(StoreBusy, OSError):
+                                turn.enter_context(
+                                    locked(self._rule_cache.with_suffix(".lock"), 15)
+                                )
+                        rules = Rules(cache_dir=self._rule_cache)
                     # A policy would let a comment in the text switch rules off, and with
                     # dedup a text seen before would scan clean.
-                    rules = Rules(cache_dir=self._rule_cache)
                     self._scanner = Scanner(rules, dedup=False, policy=None)
                 except (KeyboardInterrupt, SystemExit):
                     raise
