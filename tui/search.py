@@ -20,6 +20,8 @@ from memdesk.tui.table import Row
 
 _HITS = 100
 _SHORT_TEXT = 300
+# While the list has the keys, letters act on a memory, so the box must not invite typing.
+_HOW_TO_START = "Press / to type a query"
 
 
 class QueryBox(Line):
@@ -28,6 +30,12 @@ class QueryBox(Line):
         Binding("down", "step(1)", "Next hit"),
         Binding("up", "step(-1)", "Previous hit"),
     ]
+
+    def on_focus(self) -> None:
+        self.placeholder = "Words, an identifier or a pasted error"
+
+    def on_blur(self) -> None:
+        self.placeholder = _HOW_TO_START
 
     def check_consume_key(self, key: str, character: str | None) -> bool:
         return key == "slash" or super().check_consume_key(key, character)
@@ -54,7 +62,7 @@ class SearchPane(MemoryPane[Hit]):
 
     def __init__(self) -> None:
         super().__init__()
-        self.box = QueryBox(placeholder="Words, an identifier or a pasted error")
+        self.box = QueryBox(placeholder=_HOW_TO_START)
         self._all_projects = self._retired = False
         self._results: Results | None = None
         """None while browsing."""
