@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import signal
 import time
 from contextlib import ExitStack
 from hashlib import sha256
@@ -33,6 +34,14 @@ _FOREIGN = (
     "COLUMNS",
     "LINES",
 )
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_get_every_signal():
+    """Under nohup or `&` some signals are ignored. Children inherit that, but not a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(scope="session")

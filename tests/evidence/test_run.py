@@ -48,7 +48,7 @@ def test_a_signal_reaches_the_command_and_memdesk_dies_of_it_too(start, person, 
 
     process.send_signal(number)
 
-    assert (process.communicate()[1], process.returncode) == (b"", -number)
+    assert (process.communicate(timeout=60)[1], process.returncode) == (b"", -number)
     assert only_run(person).exit_code == 128 + number
 
 
