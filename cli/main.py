@@ -45,7 +45,7 @@ def _dispatch() -> None:
     elif not name and all(options.values()) and "_MEMDESK_COMPLETE" not in os.environ:
         _open_app(options.get("--store"))
     else:
-        from memdesk.cli.program import app
+        from memdesk.cli.help_and_parsing import app
 
         app(prog_name="memdesk")
 
@@ -104,7 +104,7 @@ def _open_app(store: str | None) -> None:
     try:
         from pathlib import Path
 
-        from memdesk.cli.invocation import open_app, run_command
+        from memdesk.cli.caller_and_errors import open_app, run_command
 
         sys.exit(run_command(open_app, Path(store) if store else None, False, {}))
     except KeyboardInterrupt:

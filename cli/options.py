@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any
 
-from memdesk.cli.program import argument, flag, option
+from memdesk.cli.help_and_parsing import argument, flag, option
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import MemoryType, Tier
 from memdesk.core.model.queries import Filters

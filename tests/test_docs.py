@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from typer.main import get_command
 
-from memdesk.cli.program import MODULES, app
+from memdesk.cli.help_and_parsing import MODULES, app
 from memdesk.core.agent import Agent
 from memdesk.core.person import Person
 from memdesk.core.reader import Upkeep

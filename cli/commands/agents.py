@@ -5,9 +5,9 @@ from pathlib import Path
 
 from memdesk.agents.setup.clients import Client
 from memdesk.cli import options
-from memdesk.cli.formatting import details, print_table, print_written
-from memdesk.cli.invocation import Invocation, text_argument, working_folder
-from memdesk.cli.program import argument, command, option
+from memdesk.cli.caller_and_errors import Invocation, text_argument, working_folder
+from memdesk.cli.help_and_parsing import argument, command, option
+from memdesk.cli.print_memories import details, print_table, print_written
 from memdesk.config.settings import usable_settings
 from memdesk.core import limits
 from memdesk.core import limits as budgets

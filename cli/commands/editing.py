@@ -13,10 +13,10 @@ from pathlib import Path
 import typer
 
 from memdesk.cli import options
-from memdesk.cli.formatting import print_changed, print_erased, print_memory_line
-from memdesk.cli.invocation import Invocation, text_argument
+from memdesk.cli.caller_and_errors import Invocation, text_argument
+from memdesk.cli.help_and_parsing import argument, command, flag
 from memdesk.cli.output import FAILED, REFUSED
-from memdesk.cli.program import argument, command, flag
+from memdesk.cli.print_memories import print_changed, print_erased, print_memory_line
 from memdesk.core import limits
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput, MemdeskError, Refused

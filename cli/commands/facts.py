@@ -3,9 +3,9 @@
 from datetime import datetime
 
 from memdesk.cli import options
-from memdesk.cli.formatting import print_memory_line, print_written
-from memdesk.cli.invocation import Invocation
-from memdesk.cli.program import argument, command, option, top_level
+from memdesk.cli.caller_and_errors import Invocation
+from memdesk.cli.help_and_parsing import argument, command, option, top_level
+from memdesk.cli.print_memories import print_memory_line, print_written
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import day, span
 from memdesk.core.errors import NotAllowed

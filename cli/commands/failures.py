@@ -15,10 +15,10 @@ from memdesk.agents.shell import process, prompt
 from memdesk.agents.shell.process import TerminalTape
 from memdesk.agents.shell.prompt import Shell
 from memdesk.cli import options
-from memdesk.cli.formatting import print_text
-from memdesk.cli.invocation import Invocation, own_program, working_folder
+from memdesk.cli.caller_and_errors import Invocation, own_program, working_folder
+from memdesk.cli.help_and_parsing import argument, command, flag, option
 from memdesk.cli.output import MOST_LISTED
-from memdesk.cli.program import argument, command, flag, option
+from memdesk.cli.print_memories import print_text
 from memdesk.config import capture_gate
 from memdesk.config.capture_gate import Capture
 from memdesk.config.locations import SettingsError

@@ -10,10 +10,10 @@ from pathlib import Path
 import typer
 
 from memdesk.cli import options
-from memdesk.cli.formatting import details, print_doubted
-from memdesk.cli.invocation import Invocation
+from memdesk.cli.caller_and_errors import Invocation
+from memdesk.cli.help_and_parsing import argument, command, flag, option
 from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Output
-from memdesk.cli.program import argument, command, flag, option
+from memdesk.cli.print_memories import details, print_doubted
 from memdesk.core.agent import Agent
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.errors import InvalidInput, ModelUnavailable

@@ -3,7 +3,10 @@
 from dataclasses import replace
 
 from memdesk.cli import options
-from memdesk.cli.formatting import (
+from memdesk.cli.caller_and_errors import Invocation, text_argument
+from memdesk.cli.help_and_parsing import argument, command, flag, option
+from memdesk.cli.output import Output
+from memdesk.cli.print_memories import (
     print_applicability,
     print_heading,
     print_memory,
@@ -11,9 +14,6 @@ from memdesk.cli.formatting import (
     print_text,
     print_written,
 )
-from memdesk.cli.invocation import Invocation, text_argument
-from memdesk.cli.output import Output
-from memdesk.cli.program import argument, command, flag, option
 from memdesk.core import limits
 from memdesk.core.display import count, json_shapes
 from memdesk.core.display.descriptions import deliveries, happened, origins, outcome, provenance

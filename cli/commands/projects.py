@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from memdesk.cli.invocation import Invocation
-from memdesk.cli.program import argument, command, flag, top_level
+from memdesk.cli.caller_and_errors import Invocation
+from memdesk.cli.help_and_parsing import argument, command, flag, top_level
 from memdesk.core.display import count, from_home, one_line
 from memdesk.core.model import SHORT_ID
 

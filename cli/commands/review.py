@@ -4,7 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from memdesk.cli import options
-from memdesk.cli.formatting import (
+from memdesk.cli.caller_and_errors import Invocation
+from memdesk.cli.help_and_parsing import argument, command, flag, option
+from memdesk.cli.main import print_waiting_count
+from memdesk.cli.output import FAILED, MOST_LISTED, Output
+from memdesk.cli.print_memories import (
     print_changed,
     print_doubted,
     print_heading,
@@ -12,10 +16,6 @@ from memdesk.cli.formatting import (
     print_memory_line,
     print_table,
 )
-from memdesk.cli.invocation import Invocation
-from memdesk.cli.main import print_waiting_count
-from memdesk.cli.output import FAILED, MOST_LISTED, Output
-from memdesk.cli.program import argument, command, flag, option
 from memdesk.core.display import Progress, count, json_shapes, one_line
 from memdesk.core.display.descriptions import evidence, origins, relabelling, span
 from memdesk.core.errors import InvalidInput, NotFound

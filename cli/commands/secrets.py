@@ -7,10 +7,10 @@ from pathlib import Path
 
 import typer
 
-from memdesk.cli.formatting import print_erased, print_outside_copies
-from memdesk.cli.invocation import Invocation, text_argument
+from memdesk.cli.caller_and_errors import Invocation, text_argument
+from memdesk.cli.help_and_parsing import argument, command, flag
 from memdesk.cli.output import FAILED, MOST_LISTED, USAGE, Output
-from memdesk.cli.program import argument, command, flag
+from memdesk.cli.print_memories import print_erased, print_outside_copies
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.errors import InvalidInput
 from memdesk.core.limits import LONGEST_VALUE

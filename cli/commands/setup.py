@@ -9,9 +9,9 @@ from memdesk.agents.setup import installer
 from memdesk.agents.setup.clients import Client, found_here, in_words, last_step
 from memdesk.agents.setup.installer import PlannedChange
 from memdesk.cli import options
-from memdesk.cli.invocation import Invocation, OwnClients, require_terminal
+from memdesk.cli.caller_and_errors import Invocation, OwnClients, require_terminal
+from memdesk.cli.help_and_parsing import argument, command, flag
 from memdesk.cli.output import Output
-from memdesk.cli.program import argument, command, flag
 from memdesk.core.desk import Desk
 from memdesk.core.display import from_home
 from memdesk.core.errors import ModelUnavailable

@@ -1,10 +1,10 @@
 """Sharing a project's memories with a team, through git."""
 
 from memdesk.cli import options
-from memdesk.cli.formatting import print_doubted
-from memdesk.cli.invocation import Invocation
+from memdesk.cli.caller_and_errors import Invocation
+from memdesk.cli.help_and_parsing import command, flag
 from memdesk.cli.output import FAILED
-from memdesk.cli.program import command, flag
+from memdesk.cli.print_memories import print_doubted
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import SHARED_FILE, MemoryType

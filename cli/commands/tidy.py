@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 
 from memdesk.cli import options
-from memdesk.cli.formatting import print_changed, print_heading, print_memory
-from memdesk.cli.invocation import Invocation
-from memdesk.cli.program import command, flag, option
+from memdesk.cli.caller_and_errors import Invocation
+from memdesk.cli.help_and_parsing import command, flag, option
+from memdesk.cli.print_memories import print_changed, print_heading, print_memory
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import deliveries
 from memdesk.core.errors import InvalidInput, NotFound

@@ -8,10 +8,10 @@ from pathlib import Path
 from memdesk.agents.hooks import error_log
 from memdesk.agents.setup import installer
 from memdesk.cli import options
-from memdesk.cli.formatting import print_changed, print_table
-from memdesk.cli.invocation import Invocation, working_folder
+from memdesk.cli.caller_and_errors import Invocation, working_folder
+from memdesk.cli.help_and_parsing import argument, command, option
 from memdesk.cli.output import FAILED
-from memdesk.cli.program import argument, command, option
+from memdesk.cli.print_memories import print_changed, print_table
 from memdesk.config.settings import usable_settings
 from memdesk.core.desk import Desk
 from memdesk.core.display import count, json_shapes, one_line

@@ -1,6 +1,6 @@
 from datetime import UTC, datetime
 
-from memdesk.cli import invocation
+from memdesk.cli import caller_and_errors
 from memdesk.core.store import sqlite_errors
 
 SHELL = {"CODEX_THREAD_ID": "thread-1"}
@@ -87,7 +87,7 @@ def test_an_agent_that_may_not_write_is_sent_to_the_tools(settings, monkeypatch,
         raise sqlite_errors.read_only(settings.store)
 
     def advice():
-        assert invocation.run_command(forbidden, None, False, {}) == 1
+        assert caller_and_errors.run_command(forbidden, None, False, {}) == 1
         return " ".join(capsys.readouterr().err.split())
 
     assert "Make both writable" in advice()

@@ -9,8 +9,8 @@ import pytest
 from typer.main import get_command
 
 import memdesk.cli.commands
-from memdesk.cli import program
-from memdesk.cli.program import COMMANDS, EXAMPLES, MODULES, TASKS, app
+from memdesk.cli import help_and_parsing
+from memdesk.cli.help_and_parsing import COMMANDS, EXAMPLES, MODULES, TASKS, app
 
 
 def test_the_table_names_every_command_once_with_its_module():
@@ -23,7 +23,7 @@ def test_the_table_names_every_command_once_with_its_module():
 
     listed = [name for rows in TASKS.values() for row in rows for name in row.names.split(", ")]
 
-    assert (sorted(listed), defined) == (sorted(defined), MODULES), "Update cli/program.py"
+    assert (sorted(listed), defined) == (sorted(defined), MODULES), "Update cli/help_and_parsing.py"
 
 
 def test_help_fits_two_screens_and_names_every_command(cli):
@@ -45,7 +45,9 @@ def commands():
 def test_the_examples_parse():
     by_name = dict(commands())
     listed = [example.split(" ", 2)[1:] for example in EXAMPLES]
-    listed += [(name, each) for name, own in program.COMMAND_EXAMPLES.items() for each in own]
+    listed += [
+        (name, each) for name, own in help_and_parsing.COMMAND_EXAMPLES.items() for each in own
+    ]
 
     for name, words in listed:
         assert any(by_name[name].make_context(name, shlex.split(words)).params.values())

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
-from memdesk.cli.program import MODULES, app
+from memdesk.cli.help_and_parsing import MODULES, app
 from memdesk.config import locations
 from memdesk.core.memories import writing
 from tests.support import PROGRAM, password

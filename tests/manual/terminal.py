@@ -18,7 +18,7 @@ from pathlib import Path
 
 import pytest
 
-from memdesk.cli.program import app
+from memdesk.cli.help_and_parsing import app
 from tests.support import PROGRAM, Clock, password
 
 PROMPTS = {

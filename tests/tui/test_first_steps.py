@@ -10,7 +10,7 @@ import pytest
 
 from memdesk.agents.setup import installer
 from memdesk.agents.setup.clients import Client
-from memdesk.cli.invocation import Invocation, OwnClients
+from memdesk.cli.caller_and_errors import Invocation, OwnClients
 from memdesk.cli.output import Output
 from memdesk.core.agent import Agent
 from memdesk.core.imports.sync import Sync

@@ -157,7 +157,7 @@ def root(
         typer.echo(f"memdesk {import_module('importlib.metadata').version('memdesk')}")
         raise typer.Exit
     if context.invoked_subcommand is None:
-        from memdesk.cli.invocation import open_app, run_command
+        from memdesk.cli.caller_and_errors import open_app, run_command
 
         raise typer.Exit(run_command(open_app, store, False, {}))
 
@@ -261,7 +261,7 @@ def command(
             store: Path | None = _STORE,
             **arguments: object,
         ) -> None:
-            from memdesk.cli.invocation import run_command
+            from memdesk.cli.caller_and_errors import run_command
 
             code = run_command(handler, store or context.obj, prints and as_json, arguments)
             raise typer.Exit(code)

@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
-from memdesk.cli.invocation import Invocation
+from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Output, Styled
 from memdesk.core.display import json_shapes, one_line
 from memdesk.core.display.descriptions import applies, notice, short_ids, standing, with_doubts
