@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress
-from memdesk.core.memories import changes, writing
-from memdesk.core.memories.changes import Admitted
+from memdesk.core.memories import new_memories, write_path
+from memdesk.core.memories.write_path import Admitted
 from memdesk.core.model import Actor, AuthorKind, Draft, MemoryType
 from memdesk.core.model.activity import Action
 from memdesk.core.search.embedding_model import Embedder, Model
@@ -36,10 +36,10 @@ def fill(desk: Desk, texts: Sequence[str], waiting: int) -> None:
         with desk.change(_PERSON) as change:
             for at, text in enumerate(texts[start : start + _BATCH], start):
                 author = _AGENT if at >= len(texts) - waiting else _PERSON
-                memory = writing.from_draft(desk, author, Draft(text=text, type=_type(at)))
+                memory = new_memories.from_draft(desk, author, Draft(text=text, type=_type(at)))
                 age = timedelta(days=365 * (1 - at / len(texts)))
                 memory = replace(memory, created_at=memory.created_at - age)
-                changes.apply(desk, change, Action.IMPORTED, Admitted(memory, ()))
+                write_path.apply(desk, change, Action.IMPORTED, Admitted(memory, ()))
 
 
 def _type(at: int) -> MemoryType:

@@ -27,7 +27,7 @@ from memdesk.core.errors import (
 )
 from memdesk.core.failures import lessons
 from memdesk.core.failures.failures import RunHistory
-from memdesk.core.memories import editing, facts, handoffs, writing
+from memdesk.core.memories import edit_and_retire, facts, handoffs, new_memories
 from memdesk.core.model import (
     Actor,
     AuthorKind,
@@ -106,7 +106,7 @@ class Agent:
 
     def remember(self, draft: Draft) -> Written:
         """Propose a durable memory, or write scratch that only this session recalls."""
-        return writing.remember(self._desk, self._writer, draft)
+        return new_memories.remember(self._desk, self._writer, draft)
 
     def notices(self, written: Written) -> list[Related]:
         """The approved memories that a new one repeats or contradicts."""
@@ -167,7 +167,7 @@ class Agent:
             raise NotAllowed(f"{old.short_id} is a fact. Update it as one, with its new value.")
         kind = old.type if draft.type is MemoryType.NOTE else draft.type
         draft = replace(draft, type=kind, tags=draft.tags or old.tags)
-        new = writing.from_draft(self._desk, self.actor, draft)
+        new = new_memories.from_draft(self._desk, self.actor, draft)
         if new.tier.is_scratch and not old.is_private:
             raise InvalidInput("Scratch cannot replace a shared memory. Use the durable tier.")
         return self._replace(old, new)
@@ -181,9 +181,11 @@ class Agent:
             with self._desk.change(self.actor) as change:
                 return Written(Outcome.SAVED, self._drop_scratch(change, old))
         draft = Draft(text=f"{old.short_id} is wrong: {reason.strip()}")
-        claim = replace(writing.from_draft(self._desk, self.actor, draft), project=old.project)
+        claim = replace(new_memories.from_draft(self._desk, self.actor, draft), project=old.project)
         proposal = Proposal(ProposalKind.RETRACTION, old.id)
-        return writing.write(self._desk, self._writer, claim, keeps_scope=True, proposal=proposal)
+        return new_memories.write(
+            self._desk, self._writer, claim, keeps_scope=True, proposal=proposal
+        )
 
     def assert_fact(self, claim: Claim) -> Written:
         """Propose a fact."""
@@ -318,17 +320,19 @@ class Agent:
             raise InvalidInput(f"That is what {old.short_id} already says. Change something.")
         new = replace(new, project=old.project, context=old.context)
         if old.is_private:
-            written = writing.write(self._desk, self._writer, new, keeps_scope=True)
+            written = new_memories.write(self._desk, self._writer, new, keeps_scope=True)
             if written.outcome is not Outcome.DECLINED and written.memory.id != old.id:
                 with self._desk.change(self.actor) as change:
                     self._drop_scratch(change, old)
             return written
         proposal = Proposal(ProposalKind.REPLACEMENT, old.id)
-        return writing.write(self._desk, self._writer, new, keeps_scope=True, proposal=proposal)
+        return new_memories.write(
+            self._desk, self._writer, new, keeps_scope=True, proposal=proposal
+        )
 
     def _drop_scratch(self, change: Change, scratch: Memory) -> Memory:
         current = memory_rows.get(change.db, scratch.id, change.now)
         if not current.is_private:
             raise NotAllowed(f"A person has just changed {scratch.short_id}. Try again.")
-        stale = editing.mark_stale(self._desk, change, current)
+        stale = edit_and_retire.mark_stale(self._desk, change, current)
         return self._desk.memories.concealed(change.db, stale)

@@ -15,8 +15,8 @@ from memdesk.core.agent import Agent
 from memdesk.core.desk import Desk
 from memdesk.core.errors import SecretRefused
 from memdesk.core.git.repository import Repository
-from memdesk.core.memories import changes, writing
-from memdesk.core.memories.changes import Admitted
+from memdesk.core.memories import new_memories, write_path
+from memdesk.core.memories.write_path import Admitted
 from memdesk.core.model import ALIAS, Claim, Draft, Memory, MemoryType, Origin, Statement, Tier
 from memdesk.core.model.activity import Action, ObservedRun, OutputBuffer
 from memdesk.core.person import Person
@@ -186,7 +186,7 @@ def _keep_from_before_the_rule(desk: Desk, person: Person) -> None:
     """A rescan finds only what older rules let in, so this one made-up value skips the guard."""
     text = f"The old metrics box still takes ssh as ops, with password: {_made_up(3)}"
     with desk.change(person.actor) as change:
-        memory = writing.from_draft(desk, person.actor, Draft(text=text))
+        memory = new_memories.from_draft(desk, person.actor, Draft(text=text))
         unscreened = Admitted(replace(memory, project=desk.record_current_project(change)), ())
-        changes.apply(desk, change, Action.REMEMBERED, unscreened)
+        write_path.apply(desk, change, Action.REMEMBERED, unscreened)
         report.refresh(change, desk.guard, memory.id)

@@ -37,7 +37,7 @@ from memdesk.core.secrets import report
 from memdesk.core.secrets.concealing import MemoryLoader
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.guard import Guard
-from memdesk.core.store import audit, erasing, project_rows, session_rows, tidy_rows
+from memdesk.core.store import audit, project_rows, scrubbing, session_rows, tidy_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Database, DryRunDatabase, FileOnly
 from memdesk.core.store.store_files import network_warning
@@ -93,7 +93,7 @@ class Desk:
         self.look_again()
         # A purge that was killed after its commit is finished by whoever comes next.
         with suppress(CopyRemains, StoreError):
-            erasing.finish_scrub(self.database, patience=0)
+            scrubbing.finish_scrub(self.database, patience=0)
 
     def __enter__(self) -> Self:
         return self

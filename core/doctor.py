@@ -23,12 +23,12 @@ from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.detection.kingfisher import Readiness
 from memdesk.core.store import (
     audit,
-    erasing,
     finding_rows,
     meta,
     project_rows,
     run_rows,
     schema,
+    scrubbing,
     search_rows,
     visibility,
 )
@@ -113,7 +113,7 @@ def _permissions(desk: Desk) -> Verdict:
 
 
 def _purges(desk: Desk) -> Verdict:
-    erasing.finish_scrub(desk.database)
+    scrubbing.finish_scrub(desk.database)
     return Level.OK, "None is unfinished."
 
 

@@ -14,16 +14,16 @@ from memdesk.config.settings import Settings
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress, quietly
 from memdesk.core.memories import (
-    editing,
-    erase,
+    edit_and_retire,
+    erase_secret,
     facts,
     handoffs,
+    new_memories,
     project_changes,
-    purge,
+    purge_memory,
     review,
-    writing,
 )
-from memdesk.core.memories.erase import checked_value
+from memdesk.core.memories.erase_secret import checked_value
 from memdesk.core.model import (
     RETIRED,
     Actor,
@@ -45,7 +45,7 @@ from memdesk.core.reader import Reader
 from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.report import HarmlessValue
-from memdesk.core.store import erasing, finding_rows, memory_rows, meta
+from memdesk.core.store import finding_rows, memory_rows, meta, scrubbing
 from memdesk.core.store.audit import Change
 from memdesk.core.text.times import system_clock
 from memdesk.core.tidy import actions
@@ -86,7 +86,7 @@ class Person(Reader):
 
     def remember(self, draft: Draft, harmless: Sequence[int] = ()) -> Written:
         """Write a memory that is active at once. `harmless` holds numbers from a refusal."""
-        return writing.remember(self._desk, self.actor, draft, harmless)
+        return new_memories.remember(self._desk, self.actor, draft, harmless)
 
     def remember_lesson(self, draft: Draft, run: Run, harmless: Sequence[int] = ()) -> Written:
         """Write a memory that comes back when the run's failure does."""
@@ -129,7 +129,7 @@ class Person(Reader):
             review.admit_reason(self._desk, change, reason)
         reject = partial(review.reject, self._desk, reason=reason)
         decided = review.decide_all(self._desk, self.actor, selection, reject, progress)
-        erasing.finish_scrub(self._desk.database)
+        scrubbing.finish_scrub(self._desk.database)
         return decided
 
     def undo_all(self, decided: Decided, progress: Progress = quietly) -> Decided:
@@ -144,7 +144,7 @@ class Person(Reader):
         """Approve one of several near-copies, and retire the rest in its favour."""
         with self._desk.change(self.actor) as change:
             first, *rest = (
-                editing.require_unchanged(change, it) for it in _distinct([chosen, *copies])
+                edit_and_retire.require_unchanged(change, it) for it in _distinct([chosen, *copies])
             )
             return self._decision(
                 change, [review.approve_over_copies(self._desk, change, first, rest)]
@@ -153,7 +153,7 @@ class Person(Reader):
     def reject(self, *seen: Memory, reason: str | None = None) -> Decision:
         """Reject proposals. The same text is then declined, with this reason."""
         decision = self._each(seen, partial(review.reject, self._desk, reason=reason))
-        erasing.finish_scrub(self._desk.database)  # A doubt may have been erased.
+        scrubbing.finish_scrub(self._desk.database)  # A doubt may have been erased.
         return decision
 
     def edit(
@@ -162,7 +162,7 @@ class Person(Reader):
         """Change memories, and with `approve`, approve them as changed."""
 
         def apply(change: Change, memory: Memory) -> Memory:
-            edited = editing.edit(self._desk, change, memory, edit, harmless)
+            edited = edit_and_retire.edit(self._desk, change, memory, edit, harmless)
             return review.approve(self._desk, change, edited) if approve else edited
 
         return self._each(seen, apply)
@@ -171,48 +171,50 @@ class Person(Reader):
         """Add and remove tags."""
 
         def apply(change: Change, memory: Memory) -> Memory:
-            return editing.edit(self._desk, change, memory, Edit(tags=tags.applied_to(memory.tags)))
+            return edit_and_retire.edit(
+                self._desk, change, memory, Edit(tags=tags.applied_to(memory.tags))
+            )
 
         return self._each(seen, apply)
 
     def lock(self, *seen: Memory) -> Decision:
         """Protect memories from edits, expiry and replacement."""
-        return self._each(seen, partial(editing.lock, self._desk))
+        return self._each(seen, partial(edit_and_retire.lock, self._desk))
 
     def unlock(self, *seen: Memory) -> Decision:
         """Make locked memories ordinary durable ones."""
-        return self._each(seen, partial(editing.unlock, self._desk))
+        return self._each(seen, partial(edit_and_retire.unlock, self._desk))
 
     def mark_stale(self, *seen: Memory) -> Decision:
         """Retire memories that are no longer true."""
-        return self._each(seen, partial(editing.mark_stale, self._desk))
+        return self._each(seen, partial(edit_and_retire.mark_stale, self._desk))
 
     def expire(self, *seen: Memory) -> Decision:
         """Retire memories that are no longer needed."""
-        return self._each(seen, partial(editing.expire, self._desk))
+        return self._each(seen, partial(edit_and_retire.expire, self._desk))
 
     def restore(self, *seen: Memory) -> Decision:
         """Bring retired memories back: into use if they ever were, or else to the queue."""
-        return self._each(seen, partial(editing.restore, self._desk))
+        return self._each(seen, partial(edit_and_retire.restore, self._desk))
 
     def supersede(self, old: Memory, new: Memory) -> Decision:
         """Retire `old` in favour of `new`, which is approved if it was waiting."""
         with self._desk.change(self.actor) as change:
             old, new = (
-                editing.require_unchanged(change, old),
-                editing.require_unchanged(change, new),
+                edit_and_retire.require_unchanged(change, old),
+                edit_and_retire.require_unchanged(change, new),
             )
             if new.status is Status.PENDING:
                 new = review.approve(self._desk, change, new)
                 if new.superseded_by:  # It merged into an exact copy, which takes its part.
                     new = memory_rows.get(change.db, new.superseded_by, change.now)
             if old.id not in change.touched:  # Or replacing it was what the proposal asked.
-                editing.supersede(self._desk, change, old, new)
+                edit_and_retire.supersede(self._desk, change, old, new)
             return self._decision(change)
 
     def rewrite(self, old: Memory, draft: Draft, harmless: Sequence[int] = ()) -> Decision:
         """Write a replacement for `old`, in its project unless the draft is global."""
-        new = writing.replacement_from_draft(self._desk, self.actor, old, draft)
+        new = new_memories.replacement_from_draft(self._desk, self.actor, old, draft)
         return self._replace(old, new, draft.is_global, harmless)
 
     def fix(self, *seen: TidyItem) -> Decision:
@@ -305,19 +307,21 @@ class Person(Reader):
         """Take back a decision, unless one of its memories has changed since."""
         with self._desk.change(self.actor) as change:
             for before, after in decision._steps:
-                editing.revert(self._desk, change, after, before)
+                edit_and_retire.revert(self._desk, change, after, before)
             return self._decision(change)
 
     def purge(self, *seen: Memory) -> Erasure:
         """Erase memories from the store and from every file beside it. There is no undo."""
         with self._desk.change(self.actor) as change:
-            stored = [editing.require_unchanged(change, memory) for memory in _distinct(seen)]
+            stored = [
+                edit_and_retire.require_unchanged(change, memory) for memory in _distinct(seen)
+            ]
             texts = {memory.text for memory in stored}
             for memory in stored:
                 texts.update(each.text for each in memory_rows.revisions(change.db, memory.id))
             for memory in stored:
-                purge.purge(self._desk, change, memory)
-        return purge.finish_purge(self._desk, tuple(memory.id for memory in stored), texts)
+                purge_memory.purge(self._desk, change, memory)
+        return purge_memory.finish_purge(self._desk, tuple(memory.id for memory in stored), texts)
 
     def purge_runs(self, runs: Sequence[Run]) -> Erasure:
         """Erase captured runs for good. There is no undo."""
@@ -326,7 +330,7 @@ class Person(Reader):
         with self._desk.change(self.actor) as change:
             compaction.purge_runs(change, [run.id for run in runs])
         capture.catch_up(self._desk, wait=True)  # The spool may hold a copy of one.
-        return purge.finish_purge(self._desk, tuple(run.id for run in runs))
+        return purge_memory.finish_purge(self._desk, tuple(run.id for run in runs))
 
     def compact(self, limits: "CompactionLimits") -> list["CompactedRun"]:
         """Shrink or drop the bulky output of old runs."""
@@ -339,7 +343,7 @@ class Person(Reader):
         from memdesk.core.failures import capture
 
         capture.catch_up(self._desk, wait=True)
-        return erase.erase_finding(self._desk, self.actor, finding)
+        return erase_secret.erase_finding(self._desk, self.actor, finding)
 
     def locate(self, value: str) -> Erasure:
         """Where `erase` would find a value, and the copies that it could not reach."""
@@ -347,20 +351,20 @@ class Person(Reader):
 
         given = checked_value(value)
         capture.catch_up(self._desk, wait=True)
-        return erase.locate_value(self._desk, given, to_erase=True)
+        return erase_secret.locate_value(self._desk, given, to_erase=True)
 
     def erase(self, value: str) -> Erasure:
         """Mask a value that the guard missed, all through the store. There is no undo."""
         found, given = self.locate(value), checked_value(value)
         with self._desk.change(self.actor) as change:
-            erase.erase_value(self._desk, change, given)
-        erase.verify_erased(self._desk, given)
+            erase_secret.erase_value(self._desk, change, given)
+        erase_secret.verify_erased(self._desk, given)
         return found
 
     def declare_harmless(self, finding: Finding) -> HarmlessValue:
         """Declare a found value to be no secret, so that the guard lets it by."""
         with self._desk.change(self.actor) as change:
-            memory, screening = erase.found_value(self._desk, change, finding)
+            memory, screening = erase_secret.found_value(self._desk, change, finding)
             return report.declare(change, self._desk.guard, memory, screening)
 
     def withdraw_harmless(self, declared: HarmlessValue | None = None) -> None:
@@ -373,7 +377,7 @@ class Person(Reader):
         with self._desk.change(self.actor) as change:
             current = [finding_rows.get(change.db, each.id) for each in open_findings]
             doubts = [
-                erase.found_value(self._desk, change, each)
+                erase_secret.found_value(self._desk, change, each)
                 for each in current
                 if each.state is FindingState.DOUBTED
             ]
@@ -410,7 +414,9 @@ class Person(Reader):
     def _each(self, seen: Sequence[Memory], apply: Callable[[Change, Memory], Memory]) -> Decision:
         """Apply one action to several memories: to all of them, or to none."""
         with self._desk.change(self.actor) as change:
-            ids = [editing.require_unchanged(change, memory).id for memory in _distinct(seen)]
+            ids = [
+                edit_and_retire.require_unchanged(change, memory).id for memory in _distinct(seen)
+            ]
             # Each is read anew, since approving one can retire another.
             done = [apply(change, memory_rows.get(change.db, each, change.now)) for each in ids]
             return self._decision(change, done)
@@ -420,15 +426,15 @@ class Person(Reader):
     ) -> Decision:
         with self._desk.change(self.actor) as change:
             for memory in (each for item in seen for each in (item.memory, item.other) if each):
-                editing.require_unchanged(change, memory)
+                edit_and_retire.require_unchanged(change, memory)
             return self._decision(change, _distinct([apply(self._desk, change, it) for it in seen]))
 
     def _replace(
         self, old: Memory, new: Memory, is_global: bool, harmless: Sequence[int]
     ) -> Decision:
         with self._desk.change(self.actor) as change:
-            old = editing.require_unchanged(change, old)
-            both = writing.write_replacement(self._desk, change, old, new, is_global, harmless)
+            old = edit_and_retire.require_unchanged(change, old)
+            both = new_memories.write_replacement(self._desk, change, old, new, is_global, harmless)
             return self._decision(change, both)
 
     def _decision(self, change: Change, subjects: Sequence[Memory] | None = None) -> Decision:

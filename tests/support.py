@@ -17,7 +17,7 @@ import numpy as np
 
 from benchmarks.programs import DEADLINE
 from memdesk.core.agent import Agent
-from memdesk.core.memories import writing
+from memdesk.core.memories import new_memories
 from memdesk.core.model import Draft
 from memdesk.core.model.imports import Piped
 
@@ -95,7 +95,7 @@ def plant(desk, person, text, **fields):
     detector = desk.guard.detector
     desk.guard.detector = _Blind()
     try:
-        return writing.remember(desk, person.actor, Draft(text=text, **fields)).memory
+        return new_memories.remember(desk, person.actor, Draft(text=text, **fields)).memory
     finally:
         desk.guard.detector = detector
 

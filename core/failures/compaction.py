@@ -13,7 +13,7 @@ from memdesk.core.model import Actor, Origin
 from memdesk.core.model.activity import Action, CompactionLimits, Run
 from memdesk.core.secrets import report
 from memdesk.core.secrets.guard import Screening
-from memdesk.core.store import erasing, run_rows
+from memdesk.core.store import run_rows, scrubbing
 from memdesk.core.store.audit import Change
 from memdesk.core.text import shell_commands
 
@@ -113,7 +113,7 @@ def compact(desk: Desk, limits: CompactionLimits, applied_by: Actor | None) -> l
         if applied_by and changed:
             _store_shrunk(desk, applied_by, changed)
     if applied_by:
-        erasing.finish_scrub(desk.database)
+        scrubbing.finish_scrub(desk.database)
     return done
 
 
@@ -122,7 +122,7 @@ def _store_shrunk(desk: Desk, actor: Actor, changed: list[tuple[Run, Run]]) -> N
         for before, after in changed:
             if run_rows.compact(change.db, before, after):
                 change.log(Action.COMPACTED, other=after.id, detail=str(after.compacted_by))
-        erasing.schedule_scrub(change.db)
+        scrubbing.schedule_scrub(change.db)
 
 
 def rescan_runs(desk: Desk, actor: Actor, progress: Progress) -> None:
@@ -138,7 +138,7 @@ def rescan_runs(desk: Desk, actor: Actor, progress: Progress) -> None:
                     _store_masked(change, run, screening)
         done += len(batch)
         progress("Scanning captured output", min(done, total), total)
-    erasing.finish_scrub(desk.database)
+    scrubbing.finish_scrub(desk.database)
 
 
 def screen_run(desk: Desk, db: sqlite3.Connection, run: Run) -> Screening:
@@ -153,7 +153,7 @@ def _store_masked(change: Change, run: Run, screening: Screening) -> None:
         change.log(Action.SECRET_MASKED, other=run.id)
         program = shell_commands.command_name(clean["command"])
         report.record_captured(change, run.id, program, run.project, screening.finds)
-        erasing.schedule_scrub(db)
+        scrubbing.schedule_scrub(db)
 
 
 def purge_runs(change: Change, run_ids: Iterable[str]) -> int:
@@ -162,7 +162,7 @@ def purge_runs(change: Change, run_ids: Iterable[str]) -> int:
     for run_id in purged:
         change.log(Action.EVIDENCE_PURGED, other=run_id)
     if purged:
-        erasing.schedule_scrub(change.db)
+        scrubbing.schedule_scrub(change.db)
     return len(purged)
 
 

@@ -7,7 +7,7 @@ from datetime import timedelta
 
 from memdesk.core.desk import Desk
 from memdesk.core.errors import NotAllowed, NotFound
-from memdesk.core.memories import changes, writing
+from memdesk.core.memories import new_memories, write_path
 from memdesk.core.model import Actor, Draft, Memory, MemoryType, Status, Written
 from memdesk.core.model.activity import Action, Remedy, Run
 from memdesk.core.store import memory_rows, run_rows
@@ -42,7 +42,9 @@ def set_tie(desk: Desk, change: Change, memory: Memory, run: Run, *, is_tied: bo
             f"{memory.short_id} belongs to {memory.project.name}, so it would never be shown for "
             "this failure. Make it global first."
         )
-    changes.apply(desk, change, Action.LINKED if is_tied else Action.UNLINKED, memory, other=run.id)
+    write_path.apply(
+        desk, change, Action.LINKED if is_tied else Action.UNLINKED, memory, other=run.id
+    )
     if is_tied:
         tie(change, memory, run.id)
     else:
@@ -66,7 +68,7 @@ def write(
 ) -> Written:
     """Write a lesson and tie it to a run. Unless it is global, it goes to the run's project."""
     draft = replace(draft, type=MemoryType.LESSON) if draft.type is MemoryType.NOTE else draft
-    new = writing.from_draft(desk, actor, draft)
+    new = new_memories.from_draft(desk, actor, draft)
     new = replace(new, project=None if draft.is_global else run.project)
 
     def link(change: Change, memory: Memory) -> None:
@@ -78,11 +80,13 @@ def write(
                     f"That text is already stored, as {memory.short_id}, and only a person can tie "
                     "it to this failure. Propose a lesson that is worded for this failure."
                 )
-            changes.apply(desk, change, Action.LINKED, memory, other=run.id)
+            write_path.apply(desk, change, Action.LINKED, memory, other=run.id)
         tie(change, memory, run.id)
 
     keeps_scope = draft.is_global or run.project is not None
-    return writing.write(desk, actor, new, keeps_scope=keeps_scope, harmless=harmless, then=link)
+    return new_memories.write(
+        desk, actor, new, keeps_scope=keeps_scope, harmless=harmless, then=link
+    )
 
 
 def is_retry(run: Run, earlier: Run) -> bool:

@@ -16,8 +16,8 @@ from memdesk.core.imports.followed_files import copies_here, successor
 from memdesk.core.imports.formats import passages
 from memdesk.core.imports.pipeline import ImportRun, withdraw
 from memdesk.core.imports.sync import Sync
-from memdesk.core.memories import editing
-from memdesk.core.memories.transitions import CURRENT
+from memdesk.core.memories import edit_and_retire
+from memdesk.core.memories.permissions import CURRENT
 from memdesk.core.model import MARKDOWN_SUFFIXES, Actor, Memory, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, ImportReport, Options, SourceRead
@@ -89,7 +89,7 @@ def remove(desk: Desk, actor: Actor, paths: Sequence[Path], options: Options) ->
             if source_rows.labels_holding(db, memory.id, but=source):
                 source_rows.read_again(db, [memory.id], but=source)
             elif memory.source == source.label and not memory.is_locked:
-                retire = withdraw if memory.status is Status.PENDING else editing.mark_stale
+                retire = withdraw if memory.status is Status.PENDING else edit_and_retire.mark_stale
                 retire(desk, change, memory)
                 retired += 1
         return ImportReport(retired=retired)

@@ -19,8 +19,8 @@ from memdesk.core.imports.formats import markdown_notes, passages
 from memdesk.core.imports.formats.entries import Note, Skipped, SourceEntry, merge_repeats
 from memdesk.core.imports.formats.markdown import Block, blocks, is_prose, joined
 from memdesk.core.imports.formats.passages import CutDocument
-from memdesk.core.memories.erase import MaskedNotes
-from memdesk.core.memories.transitions import CURRENT
+from memdesk.core.memories.erase_secret import MaskedNotes
+from memdesk.core.memories.permissions import CURRENT
 from memdesk.core.model import MARKDOWN_SUFFIXES, Memory, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole

@@ -32,9 +32,9 @@ from memdesk.core.imports.formats.entries import (
     SourceEntry,
 )
 from memdesk.core.imports.items import RefusedEntry
-from memdesk.core.memories import changes, writing
-from memdesk.core.memories.erase import MaskedNotes
-from memdesk.core.memories.writing import exact_copies, retired_import
+from memdesk.core.memories import new_memories, write_path
+from memdesk.core.memories.erase_secret import MaskedNotes
+from memdesk.core.memories.new_memories import exact_copies, retired_import
 from memdesk.core.model import RETIRED, Actor, Interval, Memory, Outcome, Project, Status, Written
 from memdesk.core.model.activity import Action, ObservedRun, OutputBuffer, Run
 from memdesk.core.model.imports import ImportReport, Options, Problem, Share, SourceRead
@@ -114,7 +114,7 @@ class ImportRun:
         That is slow, so call it outside the write lock.
         """
         guard, heading = self.desk.guard, note.context
-        memory = writing.from_draft(self.desk, self.actor, note.draft)
+        memory = new_memories.from_draft(self.desk, self.actor, note.draft)
         created_at = note.created_at or memory.created_at
         if heading and len(heading) > _LONGEST_HEADING:
             limits.check_size("heading", heading, limits.FILE_BYTES)
@@ -164,7 +164,7 @@ class ImportRun:
             raise _QueueFull
         if note.is_relation:
             memory = _dated_as_before(change, memory)
-        written = writing.add(self.desk, change, memory, screening, proposal=proposal)
+        written = new_memories.add(self.desk, change, memory, screening, proposal=proposal)
         if written.outcome in (Outcome.SAVED, Outcome.QUEUED):
             self.count(written.memory, replaces=bool(proposal), is_held=note.needs_review)
         return written
@@ -227,7 +227,7 @@ def _dated_as_before(change: Change, relation: Memory) -> Memory:
 
 def withdraw(desk: Desk, change: Change, proposal: Memory) -> None:
     """Take a proposal out of the queue, because its source no longer makes it."""
-    changes.apply(desk, change, Action.WITHDRAWN, replace(proposal, status=Status.STALE))
+    write_path.apply(desk, change, Action.WITHDRAWN, replace(proposal, status=Status.STALE))
 
 
 class FileImport(ABC):

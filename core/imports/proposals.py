@@ -19,9 +19,9 @@ from memdesk.core.imports.followed_files import in_use, successor, was_accepted
 from memdesk.core.imports.formats.entries import LapsedDecision, SourceEntry
 from memdesk.core.imports.items import FileContents, FileItem, MatchedItem, OldItem, RefusedEntry
 from memdesk.core.imports.pipeline import FileImport, ImportRun, Screened, Write, withdraw
-from memdesk.core.memories import changes, review, writing
-from memdesk.core.memories.transitions import CURRENT
-from memdesk.core.memories.writing import retired_import
+from memdesk.core.memories import new_memories, review, write_path
+from memdesk.core.memories.new_memories import retired_import
+from memdesk.core.memories.permissions import CURRENT
 from memdesk.core.model import (
     ON_REQUEST,
     Draft,
@@ -366,7 +366,7 @@ class FileSync(FileImport):
             and (is_own or self.may_take_over(change.db, stored, memory))
         ):
             cited = replace(memory, source=self.label, place=item.place)
-            memory = changes.apply(self.desk, change, Action.CITED, cited)
+            memory = write_path.apply(self.desk, change, Action.CITED, cited)
         if self.run.options.approve and memory.status is Status.PENDING:
             # One that is locked, or has changed since, stays in the queue to be looked at.
             with suppress(NotAllowed), change.part() as part:
@@ -504,13 +504,13 @@ def _ask(
 ) -> str:
     """Queue a question about other memories, in a file's name. Returns its id."""
     question = replace(
-        writing.from_draft(desk, change.actor, Draft(text=text)),
+        new_memories.from_draft(desk, change.actor, Draft(text=text)),
         status=Status.PENDING,
         author=replace(change.actor, name=author, session=None),
         project=source.project,
         source=source.label,
     )
-    return writing.add(desk, change, question, proposal=proposal).memory.id
+    return new_memories.add(desk, change, question, proposal=proposal).memory.id
 
 
 def _reinstate(desk: Desk, change: Change, memory: Memory, proposal: Proposal | None) -> bool:
@@ -518,8 +518,8 @@ def _reinstate(desk: Desk, change: Change, memory: Memory, proposal: Proposal | 
     if not memory.is_withdrawn or proposal_rows.get(change.db, memory.id) != proposal:
         return False
     try:
-        changes.apply(desk, change, Action.REINSTATED, replace(memory, status=Status.PENDING))
-    except changes.Declined:  # Its text was rejected while it was away.
+        write_path.apply(desk, change, Action.REINSTATED, replace(memory, status=Status.PENDING))
+    except write_path.Declined:  # Its text was rejected while it was away.
         return False
     if proposal:
         proposal_rows.put(change.db, memory.id, proposal, change.now)

@@ -12,8 +12,8 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import quietly
 from memdesk.core.errors import InvalidInput, StoreDamaged
 from memdesk.core.failures import compaction
-from memdesk.core.memories import editing, erase, purge
-from memdesk.core.memories.erase import ErasedValues
+from memdesk.core.memories import edit_and_retire, erase_secret, purge_memory
+from memdesk.core.memories.erase_secret import ErasedValues
 from memdesk.core.model import Actor, Memory, Status
 from memdesk.core.secrets import guard
 from memdesk.core.secrets.guard import Screening
@@ -76,8 +76,8 @@ def _erase_again(desk: Desk, actor: Actor, found: Salvaged, values: ErasedValues
         for memory in _unpurged(change, found.masked.keys() - found.purged.keys()):
             _mask(desk, change, memory, found.masked[memory.id])
         for memory in _unpurged(change, found.purged):
-            unlocked = editing.unlock(desk, change, memory) if memory.is_locked else memory
-            purge.purge(desk, change, unlocked)
+            unlocked = edit_and_retire.unlock(desk, change, memory) if memory.is_locked else memory
+            purge_memory.purge(desk, change, unlocked)
         compaction.purge_runs(change, found.purged_runs)
     if found.may_have_masked_runs:
         compaction.rescan_runs(desk, actor, quietly)
@@ -96,11 +96,11 @@ def _mask(desk: Desk, change: Change, memory: Memory, row: Row | None) -> None:
     masked = _with_texts(memory, row) if row else None
     if masked:
         memory_rows.remove_revisions(change.db, memory.id)
-        erase.mask_memory(desk, change, masked, Screening(guard.fields_of(masked), {}, {}))
+        erase_secret.mask_memory(desk, change, masked, Screening(guard.fields_of(masked), {}, {}))
         return
     screening = desk.guard.screen_stored(change.db, memory)
     if screening.kinds:
-        erase.mask_memory(desk, change, memory, screening)
+        erase_secret.mask_memory(desk, change, memory, screening)
 
 
 def _with_texts(memory: Memory, row: Row) -> Memory | None:

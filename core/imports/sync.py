@@ -24,7 +24,7 @@ from memdesk.core.imports.formats.recognition import Format
 from memdesk.core.imports.items import FileContents
 from memdesk.core.imports.pipeline import ImportRun
 from memdesk.core.imports.proposals import FileSync, first_text, withdraw_unheld
-from memdesk.core.memories import changes
+from memdesk.core.memories import write_path
 from memdesk.core.model import Actor, AuthorKind
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, Options, SourceRead
@@ -293,7 +293,7 @@ def _where_it_is(run: ImportRun, copy: WorkTreeCopy) -> WorkTreeCopy | None:
             return None
         source_rows.put_source(change.db, renamed)
         for memory in source_rows.memories_citing(change.db, change.now, copy.source):
-            changes.apply(run.desk, change, Action.CITED, replace(memory, source=renamed.label))
+            write_path.apply(run.desk, change, Action.CITED, replace(memory, source=renamed.label))
     return replace(copy, source=renamed)
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memdesk.core.desk import Desk
-from memdesk.core.memories import writing
+from memdesk.core.memories import new_memories
 from memdesk.core.model import (
     ALIAS,
     Actor,
@@ -29,7 +29,7 @@ from memdesk.core.store.visibility import View
 def as_memory(desk: Desk, actor: Actor, claim: Claim) -> Memory:
     """Make the memory that states a claim, without storing it."""
     draft = Draft(text=claim.statement.text, type=MemoryType.FACT)
-    memory = writing.from_draft(desk, actor, draft)
+    memory = new_memories.from_draft(desk, actor, draft)
     valid = Interval.checked(claim.valid_from or memory.created_at, claim.valid_to)
     return replace(memory, valid=valid)
 
@@ -37,7 +37,7 @@ def as_memory(desk: Desk, actor: Actor, claim: Claim) -> Memory:
 def assert_fact(desk: Desk, actor: Actor, claim: Claim, harmless: Sequence[int] = ()) -> Written:
     """Store a claim as a fact, or propose it if an agent makes it."""
     memory = as_memory(desk, actor, claim)
-    return writing.write(desk, actor, memory, is_global=claim.is_global, harmless=harmless)
+    return new_memories.write(desk, actor, memory, is_global=claim.is_global, harmless=harmless)
 
 
 def timeline(desk: Desk, db: sqlite3.Connection, view: View, question: Question) -> list[Fact]:

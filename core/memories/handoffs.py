@@ -10,7 +10,7 @@ from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git.repository import branch_of
-from memdesk.core.memories import editing, writing
+from memdesk.core.memories import edit_and_retire, new_memories
 from memdesk.core.model import (
     ACTIVE,
     PENDING,
@@ -35,8 +35,8 @@ LONGEST_WORKPLACE = 500
 def checkpoint(desk: Desk, actor: Actor, state: str) -> Written:
     """Save a session's state as scratch, in the place of its last checkpoint."""
     draft = Draft(text=state, type=MemoryType.TASK_STATE, tier=Tier.WORKING, tags=("checkpoint",))
-    memory = writing.from_draft(desk, actor, draft)
-    return writing.write(desk, actor, memory, then=partial(_retire_earlier, desk))
+    memory = new_memories.from_draft(desk, actor, draft)
+    return new_memories.write(desk, actor, memory, then=partial(_retire_earlier, desk))
 
 
 def handoff(desk: Desk, actor: Actor, summary: str, tasks: Sequence[str]) -> Written:
@@ -54,16 +54,16 @@ def handoff(desk: Desk, actor: Actor, summary: str, tasks: Sequence[str]) -> Wri
     limits.check_size("handoff", text, limits.HANDOFF_BYTES, advice)
     draft = Draft(text=text, type=MemoryType.HANDOFF, tier=Tier.WORKING, ttl=HANDOFF_LIFE)
     place = desk.guard.label(workplace(desk), LONGEST_WORKPLACE)
-    memory = replace(writing.from_draft(desk, actor, draft), workplace=place)
+    memory = replace(new_memories.from_draft(desk, actor, draft), workplace=place)
     if not actor.is_person:
         memory = replace(memory, status=Status.PENDING)
-    return writing.write(desk, actor, memory, then=partial(_retire_earlier, desk))
+    return new_memories.write(desk, actor, memory, then=partial(_retire_earlier, desk))
 
 
 def _retire_earlier(desk: Desk, change: Change, new: Memory) -> None:
     """A session's newer checkpoint or handoff replaces its own unreviewed one."""
     for old in session_rows.earlier_notes(change, new):
-        editing.mark_superseded(desk, change, old, new)
+        edit_and_retire.mark_superseded(desk, change, old, new)
 
 
 def last_checkpoint(desk: Desk, db: sqlite3.Connection, view: View) -> Memory | None:

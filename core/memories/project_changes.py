@@ -13,7 +13,7 @@ from memdesk.core.display import one_line
 from memdesk.core.errors import InvalidInput, NotAllowed, NotFound, SecretRefused
 from memdesk.core.git import projects
 from memdesk.core.git.repository import Repository, find_repository, real_path, work_tree_of
-from memdesk.core.memories import changes
+from memdesk.core.memories import write_path
 from memdesk.core.model import Project
 from memdesk.core.model.activity import Action
 from memdesk.core.store import memory_rows, project_rows, source_rows, tidy_rows
@@ -56,7 +56,7 @@ def merge(desk: Desk, change: Change, gone: Project, kept: Project) -> int:
     rows = project_rows.rows_of_memories(db, gone)
     for start in range(0, len(rows), limits.BATCH):
         for memory in memory_rows.at_rows(db, rows[start : start + limits.BATCH], change.now):
-            moved = changes.apply(desk, change, Action.MOVED, replace(memory, project=kept))
+            moved = write_path.apply(desk, change, Action.MOVED, replace(memory, project=kept))
             tidy_rows.follow_move(db, memory, moved)
         change.touched.clear()  # There is no undo, and a project can be large.
     source_rows.move_project(db, gone, kept)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from memdesk.core.desk import Desk
 from memdesk.core.display import count
 from memdesk.core.errors import NotAllowed
-from memdesk.core.memories import editing, writing
+from memdesk.core.memories import edit_and_retire, new_memories
 from memdesk.core.memories.related import nearest
 from memdesk.core.model import SHORT_ID, Actor, Memory, MemoryType, Status, Tier, Written
 from memdesk.core.model.activity import Usage
@@ -45,7 +45,7 @@ def promote(desk: Desk, actor: Actor, scratch: Memory, *, wait: bool = True) -> 
     if not scratch.tier.is_scratch or scratch.status is not Status.ACTIVE:
         state = scratch.tier if scratch.status is Status.ACTIVE else scratch.status
         raise NotAllowed(f"{scratch.short_id} is {state}. Only scratch in use can be promoted.")
-    editing.require_unflagged(scratch)
+    edit_and_retire.require_unflagged(scratch)
     duplicates = tuple(
         Duplicate(each.memory.id, round(each.similarity, 2), each.relation is Relation.CONFLICT)
         for each in nearest(desk, scratch, View(project=scratch.project_id, all_times=True))
@@ -73,7 +73,9 @@ def promote(desk: Desk, actor: Actor, scratch: Memory, *, wait: bool = True) -> 
         reviewed_at=None,
     )
     proposal = Proposal(ProposalKind.PROMOTION, scratch.id, advice)
-    written = writing.write(desk, actor, memory, keeps_scope=True, proposal=proposal, wait=wait)
+    written = new_memories.write(
+        desk, actor, memory, keeps_scope=True, proposal=proposal, wait=wait
+    )
     return Promotion(written, advice)
 
 

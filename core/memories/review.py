@@ -16,9 +16,9 @@ from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed, Refused
-from memdesk.core.memories import changes, editing, erase, transitions
+from memdesk.core.memories import edit_and_retire, erase_secret, permissions, write_path
 from memdesk.core.memories.conflicts import are_near_copies
-from memdesk.core.memories.writing import exact_copies
+from memdesk.core.memories.new_memories import exact_copies
 from memdesk.core.model import PENDING, Actor, Memory, MemoryType, Status, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.model.queries import Filters
@@ -38,7 +38,7 @@ _LONGEST_GROUPED_TEXT = 600
 
 def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
     """Approve a proposal, and do what else it asks."""
-    transitions.require(change.actor, Action.APPROVED, memory)
+    permissions.require(change.actor, Action.APPROVED, memory)
     proposal = proposal_rows.get(change.db, memory.id)
     if proposal is None or proposal.kind is ProposalKind.PROMOTION:
         return _approve(desk, change, memory, proposal, [])
@@ -74,15 +74,19 @@ def reject(desk: Desk, change: Change, memory: Memory, reason: str | None) -> Me
 
     A doubt in it is erased, since nobody will look at a rejected text again.
     """
-    transitions.require(change.actor, Action.REJECTED, memory)
+    permissions.require(change.actor, Action.REJECTED, memory)
     reason = admit_reason(desk, change, reason)
     screening = desk.guard.screen_stored(change.db, memory)
     if screening.doubted:
-        memory = erase.mask_memory(desk, change, memory, screening.restricted_to(screening.doubted))
+        memory = erase_secret.mask_memory(
+            desk, change, memory, screening.restricted_to(screening.doubted)
+        )
     memory = replace(
-        editing.with_reviewer(change, memory), status=Status.REJECTED, review_reason=reason or None
+        edit_and_retire.with_reviewer(change, memory),
+        status=Status.REJECTED,
+        review_reason=reason or None,
     )
-    rejected = changes.apply(desk, change, Action.REJECTED, memory)
+    rejected = write_path.apply(desk, change, Action.REJECTED, memory)
     proposal = proposal_rows.get(change.db, memory.id)
     _log_overruled_advice(change, rejected, proposal)
     for member in _waiting_members(change, proposal):
@@ -95,34 +99,36 @@ def _approve(
 ) -> Memory:
     """Approve a proposal, and edit, retire or replace its targets as it asks."""
     kind = proposal and proposal.kind
-    memory = editing.with_reviewer(change, memory)
+    memory = edit_and_retire.with_reviewer(change, memory)
     if kind in (ProposalKind.EDIT, ProposalKind.RETRACTION):
         applied = replace(memory, status=Status.APPLIED)
-        applied = changes.apply(desk, change, Action.APPROVED, applied)
+        applied = write_path.apply(desk, change, Action.APPROVED, applied)
         for target in targets:
             _carry_out(desk, change, applied, kind, target)
         return applied
 
     scratch = memory.promoted_from and memory_rows.find(change.db, memory.promoted_from, change.now)
     if not memory.tier.is_scratch:
-        editing.require_unflagged(memory)
+        edit_and_retire.require_unflagged(memory)
         if scratch:
-            editing.require_unflagged(scratch)
+            edit_and_retire.require_unflagged(scratch)
     approved = _activate(desk, change, memory, replaced=targets)
     _log_overruled_advice(change, approved, proposal)
     in_use = memory_rows.get(change.db, approved.superseded_by or approved.id, change.now)
     for target in targets:
-        if target.status in transitions.REPLACEABLE:
-            editing.supersede(desk, change, target, in_use)
+        if target.status in permissions.REPLACEABLE:
+            edit_and_retire.supersede(desk, change, target, in_use)
     if scratch and scratch.tier.is_scratch and scratch.status is Status.ACTIVE:
-        editing.mark_superseded(desk, change, scratch, in_use)  # Or its session would recall both.
+        edit_and_retire.mark_superseded(
+            desk, change, scratch, in_use
+        )  # Or its session would recall both.
     return approved
 
 
 def _approve_group(desk: Desk, change: Change, group: Memory, proposal: Proposal) -> Memory:
     """Approve the members of a group. One whose targets have changed is left to wait alone."""
-    applied = replace(editing.with_reviewer(change, group), status=Status.APPLIED)
-    applied = changes.apply(desk, change, Action.APPROVED, applied)
+    applied = replace(edit_and_retire.with_reviewer(change, group), status=Status.APPLIED)
+    applied = write_path.apply(desk, change, Action.APPROVED, applied)
     for member in _waiting_members(change, proposal):
         asks = proposal_rows.get(change.db, member.id)
         target_ids = asks.targets if asks else ()
@@ -195,15 +201,17 @@ def _carry_out(
 ) -> None:
     """Retire or edit a target, as an approved retraction or edit asks."""
     if kind is ProposalKind.RETRACTION and target.status is Status.ACTIVE:
-        editing.mark_stale(desk, change, target)
+        edit_and_retire.mark_stale(desk, change, target)
     if kind is not ProposalKind.EDIT:
         return
     edited = Aspect.CONTENT.onto(target, asked)
     if edited != target:
-        editing.require_unflagged(asked)
-        target = changes.apply(desk, change, Action.EDITED, edited, other=asked.id, detail="text")
+        edit_and_retire.require_unflagged(asked)
+        target = write_path.apply(
+            desk, change, Action.EDITED, edited, other=asked.id, detail="text"
+        )
     if asked.tier is Tier.LOCKED:
-        editing.lock(desk, change, target)
+        edit_and_retire.lock(desk, change, target)
 
 
 def _activate(desk: Desk, change: Change, memory: Memory, replaced: list[Memory]) -> Memory:
@@ -212,22 +220,22 @@ def _activate(desk: Desk, change: Change, memory: Memory, replaced: list[Memory]
     can_merge = memory.tier is not Tier.LOCKED and memory.valid is None
     for copy in exact_copies(change, memory, View(project=memory.project_id)):
         if can_merge and copy.expires_at is None and copy not in replaced:
-            if editing.adds_triggers(copy, memory):
+            if edit_and_retire.adds_triggers(copy, memory):
                 if copy.is_locked or copy.project != memory.project or memory.expires_at:
                     continue
-                joined = editing.with_triggers_of(copy, memory)
-                changes.apply(desk, change, Action.EDITED, joined, other=memory.id)
+                joined = edit_and_retire.with_triggers_of(copy, memory)
+                write_path.apply(desk, change, Action.EDITED, joined, other=memory.id)
             merged = replace(
                 memory, status=Status.SUPERSEDED, superseded_by=copy.id, duplicate_of=copy.id
             )
-            return changes.apply(
+            return write_path.apply(
                 desk, change, Action.APPROVED, merged, other=copy.id, detail="an exact copy"
             )
     if memory.expires_at and memory.expires_at <= change.now:
         # Its time ran out in the queue, where nobody could recall it.
         life = memory.expires_at - memory.created_at
         memory = replace(memory, expires_at=change.now + life)
-    return changes.apply(desk, change, Action.APPROVED, replace(memory, status=Status.ACTIVE))
+    return write_path.apply(desk, change, Action.APPROVED, replace(memory, status=Status.ACTIVE))
 
 
 def _log_overruled_advice(change: Change, decided: Memory, proposal: Proposal | None) -> None:
@@ -318,7 +326,7 @@ def undo_all(desk: Desk, actor: Actor, decided: Decided, progress: Progress) -> 
 
     def one(change: Change, at: int) -> None:
         for before, after in decided.steps[-1 - at]:
-            editing.revert(desk, change, after, before)
+            edit_and_retire.revert(desk, change, after, before)
 
     return _in_batches(desk, actor, len(decided.steps), one, progress)
 
@@ -374,7 +382,7 @@ def approve_over_copies(
     for copy in copies:
         settled = approve(desk, change, copy)
         if settled.status is Status.ACTIVE:
-            editing.supersede(desk, change, settled, in_use)
+            edit_and_retire.supersede(desk, change, settled, in_use)
     return approved
 
 

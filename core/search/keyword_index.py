@@ -24,7 +24,7 @@ from memdesk.core.search import indexed_text, terms
 from memdesk.core.store import audit, crash_points, search_rows
 from memdesk.core.store.crash_points import CrashPoint
 from memdesk.core.store.database import PATIENCE, Database
-from memdesk.core.store.erasing import empty_folder
+from memdesk.core.store.scrubbing import empty_folder
 from memdesk.core.store.sqlite_errors import explained
 from memdesk.core.store.store_files import locked
 from memdesk.core.text.similarity import text_hash

@@ -12,7 +12,13 @@ from memdesk.core.display import Progress
 from memdesk.core.errors import Find, InvalidInput, SecretRefused
 from memdesk.core.failures import compaction
 from memdesk.core.imports.formats.entries import EXPORT_FORMAT, Record
-from memdesk.core.memories import changes, erase, project_changes, purge, rejections
+from memdesk.core.memories import (
+    erase_secret,
+    project_changes,
+    purge_memory,
+    rejections,
+    write_path,
+)
 from memdesk.core.model import Actor, Interval, Memory, Project, Status, Tier, activity
 from memdesk.core.model.activity import Action, AuditEvent, Run
 from memdesk.core.model.imports import ImportReport, Options, Problem
@@ -31,7 +37,6 @@ from memdesk.core.sharing.export import (
 from memdesk.core.sharing.merge_conflicts import CONTENT, STANDING, VersionedMemory
 from memdesk.core.store import (
     audit,
-    erasing,
     fact_rows,
     finding_rows,
     memory_rows,
@@ -39,6 +44,7 @@ from memdesk.core.store import (
     project_rows,
     proposal_rows,
     run_rows,
+    scrubbing,
     session_rows,
 )
 from memdesk.core.store.audit import Change
@@ -85,7 +91,7 @@ def merge_export(
     state.counts.update(merge_conflicts.retire_duplicates(desk, actor, since))
     state.counts["waiting"] = max(0, state.counts["waiting"])
     if not options.dry_run:  # A dry run's desk is over a copy, and has no files to scrub.
-        erasing.finish_scrub(desk.database)
+        scrubbing.finish_scrub(desk.database)
     return ImportReport.of(state.counts, state.problems)
 
 
@@ -97,7 +103,7 @@ class _Merge:
         self.counts: Counter[str] = Counter()
         self.problems: list[Problem] = []
         self.has_ended = False
-        self.erased = erase.ErasedValues()
+        self.erased = erase_secret.ErasedValues()
         self._label = lru_cache(1000)(partial(desk.guard.label, most=limits.LABEL_BYTES))
         self._exported: dict[str, tuple[Project, list[model.Key]]] = {}
         self._adopted: dict[str, Project] = {}
@@ -241,7 +247,7 @@ class _Merge:
             return False
         earlier = sorted((each.replaced_at, each.text) for each in theirs.past.revisions)
         values = self.erased.compare_memories(db, ours, memory, earlier)
-        return erase.mask_for_merge(self._desk, change, ours, values)
+        return erase_secret.mask_for_merge(self._desk, change, ours, values)
 
     def _project_of(self, change: Change, record: Record) -> Project | None:
         """This store's project for the one that a line names."""
@@ -277,8 +283,8 @@ def _merge_memory(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter
 
 def _add(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter[str]:
     """Store a memory that this store has never had."""
-    admitted = changes.admit(desk, change, theirs.memory)
-    stored = changes.apply(desk, change, Action.MERGED, admitted)
+    admitted = write_path.admit(desk, change, theirs.memory)
+    stored = write_path.apply(desk, change, Action.MERGED, admitted)
     merge_rows.put_versions(change.db, stored.id, theirs.past.versions)
     if theirs.proposal:
         proposal_rows.put(change.db, stored.id, theirs.proposal, change.now, theirs.past.basis)
@@ -302,19 +308,19 @@ def _merge_purge(
     is_purged = ours is not None and ours.status is not Status.PURGED
     if ours and is_purged:
         if ours.is_locked:
-            ours = changes.apply(desk, change, Action.MERGED, replace(ours, tier=Tier.DURABLE))
+            ours = write_path.apply(desk, change, Action.MERGED, replace(ours, tier=Tier.DURABLE))
         # A later line may show that a copy of it is no longer one.
-        purge.purge(desk, change, ours, with_copies=False)
+        purge_memory.purge(desk, change, ours, with_copies=False)
     # The empty row keeps out the text, should an older export bring it.
-    row = memory_rows.find(db, other.id, change.now) or changes.apply(
-        desk, change, Action.MERGED, purge.emptied(other)
+    row = memory_rows.find(db, other.id, change.now) or write_path.apply(
+        desk, change, Action.MERGED, purge_memory.emptied(other)
     )
     widest = max(
         row, other, key=lambda it: (not it.project, it.scope, it.reviewed_by or "", it.type)
     )
     joined = replace(row, type=widest.type, project=widest.project, reviewed_by=widest.reviewed_by)
     if joined != row:
-        changes.apply(desk, change, Action.MERGED, joined)
+        write_path.apply(desk, change, Action.MERGED, joined)
     hashes = [memory_rows.tombstone_of(db, other.id), theirs.past.tombstone]
     if other.status is Status.REJECTED:
         hashes.append(rejections.tombstone_hash(desk, change, other.text).hex())
@@ -384,10 +390,10 @@ def _update(
 ) -> Memory:
     """Store the merged memory. If the other store masked a secret, mask the earlier texts too."""
     if is_masked_there:
-        erase.mask_history(change, ours, desk.guard.screen_stored(change.db, ours))
+        erase_secret.mask_history(change, ours, desk.guard.screen_stored(change.db, ours))
         merged = replace(merged, source_hash=None)
     changed = ", ".join(aspect for aspect in Aspect if aspect.of(merged) != aspect.of(ours))
-    return changes.apply(desk, change, Action.MERGED, merged, detail=changed)
+    return write_path.apply(desk, change, Action.MERGED, merged, detail=changed)
 
 
 def _merge_history(
@@ -408,7 +414,7 @@ def _merge_history(
     has_gained = db.total_changes != before
     if has_gained and memory.id not in change.touched:
         # The keyword index follows change numbers, and holds the words of a lesson's runs.
-        changes.apply(desk, change, Action.MERGED, memory, detail="history")
+        write_path.apply(desk, change, Action.MERGED, memory, detail="history")
     if with_beliefs and memory.valid and past.believed:
         fact_rows.set_beliefs(db, memory.id, [Interval(*each) for each in past.believed])
     return has_gained

@@ -14,8 +14,8 @@ from itertools import groupby
 from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.imports.formats.memory_list import Content
-from memdesk.core.memories import changes, editing, purge
-from memdesk.core.memories.writing import is_same_text
+from memdesk.core.memories import edit_and_retire, purge_memory, write_path
+from memdesk.core.memories.new_memories import is_same_text
 from memdesk.core.model import RETIRED, SHORT_ID, Actor, Interval, Memory, MemoryType, Status, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Proposal, ProposalKind
@@ -148,7 +148,7 @@ def _review_item(about: Memory, lost: Version, cause: str) -> Memory:
 def _queue(desk: Desk, change: Change, item: Memory, asks: Proposal) -> bool:
     if memory_rows.find(change.db, item.id, change.now):
         return False
-    changes.apply(desk, change, Action.MERGED, item, detail="a conflict")
+    write_path.apply(desk, change, Action.MERGED, item, detail="a conflict")
     proposal_rows.put(change.db, item.id, asks, change.now, ANY_BASIS)
     return True
 
@@ -333,7 +333,7 @@ def _subjects(db: sqlite3.Connection, item: Memory, now: datetime) -> list[Memor
 
 def _close(desk: Desk, change: Change, item: Memory, target: Memory) -> None:
     closed = replace(item, status=Status.APPLIED)
-    changes.apply(desk, change, Action.FOLDED, closed, other=target.id)
+    write_path.apply(desk, change, Action.FOLDED, closed, other=target.id)
 
 
 def _give_way(desk: Desk, change: Change, copy: Memory, other: Memory) -> None:
@@ -351,22 +351,22 @@ def _decline(desk: Desk, change: Change, proposal: Memory, rejected: Memory) -> 
         reviewed_by=rejected.reviewed_by,
         review_reason=rejected.review_reason,
     )
-    changes.apply(desk, change, Action.DECLINED, declined, other=rejected.id)
+    write_path.apply(desk, change, Action.DECLINED, declined, other=rejected.id)
 
 
 def _fold(desk: Desk, change: Change, copy: Memory, kept: Memory) -> None:
     copied = replace(copy, duplicate_of=copy.duplicate_of or kept.id)
-    editing.mark_superseded(desk, change, copied, kept, Action.FOLDED)
+    edit_and_retire.mark_superseded(desk, change, copied, kept, Action.FOLDED)
 
 
 def _refold(desk: Desk, change: Change, copy: Memory, last: Memory) -> None:
     """Purge an orphaned copy, fold it into the last of its chain, or bring it back."""
     if last.status is Status.PURGED:
-        purge.purge(desk, change, copy)
+        purge_memory.purge(desk, change, copy)
     elif last.id != copy.id:
         _fold(desk, change, replace(copy, duplicate_of=None), last)
     else:
         was_in_use = copy.reviewed_by or (copy.author.is_person and not copy.source)
         status = Status.ACTIVE if was_in_use else Status.PENDING
         back = replace(copy, status=status, superseded_by=None, duplicate_of=None)
-        changes.apply(desk, change, Action.FOLDED, back, detail="its copy gave way to it")
+        write_path.apply(desk, change, Action.FOLDED, back, detail="its copy gave way to it")

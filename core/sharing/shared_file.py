@@ -24,8 +24,8 @@ from memdesk.core.imports.items import FileContents, FileItem, MatchedItem
 from memdesk.core.imports.pipeline import Screened
 from memdesk.core.imports.proposals import FileSync, withdraw_unheld
 from memdesk.core.imports.sync import Sync, unasked_run
-from memdesk.core.memories import transitions
-from memdesk.core.memories.changes import require_clean
+from memdesk.core.memories import permissions
+from memdesk.core.memories.write_path import require_clean
 from memdesk.core.model import SHARED_FILE, Actor, Memory, Project, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, ImportReport
@@ -319,7 +319,7 @@ def _chosen(
 
 
 def _require_shareable(memory: Memory, project: Project | None) -> None:
-    transitions.require_status(memory, "shared", Status.ACTIVE)
+    permissions.require_status(memory, "shared", Status.ACTIVE)
     if memory.tier.is_scratch:
         raise NotAllowed(f"{memory.short_id} is scratch. Make it durable first.")
     if memory.project != project:

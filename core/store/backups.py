@@ -15,10 +15,10 @@ from memdesk.core.model.activity import Action
 from memdesk.core.store import (
     audit,
     crash_points,
-    erasing,
     meta,
     other_databases,
     schema,
+    scrubbing,
     session_rows,
     store_files,
 )
@@ -278,7 +278,7 @@ def restore_in_place(
             store_files.record_backup(db, path)
         crash_points.reached(CrashPoint.RESTORE_COPIED)
     with suppress(CopyRemains):  # The restore is done, and the next start tidies up after it.
-        erasing.finish_scrub(database)
+        scrubbing.finish_scrub(database)
     return replace(restored, previous=previous)
 
 
@@ -316,7 +316,7 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
     _insert(db, "project_keys", keys, "")
     db.execute("UPDATE source_copies SET signature = NULL")
     db.execute("UPDATE memories SET change = ?", (number,))
-    erasing.schedule_scrub(db)
+    scrubbing.schedule_scrub(db)
 
 
 def _gain_activity(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
@@ -375,7 +375,7 @@ def replace_damaged_store(
         aside = store_files.set_aside_names(files)
         _keep_salvaged(source, found, Change(source, actor, now).log(Action.BACKUP_RESTORED))
         meta.put(source, meta.Key.AUTO_APPROVE, None)
-        erasing.schedule_scrub(source)
+        scrubbing.schedule_scrub(source)
         store_files.record_backup(source, backup)
         store_files.write_copy(source, files.replacement)
         store_files.set_aside((files.database, *files.journals), (aside.database, *aside.journals))

@@ -1,6 +1,6 @@
 """Rows of memories, of their earlier texts, and of the tombstones of rejected texts.
 
-Only `memories/changes.py` may call `put`. What is loaded here may hold a secret that a rescan has
+Only `write_path.apply` may call `put`. What is loaded here may hold a secret that a rescan has
 found, so code that only reads uses `secrets/concealing.py`.
 """
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import NotAllowed
-from memdesk.core.memories import editing
+from memdesk.core.memories import edit_and_retire
 from memdesk.core.model import FOR_GOOD, Edit, Memory, MemoryType, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import TidyItem, TidyKind
@@ -17,10 +17,10 @@ from memdesk.core.text.similarity import text_hash
 
 def keep(change: Change, item: TidyItem) -> None:
     """Take an item off the list, as fine the way it is. An outdated one is no longer marked."""
-    memory = editing.require_unchanged(change, item.memory)
+    memory = edit_and_retire.require_unchanged(change, item.memory)
     both = [memory]
     if item.other:
-        both.append(editing.require_unchanged(change, item.other))
+        both.append(edit_and_retire.require_unchanged(change, item.other))
     if item.kind is TidyKind.OUTDATED:
         tidy_rows.keep_names(change.db, memory.id, (each.name for each in item.memory.outdated))
     else:
@@ -56,7 +56,7 @@ def fix(desk: Desk, change: Change, item: TidyItem) -> Memory:
             f"No new name is known for anything in {item.memory.short_id}. Edit it yourself."
         )
     before = memory_rows.get(change.db, item.memory.id, change.now)
-    after = editing.edit(desk, change, before, correction)
+    after = edit_and_retire.edit(desk, change, before, correction)
     # An edit vouches for the whole text, but this one has answered only for the renamed.
     unmended = (each.name for each in item.memory.outdated if not each.new_name)
     tidy_rows.carry_over(change.db, before, after, unmended)
@@ -78,7 +78,7 @@ def merge(desk: Desk, change: Change, item: TidyItem) -> Memory:
         return goes
     if item.kind is TidyKind.DUPLICATE:
         stays = _take_over(desk, change, goes, stays)
-    return editing.supersede(desk, change, goes, stays)
+    return edit_and_retire.supersede(desk, change, goes, stays)
 
 
 def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memory:
@@ -86,7 +86,7 @@ def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memor
     paths = tuple(dict.fromkeys(stays.paths + goes.paths)) if stays.paths and goes.paths else ()
     if goes.paths != stays.paths and any(glob.startswith("!") for glob in paths):
         raise NotAllowed("One of the two leaves some paths out. Edit their paths, then merge them.")
-    joined = editing.with_triggers_of(stays, replace(goes, when=stays.when or goes.when))
+    joined = edit_and_retire.with_triggers_of(stays, replace(goes, when=stays.when or goes.when))
     if stays.is_locked or stays.project != goes.project:
         if (joined.stops, paths) != (stays.stops, stays.paths):
             raise NotAllowed(
@@ -104,7 +104,7 @@ def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memor
         when=joined.when,
         ttl=life if outlasts else None,
     )
-    return editing.edit(desk, change, stays, wanted)
+    return edit_and_retire.edit(desk, change, stays, wanted)
 
 
 def kept_key(*memories: tuple[str, str], deliveries: int = 0) -> tuple[KeptSubject, str]:

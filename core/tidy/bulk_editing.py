@@ -10,7 +10,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput, MemdeskError
 from memdesk.core.imports.formats import memory_list
 from memdesk.core.imports.formats.memory_list import KEY, Content
-from memdesk.core.memories import editing, writing
+from memdesk.core.memories import edit_and_retire, new_memories
 from memdesk.core.model import Actor, Edit, Memory, Tier
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import EditorPage
@@ -101,7 +101,9 @@ def save_page(desk: Desk, actor: Actor, given: EditorPage, saved: str) -> BulkEd
             continue
         try:
             with desk.change(actor) as change:
-                editing.mark_stale(desk, change, editing.require_unchanged(change, seen))
+                edit_and_retire.mark_stale(
+                    desk, change, edit_and_retire.require_unchanged(change, seen)
+                )
             counts["retired"] += 1
         except MemdeskError as error:
             errors.append(error)
@@ -111,8 +113,8 @@ def save_page(desk: Desk, actor: Actor, given: EditorPage, saved: str) -> BulkEd
 
 
 def _add(desk: Desk, actor: Actor, content: Content, is_global: bool) -> bool:
-    new = content.onto(writing.from_draft(desk, actor, content.draft))
-    written = writing.write(desk, actor, new, is_global=is_global)
+    new = content.onto(new_memories.from_draft(desk, actor, content.draft))
+    written = new_memories.write(desk, actor, new, is_global=is_global)
     return written.outcome is model.Outcome.SAVED
 
 
@@ -126,7 +128,7 @@ def _edit(desk: Desk, actor: Actor, seen: Memory, content: Content) -> bool:
     wanted = Edit(text=text, type=content.type, tags=content.tags, context=content.context or "")
     wanted = replace(wanted, paths=content.paths, stops=content.stops, when=content.when or "")
     with desk.change(actor) as change:
-        editing.edit(desk, change, editing.require_unchanged(change, seen), wanted)
+        edit_and_retire.edit(desk, change, edit_and_retire.require_unchanged(change, seen), wanted)
     return True
 
 

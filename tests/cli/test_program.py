@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from memdesk.cli.help_and_parsing import MODULES, app
 from memdesk.config import locations
-from memdesk.core.memories import writing
+from memdesk.core.memories import new_memories
 from tests.support import PROGRAM, password
 
 ROOT = Path(__file__).parents[2]
@@ -94,7 +94,7 @@ def test_a_bug_shows_no_traceback_and_its_report_holds_no_text(monkeypatch, home
         raise ValueError(draft.text)
 
     monkeypatch.chdir(home)
-    monkeypatch.setattr(writing, "remember", broken)
+    monkeypatch.setattr(new_memories, "remember", broken)
 
     result = CliRunner().invoke(app, ["remember", password()])
 

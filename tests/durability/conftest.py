@@ -3,7 +3,7 @@ import os
 import pytest
 
 from benchmarks.programs import Install
-from memdesk.core.store import database, erasing
+from memdesk.core.store import database, scrubbing
 from tests.support import PROGRAM
 
 pytest.register_assert_rewrite("tests.durability.machine")
@@ -29,7 +29,7 @@ def forked(home, forked_program):
 def impatient(monkeypatch):
     """Shortens every wait for a lock, for the tests in which it is never freed."""
     monkeypatch.setattr(database, "PATIENCE", 0.1)
-    monkeypatch.setattr(erasing, "PATIENCE", 0.1)
+    monkeypatch.setattr(scrubbing, "PATIENCE", 0.1)
     monkeypatch.setattr("memdesk.core.search.keyword_index.PATIENCE", 0.1)
     monkeypatch.setattr("memdesk.core.search.keyword_index._SEARCH_PATIENCE", 0.1)
     monkeypatch.setattr("memdesk.core.doctor._LOCK_PATIENCE", 0.1)

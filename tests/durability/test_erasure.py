@@ -8,7 +8,7 @@ from benchmarks.programs import Server
 from memdesk.core.errors import CopyRemains, Refused
 from memdesk.core.model import Edit, Tier
 from memdesk.core.search.vectors import _STORED
-from memdesk.core.store import erasing, search_rows
+from memdesk.core.store import scrubbing, search_rows
 from memdesk.core.store.store_files import StoreFiles
 from tests.durability.children import held, index_lock, old_snapshot
 from tests.durability.stores import (
@@ -75,7 +75,7 @@ def test_without_the_scrub_the_text_would_remain(person, store, monkeypatch):
     note(person, "a bystander")
     memory = note(person, MARKER)
     person.upkeep.prepare_search()
-    monkeypatch.setattr(erasing, "finish_scrub", lambda database: None)
+    monkeypatch.setattr(scrubbing, "finish_scrub", lambda database: None)
 
     person.purge(memory)
 

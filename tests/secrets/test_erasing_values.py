@@ -9,12 +9,12 @@ import pytest
 from memdesk.config.capture_gate import Capture
 from memdesk.core.agent import Agent
 from memdesk.core.errors import ChangedMeanwhile, CopyRemains, InvalidInput
-from memdesk.core.memories.erase import MARKER, GivenValue, behind_markers
+from memdesk.core.memories.erase_secret import MARKER, GivenValue, behind_markers
 from memdesk.core.model import Claim, Draft, Edit, Origin, Statement, Tier
 from memdesk.core.model.activity import ObservedRun, OutputBuffer
 from memdesk.core.model.imports import Options
 from memdesk.core.person import restore_backup
-from memdesk.core.store import erasing
+from memdesk.core.store import scrubbing
 from tests.sharing.machines import Machine, sync
 from tests.support import files_holding, found, note, plant, queued, repository
 
@@ -92,7 +92,7 @@ def test_it_goes_from_every_kind_of_record_and_the_rest_stays(desk, person, agen
 
 
 def test_every_column_of_free_text_exists(desk):
-    for table, columns in erasing.FREE_TEXT.items():
+    for table, columns in scrubbing.FREE_TEXT.items():
         assert set(columns) <= {row[1] for row in rows(desk, f"PRAGMA table_info({table})")}
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from memdesk.core.desk import Desk
 from memdesk.core.errors import Find, NeedsPerson, Refused, SecretRefused
-from memdesk.core.memories import rejections, transitions
+from memdesk.core.memories import permissions, rejections
 from memdesk.core.model import Memory, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.secrets import guard, report
@@ -46,7 +46,7 @@ def apply(
     db = change.db
     after = wanted.memory if isinstance(wanted, Admitted) else wanted
     before = memory_rows.find(db, after.id, change.now)
-    transitions.check(change.actor, action, before, after)
+    permissions.check(change.actor, action, before, after)
     if action is Action.AUTO_APPROVED and not meta.get(db, meta.Key.AUTO_APPROVE):
         raise NeedsPerson("Only a person can approve a memory, or switch automatic approval on.")
 

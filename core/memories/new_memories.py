@@ -11,9 +11,9 @@ from memdesk.core import limits, model
 from memdesk.core.desk import Desk
 from memdesk.core.display import framing
 from memdesk.core.errors import Find, InvalidInput, NeedsPerson, NotAllowed, Refused
-from memdesk.core.memories import changes, editing
-from memdesk.core.memories.changes import Declined
-from memdesk.core.memories.editing import adds_triggers
+from memdesk.core.memories import edit_and_retire, write_path
+from memdesk.core.memories.edit_and_retire import adds_triggers
+from memdesk.core.memories.write_path import Declined
 from memdesk.core.model import (
     ACTIVE,
     AUTOMATIC_REVIEWER,
@@ -106,7 +106,7 @@ def from_draft(desk: Desk, actor: Actor, draft: Draft) -> Memory:
         expires_at=desk.expiry(draft.tier, draft.ttl, now),
         confidence=limits.check_confidence(draft.confidence),
     )
-    memory = editing.with_triggers(memory, draft)
+    memory = edit_and_retire.with_triggers(memory, draft)
     if memory.stops and draft.tier.is_scratch and not actor.is_person:
         raise NeedsPerson("A stop needs a person's approval. Propose it with the durable tier.")
     return memory
@@ -122,7 +122,7 @@ def add(
     proposal: Proposal | None = None,
 ) -> Written:
     """Store a new memory, unless the store has it already or a person has turned it down."""
-    admitted = changes.admit(desk, change, memory, screening, harmless)
+    admitted = write_path.admit(desk, change, memory, screening, harmless)
     memory, finds = admitted.memory, admitted.finds
     is_imported = memory.source is not None
     if is_imported and memory.source_hash is None:
@@ -151,7 +151,7 @@ def add(
     else:
         action = Action.REMEMBERED
     try:
-        memory = changes.apply(desk, change, action, replace(admitted, memory=memory))
+        memory = write_path.apply(desk, change, action, replace(admitted, memory=memory))
     except Declined as no:
         if not is_imported:  # A file says the same each time that it is read.
             change.log(Action.DECLINED, no.refused.id)
@@ -162,7 +162,7 @@ def add(
         approved = replace(
             memory, status=Status.ACTIVE, reviewed_by=AUTOMATIC_REVIEWER, reviewed_at=change.now
         )
-        memory = changes.apply(desk, change, Action.AUTO_APPROVED, approved)
+        memory = write_path.apply(desk, change, Action.AUTO_APPROVED, approved)
     outcome = Outcome.QUEUED if memory.status is Status.PENDING else Outcome.SAVED
     return Written(outcome, memory, finds)
 
@@ -173,7 +173,7 @@ def replacement_from_draft(desk: Desk, actor: Actor, old: Memory, draft: Draft) 
     if not (old.valid and statement):
         return replace(from_draft(desk, actor, draft), context=old.context)
     fact = Draft(text=statement.text, type=MemoryType.FACT, tags=draft.tags)
-    new = editing.with_triggers(from_draft(desk, actor, fact), draft)
+    new = edit_and_retire.with_triggers(from_draft(desk, actor, fact), draft)
     return replace(new, valid=old.valid if new.text == old.text else Interval(new.created_at))
 
 
@@ -189,7 +189,7 @@ def write_replacement(
         raise NotAllowed(f"That is what {old.short_id} already says. Change something.")
     asked = Proposal(ProposalKind.REPLACEMENT, old.id)
     new = add(desk, change, new, harmless=harmless, proposal=asked).memory
-    return editing.supersede(desk, change, old, new), new
+    return edit_and_retire.supersede(desk, change, old, new), new
 
 
 def _needs_no_review(desk: Desk, change: Change, memory: Memory) -> bool:
@@ -221,7 +221,7 @@ def _attach_proposal(desk: Desk, change: Change, copy: Memory, proposal: Proposa
             return copy
         proposal_rows.put(change.db, copy.id, proposal, change.now)
         promoted = replace(copy, promoted_from=proposal.target)
-        return changes.apply(desk, change, Action.PROPOSED, promoted, detail=proposal.kind)
+        return write_path.apply(desk, change, Action.PROPOSED, promoted, detail=proposal.kind)
     if copy.status is Status.ACTIVE and proposal.kind is ProposalKind.REPLACEMENT:
         raise NotAllowed(
             f"That text is already stored, as {copy.short_id}. Dispute the old memory instead."
@@ -238,18 +238,20 @@ def _merge_into_copy(
     desk: Desk, change: Change, copy: Memory, new: Memory, finds: tuple[Find, ...]
 ) -> Written:
     """Answer a write with its stored copy. A person's approves that, and adds what it asked for."""
-    is_settled = copy.tier is Tier.LOCKED and not editing.adds_triggers(copy, new)
+    is_settled = copy.tier is Tier.LOCKED and not edit_and_retire.adds_triggers(copy, new)
     if not change.actor.is_person or new.status is Status.PENDING or is_settled:
         return Written(Outcome.DUPLICATE, copy, finds)
     if copy.status is Status.PENDING:
         # They have not seen the copy, so of all that it says only the text is approved.
         own = ("tags", "type", "tier", "context", "confidence", "expires_at", "status", "when")
         approved = replace(copy, **{name: getattr(new, name) for name in own})
-        approved = editing.with_reviewer(change, approved)
-        return Written(Outcome.SAVED, changes.apply(desk, change, Action.APPROVED, approved), finds)
-    merged = copy if new.source else editing.with_person_as_reviewer(change, copy)
+        approved = edit_and_retire.with_reviewer(change, approved)
+        return Written(
+            Outcome.SAVED, write_path.apply(desk, change, Action.APPROVED, approved), finds
+        )
+    merged = copy if new.source else edit_and_retire.with_person_as_reviewer(change, copy)
     merged = replace(
-        editing.with_triggers_of(merged, new),
+        edit_and_retire.with_triggers_of(merged, new),
         tags=limits.check_tags(copy.tags + new.tags),
         type=new.type if _names_a_type(new, copy) else copy.type,
     )
@@ -260,7 +262,7 @@ def _merge_into_copy(
         merged = replace(merged, tier=Tier.LOCKED)
     if merged != copy:
         action = Action.LOCKED if merged.tier is Tier.LOCKED else Action.EDITED
-        copy = changes.apply(desk, change, action, merged)
+        copy = write_path.apply(desk, change, action, merged)
     return Written(Outcome.DUPLICATE, copy, finds)
 
 

@@ -9,15 +9,15 @@ from functools import partial
 from pathlib import Path
 
 from memdesk.core.desk import Desk
-from memdesk.core.memories import changes, rejections
+from memdesk.core.memories import rejections, write_path
 from memdesk.core.model import Memory, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.secrets import Erasure
 from memdesk.core.secrets.masking import MARKER_PATTERN
 from memdesk.core.store import (
-    erasing,
     memory_rows,
     proposal_rows,
+    scrubbing,
     session_rows,
     source_rows,
     store_files,
@@ -34,7 +34,7 @@ def purge(desk: Desk, change: Change, memory: Memory, *, with_copies: bool = Tru
     db = change.db
     revisions = memory_rows.revisions(db, memory.id)
     # Record the hash of the text as it first came, so that the next sync does not import it again.
-    is_in_a_file = memory.source or erasing.is_linked_to_a_file(db, memory.id)
+    is_in_a_file = memory.source or scrubbing.is_linked_to_a_file(db, memory.id)
     if memory.status not in (Status.REJECTED, Status.PURGED) and is_in_a_file:
         rejections.add_tombstone(
             desk, change, memory, revisions[0].text if revisions else memory.text
@@ -44,11 +44,11 @@ def purge(desk: Desk, change: Change, memory: Memory, *, with_copies: bool = Tru
     if desk.guard.screen_stored(db, memory).kinds:
         source_rows.forget_digests(db, memory.id)
     _blank_in_refusals(change, memory)
-    erasing.forget_history(db, memory.id)
+    scrubbing.forget_history(db, memory.id)
     if memory.status is not Status.PURGED:
-        changes.apply(desk, change, Action.PURGED, emptied(memory))
+        write_path.apply(desk, change, Action.PURGED, emptied(memory))
     forget_traces(change, memory)
-    copies = erasing.folded_copies(db, memory.id) if with_copies else []
+    copies = scrubbing.folded_copies(db, memory.id) if with_copies else []
     # A proposed edit and a folded duplicate are both versions of its text.
     for version in [*proposal_rows.edits_of(db, memory.id), *copies]:
         purge(desk, change, memory_rows.get(db, version, change.now))
@@ -86,7 +86,9 @@ def _blank_in_refusals(change: Change, memory: Memory) -> None:
     def blank(match: re.Match[str]) -> str:
         return "…" if match[1] and match[1].casefold() in erased else match[0]
 
-    erasing.rewrite_excerpts(change.db, partial(_MASK_OR_WORD.sub, blank), only_without_memory=True)
+    scrubbing.rewrite_excerpts(
+        change.db, partial(_MASK_OR_WORD.sub, blank), only_without_memory=True
+    )
 
 
 def forget_traces(change: Change, memory: Memory) -> None:
@@ -95,13 +97,13 @@ def forget_traces(change: Change, memory: Memory) -> None:
     proposal_rows.forget_bases(change.db, memory.id)
     tidy_rows.drop_kept(change.db, memory.id)
     tidy_rows.forget_mentions(change.db, memory.id)
-    erasing.schedule_scrub(change.db)
+    scrubbing.schedule_scrub(change.db)
 
 
 def finish_purge(desk: Desk, ids: tuple[str, ...], texts: Collection[str] = ()) -> Erasure:
     """Scrub the store's files after memories or runs were purged, and say where copies remain."""
-    holders = partial(erasing.ids_holding, ids=ids, texts=texts)
-    erasing.finish_scrub(desk.database)
+    holders = partial(scrubbing.ids_holding, ids=ids, texts=texts)
+    scrubbing.finish_scrub(desk.database)
     with desk.database.read() as db:
         backups = store_files.list_backups(db, desk.database.files)
         copies = tuple(holders(db))

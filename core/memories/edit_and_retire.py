@@ -9,8 +9,8 @@ from dataclasses import replace
 from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed, Refused
-from memdesk.core.memories import changes, transitions
-from memdesk.core.memories.changes import Admitted
+from memdesk.core.memories import permissions, write_path
+from memdesk.core.memories.write_path import Admitted
 from memdesk.core.model import (
     AUTOMATIC_REVIEWER,
     FOR_GOOD,
@@ -34,7 +34,7 @@ def edit(
     desk: Desk, change: Change, memory: Memory, wanted: Edit, harmless: Sequence[int] = ()
 ) -> Memory:
     """Apply an edit to a memory. An edit that changes nothing is not recorded."""
-    transitions.require(change.actor, Action.EDITED, memory)
+    permissions.require(change.actor, Action.EDITED, memory)
     edited = replace(
         with_triggers(memory, wanted),
         text=memory.text if wanted.text is None else limits.check_text(wanted.text),
@@ -59,22 +59,22 @@ def edit(
     wanted_now: Memory | Admitted = edited
     is_reworded = (edited.text, edited.tags) != (memory.text, memory.tags)
     if harmless or is_reworded or edited.applicability != memory.applicability:
-        wanted_now = changes.admit(desk, change, edited, harmless=harmless)
+        wanted_now = write_path.admit(desk, change, edited, harmless=harmless)
     else:
-        changes.require_clean(desk, change, memory)
+        write_path.require_clean(desk, change, memory)
     changed = [name for name in _EDITABLE if getattr(edited, name) != getattr(memory, name)]
     detail = ", ".join(changed).replace("context", "heading")
     action = Action.LOCKED if edited.is_locked else Action.EDITED
     if "text" in changed:
         proposal_rows.pin_bases(change.db, memory)
-    return changes.apply(desk, change, action, wanted_now, detail=detail)
+    return write_path.apply(desk, change, action, wanted_now, detail=detail)
 
 
 def lock(desk: Desk, change: Change, memory: Memory) -> Memory:
     """Lock a memory in use, so that nothing changes it until it is unlocked."""
     if memory.is_locked:
         return memory
-    transitions.require(change.actor, Action.LOCKED, memory)
+    permissions.require(change.actor, Action.LOCKED, memory)
     return edit(desk, change, memory, Edit(tier=Tier.LOCKED))
 
 
@@ -82,27 +82,27 @@ def unlock(desk: Desk, change: Change, memory: Memory) -> Memory:
     """Make a locked memory durable again."""
     if not memory.is_locked:
         raise NotAllowed(f"{memory.short_id} is not locked, so there is nothing to do.")
-    return changes.apply(desk, change, Action.UNLOCKED, replace(memory, tier=Tier.DURABLE))
+    return write_path.apply(desk, change, Action.UNLOCKED, replace(memory, tier=Tier.DURABLE))
 
 
 def mark_stale(desk: Desk, change: Change, memory: Memory) -> Memory:
     """Retire a memory as no longer true."""
-    return changes.apply(desk, change, Action.MARKED_STALE, replace(memory, status=Status.STALE))
+    return write_path.apply(desk, change, Action.MARKED_STALE, replace(memory, status=Status.STALE))
 
 
 def expire(desk: Desk, change: Change, memory: Memory) -> Memory:
     """End a memory's life now."""
     expired = replace(memory, status=Status.EXPIRED, expires_at=change.now)
-    return changes.apply(desk, change, Action.EXPIRED, expired)
+    return write_path.apply(desk, change, Action.EXPIRED, expired)
 
 
 def supersede(desk: Desk, change: Change, old: Memory, new: Memory) -> Memory:
     """Retire `old` in favour of `new`, if that holds as widely and is kept as long."""
     if old.id == new.id:
         raise NotAllowed("A memory cannot replace itself. Give the replacement another text.")
-    transitions.require(change.actor, Action.SUPERSEDED, old)
+    permissions.require(change.actor, Action.SUPERSEDED, old)
     # A replacement is always active, so a chain of them can never close into a loop.
-    transitions.require_status(new, "a replacement", Status.ACTIVE)
+    permissions.require_status(new, "a replacement", Status.ACTIVE)
     if new.project not in (None, old.project):
         raise NotAllowed(
             f"The replacement is only for {new.scope}, and {old.short_id} is "
@@ -116,10 +116,10 @@ def supersede(desk: Desk, change: Change, old: Memory, new: Memory) -> Memory:
         )
     # A fact's new value says nothing about the times outside its own interval.
     if old.valid and new.valid and old.status is Status.ACTIVE and old.text != new.text:
-        changes.require_clean(desk, change, old)
+        write_path.require_clean(desk, change, old)
         for rest in old.valid.without(new.valid):
             remainder = replace(old, id=desk.new_id(), valid=rest, duplicate_of=old.id)
-            changes.apply(desk, change, Action.REMEMBERED, remainder)
+            write_path.apply(desk, change, Action.REMEMBERED, remainder)
     return mark_superseded(desk, change, old, new)
 
 
@@ -130,7 +130,7 @@ def mark_superseded(
     # A better lesson answers the same failures.
     run_rows.link_lesson(change.db, new.id, run_rows.lesson_evidence(change.db, old.id))
     retired = replace(old, status=Status.SUPERSEDED, superseded_by=new.id)
-    return changes.apply(desk, change, action, retired, other=new.id)
+    return write_path.apply(desk, change, action, retired, other=new.id)
 
 
 def restore(desk: Desk, change: Change, memory: Memory) -> Memory:
@@ -146,7 +146,7 @@ def restore(desk: Desk, change: Change, memory: Memory) -> Memory:
         restored = replace(memory, status=Status.ACTIVE, superseded_by=None)
         if memory.expires_at and memory.expires_at <= change.now:
             restored = replace(restored, expires_at=desk.expiry(memory.tier, None, change.now))
-    return changes.apply(desk, change, Action.RESTORED, restored)
+    return write_path.apply(desk, change, Action.RESTORED, restored)
 
 
 def revert(desk: Desk, change: Change, after: Memory, before: Memory) -> Memory:
@@ -157,7 +157,7 @@ def revert(desk: Desk, change: Change, after: Memory, before: Memory) -> Memory:
     if current != replace(after, place=current.place) or before.text not in texts:
         raise ChangedMeanwhile(f"{describe_last_change(change, current)}, so it was not undone.")
     reverted = replace(before, place=current.place)
-    return changes.apply(desk, change, Action.UNDONE, reverted, detail=f"{before.status} again")
+    return write_path.apply(desk, change, Action.UNDONE, reverted, detail=f"{before.status} again")
 
 
 def _with_tier(desk: Desk, change: Change, memory: Memory, wanted: Edit) -> Memory:

@@ -10,7 +10,7 @@ import pytest
 
 from memdesk.core import errors
 from memdesk.core.errors import NeedsPerson, NotAllowed, SecretRefused
-from memdesk.core.memories import changes, review, writing
+from memdesk.core.memories import new_memories, review, write_path
 from memdesk.core.model import Draft, Edit, MemoryType, Status, Tier
 from memdesk.core.model.activity import Action
 from tests.support import note, password
@@ -28,7 +28,7 @@ def holding(pattern):
 
 
 def test_only_the_one_function_writes_a_memory():
-    assert holding(r"memory_rows\.put\(") == {"core/memories/changes.py"}
+    assert holding(r"memory_rows\.put\(") == {"core/memories/write_path.py"}
 
 
 SQL = re.compile(
@@ -100,7 +100,7 @@ def test_the_approving_function_itself_turns_an_agent_away(desk, person, agent):
 @pytest.mark.parametrize("action", Action)
 def test_no_action_lets_an_agent_activate_retire_or_reword_anything(desk, person, agent, action):
     kept, proposal = note(person, "kept"), note(agent, "proposed")
-    new = writing.from_draft(desk, agent.actor, Draft(text="new"))
+    new = new_memories.from_draft(desk, agent.actor, Draft(text="new"))
     attempts = [
         *(replace(each, status=Status.ACTIVE) for each in (proposal, new)),
         *(replace(kept, status=status) for status in Status if status is not Status.ACTIVE),
@@ -111,7 +111,7 @@ def test_no_action_lets_an_agent_activate_retire_or_reword_anything(desk, person
 
     for wanted in attempts:
         with pytest.raises((NeedsPerson, NotAllowed)), desk.change(agent.actor) as change:
-            changes.apply(desk, change, action, wanted)
+            write_path.apply(desk, change, action, wanted)
 
     assert len(person.log()) == 2
 
@@ -121,10 +121,11 @@ def test_the_guard_stands_behind_every_action_that_brings_text(desk, person, act
     kept = note(person, "kept")
 
     with pytest.raises(SecretRefused), desk.change(person.actor) as change:
-        changes.apply(desk, change, action, replace(kept, context=f"DB_PASSWORD={password()}"))
+        write_path.apply(desk, change, action, replace(kept, context=f"DB_PASSWORD={password()}"))
     with desk.change(person.actor) as change:
         assert (
-            changes.apply(desk, change, action, replace(kept, context="Plain")).context == "Plain"
+            write_path.apply(desk, change, action, replace(kept, context="Plain")).context
+            == "Plain"
         )
 
 

@@ -14,17 +14,24 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import count
 from memdesk.core.errors import ChangedMeanwhile, CopyRemains, InvalidInput, NotAllowed
 from memdesk.core.limits import LONGEST_VALUE
-from memdesk.core.memories import changes, purge
-from memdesk.core.memories.purge import forget_traces
+from memdesk.core.memories import purge_memory, write_path
+from memdesk.core.memories.purge_memory import forget_traces
 from memdesk.core.model import Actor, Memory
 from memdesk.core.model.activity import Action, Run
 from memdesk.core.model.secrets import Erasure, Finding, Occurrence
 from memdesk.core.secrets import guard
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.secrets.masking import MARKER_PATTERN, MARKER_START, marker
-from memdesk.core.store import byte_search, erasing, memory_rows, run_rows, source_rows, store_files
+from memdesk.core.store import (
+    byte_search,
+    memory_rows,
+    run_rows,
+    scrubbing,
+    source_rows,
+    store_files,
+)
 from memdesk.core.store.audit import Change
-from memdesk.core.store.erasing import Cell
+from memdesk.core.store.scrubbing import Cell
 from memdesk.core.text.similarity import folded_hash
 
 KIND = "value"
@@ -175,7 +182,7 @@ def mask_memory(desk: Desk, change: Change, memory: Memory, screening: Screening
     # The source's hash was taken over the secret too.
     masked = replace(guard.with_fields(memory, screening.masked), source_hash=None)
     kinds = ", ".join(dict.fromkeys(screening.kinds.values()))
-    masked = changes.apply(desk, change, Action.SECRET_MASKED, masked, detail=kinds)
+    masked = write_path.apply(desk, change, Action.SECRET_MASKED, masked, detail=kinds)
     del change.touched[memory.id]  # There is no undo for it.
     return masked
 
@@ -197,7 +204,7 @@ def locate_value(desk: Desk, value: GivenValue, *, to_erase: bool) -> Erasure:
 
     def is_in_rows(backup: sqlite3.Connection) -> bool:
         # The bytes of a long text lie in several pages, and a value may straddle two.
-        cells = erasing.matching_cells(backup, value.is_in)
+        cells = scrubbing.matching_cells(backup, value.is_in)
         return any(cell.is_free_text or not value.could_be_in_an_id for cell in cells)
 
     with desk.database.read() as db:
@@ -206,7 +213,7 @@ def locate_value(desk: Desk, value: GivenValue, *, to_erase: bool) -> Erasure:
         backups = store_files.list_backups(db, desk.database.files)
         followed = source_rows.all_files(db)
     holding = _files_holding([*backups, *followed], value)
-    backups = [it for it in backups if it in holding or purge.backup_holds(it, is_in_rows)]
+    backups = [it for it in backups if it in holding or purge_memory.backup_holds(it, is_in_rows)]
     files = [it for it in followed if it in holding]
     return Erasure(
         backups=_masked_paths(backups, value),
@@ -237,7 +244,7 @@ def erase_finding(desk: Desk, actor: Actor, finding: Finding) -> Erasure:
     if is_erased_everywhere:
         verify_erased(desk, value)
     else:
-        erasing.finish_scrub(desk.database)
+        scrubbing.finish_scrub(desk.database)
     left = locate_value(desk, value, to_erase=False)
     copies = tuple(each.id for each in left.occurrences if each.id)
     return replace(left, ids=(memory.id,), copies=copies)
@@ -259,14 +266,14 @@ def erase_value(desk: Desk, change: Change, value: GivenValue) -> None:
         mask_memory(desk, change, memory, _as_screening(db, memory, value))
     for run_id in runs:
         _mask_run(change, run_id, value)
-    erasing.rewrite_excerpts(db, value.masked_excerpt)
+    scrubbing.rewrite_excerpts(db, value.masked_excerpt)
     if cells or was_harmless:
         amount = f"{count(len(memories), 'memory', 'memories')}, {count(len(runs), 'run')}"
         change.log(Action.VALUE_ERASED, detail=amount)
         # Last, since the events just logged carry names too.
-        erasing.rewrite_cells(db, _free_text_cells(db, value), value.masked)
-    erasing.forget_hashes(db, folded_hash(value.text))
-    erasing.schedule_scrub(db)
+        scrubbing.rewrite_cells(db, _free_text_cells(db, value), value.masked)
+    scrubbing.forget_hashes(db, folded_hash(value.text))
+    scrubbing.schedule_scrub(db)
 
 
 def _as_screening(db: sqlite3.Connection, memory: Memory, value: GivenValue) -> Screening:
@@ -280,7 +287,7 @@ def verify_erased(desk: Desk, value: GivenValue) -> None:
     """Scrub the store's files, and raise if a row or a file other than a backup still holds a
     value.
     """
-    erasing.finish_scrub(desk.database)
+    scrubbing.finish_scrub(desk.database)
     files = desk.database.files
     # All that was whole has been taken in, so these are the halves that a kill left.
     for leftover in _files_holding(list(files.spool.glob("*")), value):
@@ -303,9 +310,9 @@ def verify_erased(desk: Desk, value: GivenValue) -> None:
 
 def _erasable_cells(db: sqlite3.Connection, value: GivenValue) -> list[Cell]:
     """The cells that hold a value, or an error if erasing it would damage ordinary content."""
-    cells = list(erasing.matching_cells(db, value.is_in))
+    cells = list(scrubbing.matching_cells(db, value.is_in))
     is_own = not value.could_be_in_an_id and not all(cell.is_free_text for cell in cells)
-    if is_own or value.is_in(erasing.schema_text(db)):
+    if is_own or value.is_in(scrubbing.schema_text(db)):
         raise InvalidInput(
             "That is one of memdesk's own words or ids, so it cannot be erased from the store. "
             "Give it with the text beside it, or purge the memory."
@@ -321,7 +328,7 @@ def _erasable_cells(db: sqlite3.Connection, value: GivenValue) -> list[Cell]:
 
 
 def _free_text_cells(db: sqlite3.Connection, value: GivenValue) -> list[Cell]:
-    return [cell for cell in erasing.matching_cells(db, value.is_in) if cell.is_free_text]
+    return [cell for cell in scrubbing.matching_cells(db, value.is_in) if cell.is_free_text]
 
 
 def _occurrences(
@@ -370,7 +377,7 @@ def _mask_run(change: Change, run_id: str, value: GivenValue) -> None:
             fields |= {"failure": new.key, "headline": new.headline}
     run_rows.rewrite(db, run.id, fields)
     if run.failure and "failure" in fields:
-        erasing.move_failure(db, run.failure, fields["failure"])
+        scrubbing.move_failure(db, run.failure, fields["failure"])
     change.log(Action.SECRET_MASKED, other=run.id, detail=KIND)
 
 
@@ -459,15 +466,15 @@ def mask_for_merge(desk: Desk, change: Change, ours: Memory, values: list[GivenV
         if screening.fields != guard.stored_fields(change.db, ours):
             mask_history(change, ours, screening)
             masked = replace(guard.with_fields(ours, screening.masked), source_hash=None)
-            wanted = changes.Admitted(masked, ())
-            ours = changes.apply(desk, change, Action.MERGED, wanted, detail="an erased value")
+            wanted = write_path.Admitted(masked, ())
+            ours = write_path.apply(desk, change, Action.MERGED, wanted, detail="an erased value")
             is_masked = True
     return is_masked
 
 
 def _with_erased_values(db: sqlite3.Connection, now: datetime) -> list[Memory]:
     """The memories that a value was erased from."""
-    masked = erasing.masked_memories(db, now)
+    masked = scrubbing.masked_memories(db, now)
     return [
         it for it in masked if any(MARKER in text for text in guard.stored_fields(db, it).values())
     ]
