@@ -10,7 +10,7 @@ from typing import TypeVar
 
 from memdesk.config.private_files import SessionMarker
 from memdesk.core import limits
-from memdesk.core.delivery import briefing, prompts, tool_calls
+from memdesk.core.delivery import briefing, command_reminders, prompts, tool_calls
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
 from memdesk.core.delivery.tool_calls import ReasonsByRow, ToolCall
 from memdesk.core.desk import Desk
@@ -102,7 +102,7 @@ class SessionDelivery:
             if self._desk.settings.deliver_paths:
                 for_files = tool_calls.for_files(*asked)
             if self._desk.settings.deliver_commands:
-                for_command = tool_calls.for_command(*asked)
+                for_command = command_reminders.for_command(*asked)
         moment = "for a command" if command else "for a file"
         tokens = _TOKENS_FOR_PATHS if for_files else _TOKENS
         return self._deliver_once(moment, for_command | for_files, tokens)
