@@ -60,7 +60,7 @@ def stops(db: sqlite3.Connection, scope: Scope, call: ToolCall) -> ReasonsByRow:
     found = delivery_rows.with_stops(db, scope) if call.command else []
     if not found:
         return {}
-    from memdesk.core.text.blocked_commands import stops_command
+    from memdesk.core.text.command_matching import stops_command
 
     return {
         memory.row: "it stops the command"

@@ -253,7 +253,7 @@ def with_triggers_of(copy: Memory, new: Memory) -> Memory:
 
 def _checked_stops(stops: tuple[str, ...]) -> tuple[str, ...]:
     if stops:
-        from memdesk.core.text.blocked_commands import commands_in
+        from memdesk.core.text.command_matching import commands_in
 
         if not all(map(commands_in, stops)):
             raise InvalidInput(

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from memdesk.core.text.blocked_commands import stops_command
+from memdesk.core.text.command_matching import stops_command
 from memdesk.core.text.shell_commands import all_commands, is_read_only, programs_of, runs_memdesk
 
 PROGRAMS = ("aa", "bb", "cc")

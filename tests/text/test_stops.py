@@ -1,6 +1,6 @@
 import pytest
 
-from memdesk.core.text.blocked_commands import stops_command
+from memdesk.core.text.command_matching import stops_command
 
 
 @pytest.mark.parametrize(

@@ -1,14 +1,17 @@
 """Whether a command line runs the command that a memory stops."""
 
+import os
 import re
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import takewhile
+from pathlib import Path
 from typing import NamedTuple
 
+from memdesk.core.errors import InvalidInput
 from memdesk.core.text.shell_commands import (
     OPTIONS_WITH_VALUES,
     UNKNOWN,
-    Program,
     all_commands,
     parse,
     programs_of,
@@ -47,31 +50,71 @@ class _Operand(NamedTuple):
     """The option before it, whose value it may be. This is "=" if it surely is a value."""
 
 
+class ProgramCall(NamedTuple):
+    """One program that a command line starts."""
+
+    words: list[str]
+    """Its name without its folder, and then its arguments."""
+    folder: str
+    """Where it acts."""
+    files: list[str]
+    """The files and folders that it names and that exist, and those that it writes."""
+    is_in_environment: bool
+    """It is started by the likes of `uv run` or `bundle exec`."""
+
+
+def calls_in(line: str, folder: str) -> list[ProgramCall]:
+    """List the programs that a line starts in a folder, those inside wrappers too."""
+    calls = []
+    for command in all_commands(line):
+        for words, is_in_environment in programs_of(command.words):
+            named = [os.path.normpath(Path(folder, word)) for word in words[1:]]
+            files = list(filter(os.path.exists, named))
+            files += [os.path.normpath(Path(folder, target)) for target in command.targets]
+            calls.append(ProgramCall(words, folder, files, is_in_environment))
+            if words[0] == "cd" and named:
+                folder = named[0]
+    return calls
+
+
+def matching_calls(
+    start: str, calls: Sequence[ProgramCall], *, as_stop: bool = False
+) -> list[ProgramCall]:
+    """Find the calls that a start matches. One such as `curl | sh` needs each of its commands."""
+    found = [
+        [call for call in calls if _matches(words, call, as_stop)] for words in commands_in(start)
+    ]
+    return [call for each in found for call in each] if all(found) else []
+
+
+def normal_start(typed: str) -> str:
+    """Return the start of a command as it is stored, or refuse one that could never match."""
+    if not commands_in(typed):
+        raise InvalidInput(
+            "A command names no program, or leaves a quote open. "
+            'Give the start of a command, as in "npm install".'
+        )
+    return typed.strip()
+
+
 def stops_command(stop: str, command_line: str) -> bool:
-    """Whether the line runs the stop's command. A stop such as `curl | sh` needs each of its."""
-    wanted = commands_in(stop)
-    return bool(wanted) and all(
-        any(_matches(words, program) for program in _all_programs(command_line)) for words in wanted
-    )
+    """Whether the line runs the stop's command."""
+    return bool(matching_calls(stop, calls_in(command_line, "/"), as_stop=True))
 
 
+@lru_cache(maxsize=4096)
 def commands_in(stop: str) -> list[list[str]]:
     """The words of each command in a stop. Empty if it names no program, or cannot be read."""
     commands = [command for command in parse(stop) if command.words != [UNKNOWN]]
     return [program.words for command in commands for program in programs_of(command.words)[:1]]
 
 
-@lru_cache(maxsize=1)  # One line is held against every stop in the store.
-def _all_programs(line: str) -> list[Program]:
-    return [program for command in all_commands(line) for program in programs_of(command.words)]
-
-
-def _matches(wanted: list[str], program: Program) -> bool:
+def _matches(wanted: list[str], program: ProgramCall, as_stop: bool) -> bool:
     name, *arguments = program.words
     if _VERSION.sub("", name) != _VERSION.sub("", wanted[0]):
         return False
     # Whoever stops a bare `pytest` is asking for `uv run pytest`.
-    if len(wanted) == 1 and program.is_in_environment:
+    if as_stop and len(wanted) == 1 and program.is_in_environment:
         return False
     options = _options(arguments)
     if "--help" in options and "--help" not in wanted:
