@@ -13,7 +13,7 @@ from memdesk.config.known_clients import claude_folder, codex_folder, gemini_fol
 from memdesk.core.desk import Desk
 from memdesk.core.git import projects
 from memdesk.core.git.repository import Repository, real_path, work_tree_of
-from memdesk.core.imports.formats.entries import EVERYWHERE, Home
+from memdesk.core.imports.formats.source_entries import EVERYWHERE, Home
 from memdesk.core.model import Project
 from memdesk.core.model.imports import Options
 from memdesk.core.store import project_rows

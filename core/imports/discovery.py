@@ -16,7 +16,7 @@ from memdesk.core.errors import InvalidInput
 from memdesk.core.git import repository
 from memdesk.core.git.repository import git, real_path, work_tree_of
 from memdesk.core.imports import destinations, items
-from memdesk.core.imports.formats import markdown_notes, rule_files
+from memdesk.core.imports.formats import markdown_to_memories, rule_files
 from memdesk.core.imports.formats.recognition import JSON_SUFFIXES
 from memdesk.core.imports.formats.rule_files import MOST_HOPS, RULE_PLACES, included_in, linked_in
 from memdesk.core.memories import review
@@ -337,7 +337,7 @@ def followed_includes(copies: Iterable[WorkTreeCopy]) -> list[tuple[WorkTreeCopy
 
 def when_of(rule_file: WorkTreeCopy) -> str | None:
     """Read the when line of a rule file's rules. Only one that is on request has any."""
-    head = markdown_notes.frontmatter_of(_text(rule_file.file, rule_file.source.encoding))
+    head = markdown_to_memories.frontmatter_of(_text(rule_file.file, rule_file.source.encoding))
     place = items.path_in_repository(rule_file.source)
     return rule_files.conditions_of(head, rule_file.file, place).when
 

@@ -13,7 +13,7 @@ from memdesk.core.git import repository
 from memdesk.core.imports import discovery
 from memdesk.core.imports.discovery import followed_includes
 from memdesk.core.imports.followed_files import copies_here, successor
-from memdesk.core.imports.formats import passages
+from memdesk.core.imports.formats import document_passages
 from memdesk.core.imports.pipeline import ImportRun, withdraw
 from memdesk.core.imports.sync import Sync
 from memdesk.core.memories import edit_and_retire
@@ -31,7 +31,7 @@ _TAKEN_FROM_A_FOLDER = (
     ".rst",
     ".adoc",
     ".org",
-    *passages.SUBTITLE_SUFFIXES,
+    *document_passages.SUBTITLE_SUFFIXES,
 )
 
 
@@ -123,7 +123,7 @@ def _files(run: ImportRun, path: Path) -> list[Path]:
         raise InvalidInput(f"There is no file or folder {path}. Check the path.")
     if not path.is_dir():
         return [path]
-    pictures = passages.PICTURE_SUFFIXES if passages.can_read_pictures() else ()
+    pictures = document_passages.PICTURE_SUFFIXES if document_passages.can_read_pictures() else ()
     files, skipped_links = discovery.files_in_folder(path, (*_TAKEN_FROM_A_FOLDER, *pictures))
     if not (files or skipped_links):
         raise InvalidInput(f"{path} holds no text, Markdown or subtitle file. Name a file itself.")

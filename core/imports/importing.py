@@ -13,9 +13,15 @@ from memdesk.core.git.repository import file_label as label_of
 from memdesk.core.git.repository import real_path
 from memdesk.core.imports import destinations, discovery, items, sync
 from memdesk.core.imports.formats import recognition
-from memdesk.core.imports.formats.entries import EVERYWHERE, Home, Note, PastRun, merge_repeats
 from memdesk.core.imports.formats.recognition import Format, OpenedSource, Unrecognised
 from memdesk.core.imports.formats.rule_files import is_rule_file
+from memdesk.core.imports.formats.source_entries import (
+    EVERYWHERE,
+    Home,
+    Note,
+    PastRun,
+    merge_repeats,
+)
 from memdesk.core.imports.pipeline import ImportRun, OneTimeImport
 from memdesk.core.model import SHARED_FILE, Actor
 from memdesk.core.model.imports import (

@@ -15,10 +15,10 @@ from pathlib import Path
 from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import Find, InvalidInput
-from memdesk.core.imports.formats import markdown_notes, passages
-from memdesk.core.imports.formats.entries import Note, Skipped, SourceEntry, merge_repeats
-from memdesk.core.imports.formats.markdown import Block, blocks, is_prose, joined
-from memdesk.core.imports.formats.passages import CutDocument
+from memdesk.core.imports.formats import document_passages, markdown_to_memories
+from memdesk.core.imports.formats.document_passages import CutDocument
+from memdesk.core.imports.formats.markdown_parser import Block, blocks, is_prose, joined
+from memdesk.core.imports.formats.source_entries import Note, Skipped, SourceEntry, merge_repeats
 from memdesk.core.memories.erase_secret import MaskedNotes
 from memdesk.core.memories.permissions import CURRENT
 from memdesk.core.model import MARKDOWN_SUFFIXES, Memory, Status
@@ -81,11 +81,13 @@ def read(desk: Desk, copy: WorkTreeCopy) -> FileContents:
     entries: Iterable[SourceEntry]
     if source.role is FileRole.RULES:
         text = read_text(file, source.encoding, "surrogateescape")
-        notes = markdown_notes.read(text, file, path_in_repository(source), source.included_when)
+        notes = markdown_to_memories.read(
+            text, file, path_in_repository(source), source.included_when
+        )
         entries = merge_repeats(without_secrets(desk, text, notes))
     else:
-        if file.suffix.lower() in passages.PICTURE_SUFFIXES:
-            cut = passages.of_screenshot(file)
+        if file.suffix.lower() in document_passages.PICTURE_SUFFIXES:
+            cut = document_passages.of_screenshot(file)
         else:
             cut = _cut(file, read_text(file, source.encoding))
         entries = without_secrets(desk, cut.text, cut.passages)
@@ -95,7 +97,7 @@ def read(desk: Desk, copy: WorkTreeCopy) -> FileContents:
 def parse(source: FollowedFile, text: str) -> FileContents:
     """Read a version that git holds. The guard does not see it, so none of it may be stored."""
     if source.role is FileRole.RULES:
-        notes = markdown_notes.read(
+        notes = markdown_to_memories.read(
             text, source.path, path_in_repository(source), source.included_when
         )
         return _contents(merge_repeats(notes))
@@ -144,11 +146,11 @@ def _cut(file: Path, text: str) -> CutDocument:
         raise InvalidInput("It is over the limit of 8 million characters. Split it.")
     if "\0" in text or text.startswith("%PDF"):
         raise InvalidInput("It is not text. Convert it to text or Markdown first.")
-    if file.suffix.lower() in passages.SUBTITLE_SUFFIXES:
-        return passages.of_subtitles(text)
+    if file.suffix.lower() in document_passages.SUBTITLE_SUFFIXES:
+        return document_passages.of_subtitles(text)
     if file.suffix.lower() in MARKDOWN_SUFFIXES:
-        return passages.of_markdown(text)
-    return passages.of_plain_text(text)
+        return document_passages.of_markdown(text)
+    return document_passages.of_plain_text(text)
 
 
 def _without_erased_headings(desk: Desk, entries: list[SourceEntry]) -> Iterator[SourceEntry]:

@@ -23,7 +23,7 @@ from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import Find, InvalidInput, NotAllowed, Refused, SecretRefused
 from memdesk.core.failures import capture, lessons
 from memdesk.core.imports.destinations import Destinations, is_local
-from memdesk.core.imports.formats.entries import (
+from memdesk.core.imports.formats.source_entries import (
     Home,
     Malformed,
     Note,

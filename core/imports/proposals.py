@@ -16,7 +16,7 @@ from memdesk.core.errors import InvalidInput, NotAllowed, Refused
 from memdesk.core.git import file_history
 from memdesk.core.imports import items
 from memdesk.core.imports.followed_files import in_use, successor, was_accepted
-from memdesk.core.imports.formats.entries import LapsedDecision, SourceEntry
+from memdesk.core.imports.formats.source_entries import LapsedDecision, SourceEntry
 from memdesk.core.imports.items import FileContents, FileItem, MatchedItem, OldItem, RefusedEntry
 from memdesk.core.imports.pipeline import FileImport, ImportRun, Screened, Write, withdraw
 from memdesk.core.memories import new_memories, review, write_path

@@ -18,9 +18,9 @@ from memdesk.core.git.repository import file_label, real_path
 from memdesk.core.imports import discovery, items
 from memdesk.core.imports.discovery import FileReference
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use
-from memdesk.core.imports.formats import passages, rule_files
-from memdesk.core.imports.formats.entries import Home
+from memdesk.core.imports.formats import document_passages, rule_files
 from memdesk.core.imports.formats.recognition import Format
+from memdesk.core.imports.formats.source_entries import Home
 from memdesk.core.imports.items import FileContents
 from memdesk.core.imports.pipeline import ImportRun
 from memdesk.core.imports.proposals import FileSync, first_text, withdraw_unheld
@@ -102,7 +102,7 @@ class Sync:
         """Read a file that has changed. If that fails, record why."""
         before = signature(copy.file)
         try:
-            if copy.file.suffix.lower() in passages.PICTURE_SUFFIXES:  # OCR takes seconds.
+            if copy.file.suffix.lower() in document_passages.PICTURE_SUFFIXES:  # OCR takes seconds.
                 raise InvalidInput("The picture may have changed. Add it again.")
             self.read(copy, is_named=False)
         except InvalidInput as error:

@@ -23,8 +23,8 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import json_shapes
 from memdesk.core.display.json_shapes import Json
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats import entries
-from memdesk.core.imports.formats.entries import Record
+from memdesk.core.imports.formats import source_entries
+from memdesk.core.imports.formats.source_entries import Record
 from memdesk.core.model import Actor, AuthorKind, Draft, Memory, MemoryType, Origin, Project, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Proposal, ProposalKind
@@ -296,7 +296,7 @@ def _records(desk: Desk) -> Iterator[Json]:
                 first = merge_rows.next_number(db, records, first + size)
             yield from batch
 
-    yield {"record": "export", "format": entries.EXPORT_FORMAT}
+    yield {"record": "export", "format": source_entries.EXPORT_FORMAT}
     with desk.database.read() as db:
         start = [*_new_projects(db, announced), *_harmless_lines(db), *_session_lines(db)]
     yield from start

@@ -11,7 +11,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import Progress
 from memdesk.core.errors import Find, InvalidInput, SecretRefused
 from memdesk.core.failures import compaction
-from memdesk.core.imports.formats.entries import EXPORT_FORMAT, Record
+from memdesk.core.imports.formats.source_entries import EXPORT_FORMAT, Record
 from memdesk.core.memories import (
     erase_secret,
     project_changes,

@@ -13,13 +13,13 @@ from itertools import groupby
 
 from memdesk.core import limits
 from memdesk.core.desk import Desk
-from memdesk.core.imports.formats.memory_list import Content
 from memdesk.core.memories import edit_and_retire, purge_memory, write_path
 from memdesk.core.memories.new_memories import is_same_text
 from memdesk.core.model import RETIRED, SHORT_ID, Actor, Interval, Memory, MemoryType, Status, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.secrets import guard, report
+from memdesk.core.sharing.shared_file_format import Content
 from memdesk.core.store import memory_rows, merge_rows, proposal_rows, source_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.merge_rows import Aspect, Version, Versions

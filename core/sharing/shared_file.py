@@ -17,9 +17,7 @@ from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
 from memdesk.core.git.repository import git, git_output
 from memdesk.core.imports import items
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use, successor
-from memdesk.core.imports.formats import memory_list
-from memdesk.core.imports.formats.entries import Malformed
-from memdesk.core.imports.formats.memory_list import KEY, Content
+from memdesk.core.imports.formats.source_entries import Malformed
 from memdesk.core.imports.items import FileContents, FileItem, MatchedItem
 from memdesk.core.imports.pipeline import Screened
 from memdesk.core.imports.proposals import FileSync, withdraw_unheld
@@ -31,6 +29,8 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, ImportReport
 from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.secrets import guard, report
+from memdesk.core.sharing import shared_file_format
+from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import audit, memory_rows, source_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, StoredItem, WorkTreeCopy
@@ -154,7 +154,7 @@ def _text(file: Path) -> str:
 
 def _parse(text: str) -> FileContents:
     try:
-        listed = memory_list.items(text)
+        listed = shared_file_format.items(text)
     except InvalidInput as error:
         raise InvalidInput(f"{SHARED_FILE}: {error}") from None
     if len(listed) > limits.SHARED_ITEMS:
@@ -237,7 +237,7 @@ def _publish(
 ) -> ShareResult:
     db, doubted = change.db, []
     in_file = defaultdict(list)
-    for item in memory_list.items(text):
+    for item in shared_file_format.items(text):
         in_file[item.identity].append(item.content)
     edits: dict[str, Content | None] = {}
     added: list[Memory] = []
@@ -260,8 +260,8 @@ def _publish(
             removed.append(desk.memories.concealed(db, memory))
             change.log(Action.UNSHARED, memory.id)
     if edits:
-        text = memory_list.rewritten(text, edits)
-    total = len(memory_list.items(text))
+        text = shared_file_format.rewritten(text, edits)
+    total = len(shared_file_format.items(text))
     if total > limits.SHARED_ITEMS:
         raise InvalidInput(f"That would share over {limits.SHARED_ITEMS:,} items. Choose fewer.")
     held = _store_items(db, copy, wanted)
@@ -366,7 +366,7 @@ def _write(path: Path, text: str) -> None:
     path.parent.mkdir(exist_ok=True)
     attributes = path.with_name(".gitattributes")
     if is_new and not os.path.lexists(attributes):
-        attributes.write_text(memory_list.GIT_ATTRIBUTES, encoding="utf-8")
+        attributes.write_text(shared_file_format.GIT_ATTRIBUTES, encoding="utf-8")
     partial = path.with_name(".shared.partial")
     partial.unlink(missing_ok=True)
     with partial.open("x", encoding="utf-8", newline=line_end) as file:

@@ -8,12 +8,12 @@ from dataclasses import dataclass, replace
 from memdesk.core import model
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput, MemdeskError
-from memdesk.core.imports.formats import memory_list
-from memdesk.core.imports.formats.memory_list import KEY, Content
 from memdesk.core.memories import edit_and_retire, new_memories
 from memdesk.core.model import Actor, Edit, Memory, Tier
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import EditorPage
+from memdesk.core.sharing import shared_file_format
+from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import source_rows
 from memdesk.core.store.visibility import View
 
@@ -55,7 +55,7 @@ def editable_memories(desk: Desk, filters: Filters, is_global: bool) -> list[Mem
 def editor_page(memories: Sequence[Memory], is_global: bool) -> EditorPage:
     """Write memories as the page of Markdown that a person edits."""
     listed = ((memory.id[:KEY], Content.of(memory)) for memory in memories)
-    return EditorPage(memory_list.page(_OPENING, listed), tuple(memories), is_global)
+    return EditorPage(shared_file_format.page(_OPENING, listed), tuple(memories), is_global)
 
 
 def save_page(desk: Desk, actor: Actor, given: EditorPage, saved: str) -> BulkEditResult:
@@ -64,14 +64,14 @@ def save_page(desk: Desk, actor: Actor, given: EditorPage, saved: str) -> BulkEd
     if not saved.strip():
         return BulkEditResult(counts, (), None)
     try:
-        items = memory_list.items(saved)
+        items = shared_file_format.items(saved)
     except InvalidInput as error:
         return BulkEditResult(counts, (error,), replace(given, text=_masked(desk, saved)))
     lines = saved.split("\n")
     unclaimed = {memory.id[:KEY]: memory for memory in given.memories}
     errors: list[MemdeskError] = []
     rest, unsaved = [], []
-    still_there = memory_list.keys_in(saved)
+    still_there = shared_file_format.keys_in(saved)
     keyless = {Content.of(it).text: key for key, it in unclaimed.items() if key not in still_there}
     for item in items:
         seen = unclaimed.pop(item.key or "", None)
@@ -91,13 +91,16 @@ def save_page(desk: Desk, actor: Actor, given: EditorPage, saved: str) -> BulkEd
         errors.append(InvalidInput('Some text is in no item. Start it with "- " to save it.'))
         rest += [f"<!-- {errors[-1]} -->", "", *stray]
     # An item that lost its bullet or its own line must not be taken for deleted.
-    astray = memory_list.keys_in("\n".join(stray))
+    astray = shared_file_format.keys_in("\n".join(stray))
     for key, seen in unclaimed.items():
         if key in still_there:
             unsaved.append(seen)
             if key not in astray:
                 errors.append(InvalidInput(f"{seen.short_id} ran into other text, so it is kept."))
-                rest += [f"<!-- {errors[-1]} -->", memory_list.written(key, Content.of(seen))]
+                rest += [
+                    f"<!-- {errors[-1]} -->",
+                    shared_file_format.written(key, Content.of(seen)),
+                ]
             continue
         try:
             with desk.change(actor) as change:
@@ -137,7 +140,7 @@ def _reloaded(desk: Desk, seen: Memory) -> Memory:
         return desk.memories.get(db, seen.id)
 
 
-def _stray_lines(lines: list[str], items: list[memory_list.ListItem]) -> list[str]:
+def _stray_lines(lines: list[str], items: list[shared_file_format.ListItem]) -> list[str]:
     """Text outside any item or comment, which somebody may have meant to keep."""
     outside = list(lines)
     for item in items:

@@ -1,7 +1,7 @@
 import pytest
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats.markdown import blocks
+from memdesk.core.imports.formats.markdown_parser import blocks
 
 PAGE = """\
 ---

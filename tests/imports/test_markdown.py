@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.core.imports.formats import markdown_notes
+from memdesk.core.imports.formats import markdown_to_memories
 from memdesk.core.model import Edit
 from memdesk.core.model.queries import Question
 from tests.imports.samples import bring, saved, waiting
@@ -223,7 +223,7 @@ STARTS = ["", "- ", "  - ", "    - ", "1. ", "> ", "> - ", "    ", "• ", "- - 
 def test_no_word_of_a_list_or_a_paragraph_is_lost(lines):
     text = "\n".join(f"{start}w{number}x{end}" for number, (start, end) in enumerate(lines))
 
-    notes = markdown_notes.read(text, markdown_notes.PurePath("a.md"))
+    notes = markdown_to_memories.read(text, markdown_to_memories.PurePath("a.md"))
 
     kept = " ".join(note.draft.text for note in notes)
     assert [n for n in range(len(lines)) if f"w{n}x" not in kept] == []

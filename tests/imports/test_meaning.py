@@ -5,8 +5,8 @@ from pathlib import PurePath
 import pytest
 
 from memdesk.core.errors import NotAllowed
-from memdesk.core.imports.formats import markdown_notes
-from memdesk.core.imports.formats.entries import Note
+from memdesk.core.imports.formats import markdown_to_memories
+from memdesk.core.imports.formats.source_entries import Note
 from memdesk.core.memories.conflicts import compare
 from memdesk.core.model import Draft, Edit
 from memdesk.core.model.queries import Filters
@@ -16,7 +16,7 @@ from tests.support import in_use, password, queued
 
 
 def told(text):
-    notes = markdown_notes.read(text, PurePath("AGENTS.md"))
+    notes = markdown_to_memories.read(text, PurePath("AGENTS.md"))
     return [f"{it.context}|{it.draft.text}" for it in notes if isinstance(it, Note)]
 
 
@@ -132,7 +132,7 @@ def cut_small(person, desk, api, monkeypatch):
 
     def run(decide=lambda memories: None, names=("AGENTS.md",), approve=True):
         with monkeypatch.context() as earlier:
-            earlier.setattr(markdown_notes, "read", by_line)
+            earlier.setattr(markdown_to_memories, "read", by_line)
             bring(person, *(saved(api / name, FILE) for name in names), approve=approve)
             found = waiting(person) or [hit.memory for hit in person.search("").hits]
             decide({memory.text: memory for memory in found})

@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from memdesk.core import doctor
-from memdesk.core.imports.formats import passages
+from memdesk.core.imports.formats import document_passages
 from memdesk.core.person import Person
 from memdesk.core.store import store_files
 from tests.imports.samples import bring, saved, waiting, whale
@@ -88,7 +88,7 @@ def test_basic_memorys_rule_for_a_relation(person, home, line, fact):
     ],
 )
 def test_subtitles_keep_their_words_and_no_more(text):
-    assert [it.draft.text for it in passages.of_subtitles(text).passages] == [
+    assert [it.draft.text for it in document_passages.of_subtitles(text).passages] == [
         "The port is 8080 now"
     ]
 

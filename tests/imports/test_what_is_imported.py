@@ -5,8 +5,8 @@ from pathlib import PurePath
 import pytest
 
 from memdesk.core.imports.discovery import discover
-from memdesk.core.imports.formats import markdown_notes
-from memdesk.core.imports.formats.entries import Note
+from memdesk.core.imports.formats import markdown_to_memories
+from memdesk.core.imports.formats.source_entries import Note
 from memdesk.core.model import Edit, MemoryType
 from tests.imports.samples import bring, saved, waiting
 from tests.support import found, note
@@ -94,7 +94,9 @@ WITH_BLOCK = """\
 
 
 def notes(text, name="AGENTS.md"):
-    return [it.draft for it in markdown_notes.read(text, PurePath(name)) if isinstance(it, Note)]
+    return [
+        it.draft for it in markdown_to_memories.read(text, PurePath(name)) if isinstance(it, Note)
+    ]
 
 
 def texts(text, name="AGENTS.md"):
@@ -275,7 +277,7 @@ def test_what_came_from_a_block_before_it_was_passed_over_raises_no_question(
 ):
     file = saved(api / "AGENTS.md", WITH_BLOCK)
     with monkeypatch.context() as earlier:
-        earlier.setattr(markdown_notes, "skipped_lines", lambda *_: {})
+        earlier.setattr(markdown_to_memories, "skipped_lines", lambda *_: {})
         assert bring(person, file, approve=True).added == 3
 
     bring(person, saved(file, f"- Never edit the generated files\n{WITH_BLOCK}"))

@@ -4,7 +4,7 @@ import json
 
 from memdesk.core.agent import Agent
 from memdesk.core.display import quietly
-from memdesk.core.imports.formats.entries import Record
+from memdesk.core.imports.formats.source_entries import Record
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
 from memdesk.core.sharing import merge

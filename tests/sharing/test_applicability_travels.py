@@ -2,8 +2,8 @@
 
 import json
 
-from memdesk.core.imports.formats.memory_list import Content
 from memdesk.core.model import Edit
+from memdesk.core.sharing.shared_file_format import Content
 from memdesk.core.text.similarity import text_hash
 from memdesk.core.tidy import bulk_editing
 from tests.sharing.machines import sync

@@ -10,7 +10,7 @@ from memdesk.core.agent import Agent
 from memdesk.core.display import framing
 from memdesk.core.errors import NeedsPerson
 from memdesk.core.imports import followed_files, importing
-from memdesk.core.imports.formats import passages
+from memdesk.core.imports.formats import document_passages
 from memdesk.core.model import Status
 from memdesk.core.model.imports import FileRole, Options
 from memdesk.core.person import Person
@@ -191,7 +191,7 @@ def test_another_projects_document_is_not_found(guide, open_desk, home):
     assert Person(elsewhere).documents() == []
 
 
-@pytest.mark.parametrize("cut", [passages.of_markdown, passages.of_plain_text])
+@pytest.mark.parametrize("cut", [document_passages.of_markdown, document_passages.of_plain_text])
 @pytest.mark.parametrize("seed", range(5))
 def test_passages_hold_every_word_and_an_insertion_changes_few(cut, seed):
     chance = random.Random(seed)
@@ -226,7 +226,9 @@ def test_passages_hold_every_word_and_an_insertion_changes_few(cut, seed):
     ids=["clean", "tight", "loose", "title", "webvtt"],
 )
 def test_subtitles_read_the_same_however_they_were_saved(saved):
-    assert [(each.place, each.draft.text) for each in passages.of_subtitles(saved).passages] == [
+    assert [
+        (each.place, each.draft.text) for each in document_passages.of_subtitles(saved).passages
+    ] == [
         ("00:00:01", "Welcome to the talk."),
         ("01:02:03", "The heron cache lives in C:\\new\\{id} as a Vec<T> 42"),
     ]
@@ -242,7 +244,7 @@ def test_a_hit_in_subtitles_gives_its_time(cli, api):
 
 
 @pytest.mark.skipif(
-    not (passages.can_read_pictures() or os.environ.get("CI")), reason="no tesseract"
+    not (document_passages.can_read_pictures() or os.environ.get("CI")), reason="no tesseract"
 )
 def test_a_screenshot_is_read_and_guarded(person, api):
     lines = {"a.png": "error: the walrus linker failed", "b.png": "DB_PASSWORD=" + "Kx7Rw4Tz9Pm3"}

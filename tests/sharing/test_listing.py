@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats import memory_list
-from memdesk.core.imports.formats.memory_list import Content
 from memdesk.core.model import MemoryType
+from memdesk.core.sharing import shared_file_format
+from memdesk.core.sharing.shared_file_format import Content
 
 KEY, OTHER = "a" * 12, "c" * 12
 CLEAN = f"""# Shared
@@ -46,16 +46,16 @@ awkward = st.lists(st.sampled_from(AWKWARD), min_size=1, max_size=10).map("".joi
 
 
 def read(text):
-    return [(item.key, item.content) for item in memory_list.items(text)]
+    return [(item.key, item.content) for item in shared_file_format.items(text)]
 
 
 @given(awkward.filter(str.strip), awkward.map(str.strip).filter(bool))
 def test_any_text_comes_back_as_it_was_written(text, label):
-    content = Content(text=memory_list._tidy(text), tags=(label,), context=label)
+    content = Content(text=shared_file_format._tidy(text), tags=(label,), context=label)
     listed = [(KEY, content), (OTHER, Content(text="next"))]
 
-    assert read(memory_list.page("# Title\n", listed)) == listed
-    assert dict(read(memory_list.rewritten("", dict(listed)))) == dict(listed)
+    assert read(shared_file_format.page("# Title\n", listed)) == listed
+    assert dict(read(shared_file_format.rewritten("", dict(listed)))) == dict(listed)
 
 
 @pytest.mark.parametrize(
@@ -89,7 +89,7 @@ def test_a_list_reads_the_same_however_it_was_saved(saved):
 @pytest.mark.parametrize("typed", [" in CI", "in CI", "\xa0in `CI`", " <!-- why? -->"])
 def test_text_typed_after_the_comment_joins_the_item_and_keeps_its_labels(text, typed):
     content = Content(text=text, context="Web", stops=("npm install",))
-    shared = memory_list.rewritten("", {KEY: content}).replace("} -->", "} -->" + typed)
+    shared = shared_file_format.rewritten("", {KEY: content}).replace("} -->", "} -->" + typed)
 
     assert read(shared) == [(KEY, replace(content, text=f"{text} {typed.strip()}"))]
 
@@ -97,7 +97,7 @@ def test_text_typed_after_the_comment_joins_the_item_and_keeps_its_labels(text, 
 def test_a_rewrite_gives_slots_to_items_with_keys_and_keeps_every_other_line():
     text = f"{CLEAN}\nA closing remark.\n"
 
-    assert memory_list.rewritten(text, {KEY: None}).splitlines() == [
+    assert shared_file_format.rewritten(text, {KEY: None}).splitlines() == [
         *("# Shared", ""),
         *(f"<!-- slot {KEY} -->", ""),
         f"<!-- slot {OTHER} -->",
@@ -114,7 +114,7 @@ def test_an_earlier_layout_is_read_literally_and_converted_with_no_change():
 - Commit that <!-- memdesk {"2" * 12} -->
 - Damaged <!-- memdesk {"3" * 12} {{ -->
 """
-    converted = memory_list.rewritten(earlier, {})
+    converted = shared_file_format.rewritten(earlier, {})
 
     assert read(earlier)[3:5] == [
         ("1" * 12, Content(text="**Note:** a<br>b &#60;")),
@@ -122,7 +122,7 @@ def test_an_earlier_layout_is_read_literally_and_converted_with_no_change():
     ]
     assert read(converted)[:-1] == read(earlier)[:-1]
     assert "- **Git > Don't:** Commit it <!--" in converted and "- Damaged <!--" in converted
-    assert memory_list.rewritten(converted, {}) == converted
+    assert shared_file_format.rewritten(converted, {}) == converted
 
 
 @pytest.mark.parametrize(
@@ -136,7 +136,7 @@ def test_an_earlier_layout_is_read_literally_and_converted_with_no_change():
     ],
 )
 def test_the_heading_in_sight_is_the_heading(typed, heading):
-    text = memory_list.rewritten("", {KEY: Content(text="Commit it", context="Don't")})
+    text = shared_file_format.rewritten("", {KEY: Content(text="Commit it", context="Don't")})
 
     assert "\n- **Don't:** Commit it <!--" in text
     assert read(text.replace("**Don't:** ", typed)) == [
@@ -148,7 +148,7 @@ def test_the_heading_in_sight_is_the_heading(typed, heading):
 def test_a_bold_start_is_no_heading(heading):
     content = Content(text="**Note:** use <br> here", context=heading)
 
-    assert read(memory_list.rewritten("", {KEY: content})) == [(KEY, content)]
+    assert read(shared_file_format.rewritten("", {KEY: content})) == [(KEY, content)]
 
 
 @pytest.mark.parametrize(
@@ -164,23 +164,26 @@ def test_a_bold_start_is_no_heading(heading):
 )
 def test_a_formatter_changes_nothing_in_the_shared_file(before, after):
     listed = {KEY: Content(text="one two"), OTHER: Content(text="one two\nthree", context="a two")}
-    formatted = memory_list.rewritten("", listed).replace(before, after)
+    formatted = shared_file_format.rewritten("", listed).replace(before, after)
 
     assert dict(read(formatted)) == listed
-    assert read(memory_list.rewritten(formatted, {KEY: None})) == [(OTHER, listed[OTHER])]
+    assert read(shared_file_format.rewritten(formatted, {KEY: None})) == [(OTHER, listed[OTHER])]
 
 
 @pytest.mark.parametrize("span", ["` a<br>  b `", "`a<br>  b`", "``a<br>  b``"])
 def test_indentation_stands_in_a_code_span_whose_ends_a_formatter_may_change(span):
     content = Content(text="a\n  b")
-    before, _, after = memory_list.rewritten("", {KEY: content}).partition("` a<br>  b `")
+    before, _, after = shared_file_format.rewritten("", {KEY: content}).partition("` a<br>  b `")
 
     assert after and read(before + span + after) == [(KEY, content)]
 
 
 def test_lines_typed_into_an_item_stay_lines():
     listed = {KEY: Content(text="one two")}
-    sheet, shared = memory_list.page("", listed.items()), memory_list.rewritten("", listed)
+    sheet, shared = (
+        shared_file_format.page("", listed.items()),
+        shared_file_format.rewritten("", listed),
+    )
 
     assert read(sheet.replace(" two", "\n  two")) == [(KEY, Content(text="one\ntwo"))]
     assert read(shared.replace(" two", "\n  - two")) == [(KEY, Content(text="one\n- two"))]
@@ -188,11 +191,11 @@ def test_lines_typed_into_an_item_stay_lines():
 
 def test_an_item_that_comes_back_takes_its_own_slot():
     listed = {KEY: Content(text="one"), OTHER: Content(text="two")}
-    text = memory_list.rewritten("", listed)
-    without = memory_list.rewritten(text, {KEY: None})
+    text = shared_file_format.rewritten("", listed)
+    without = shared_file_format.rewritten(text, {KEY: None})
 
-    assert memory_list.keys_in(without) == {OTHER}
-    assert memory_list.rewritten(without, {KEY: listed[KEY]}) == text
+    assert shared_file_format.keys_in(without) == {OTHER}
+    assert shared_file_format.rewritten(without, {KEY: listed[KEY]}) == text
 
 
 def test_a_damaged_comment_costs_only_its_own_item():

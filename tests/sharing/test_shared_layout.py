@@ -7,8 +7,8 @@ from subprocess import CalledProcessError
 import pytest
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats import memory_list
-from memdesk.core.imports.formats.memory_list import GIT_ATTRIBUTES, Content
+from memdesk.core.sharing import shared_file_format
+from memdesk.core.sharing.shared_file_format import GIT_ATTRIBUTES, Content
 from tests.support import git, repository
 
 COMMON_LINES = ["Run:", "", "```sh", "make", "```", "- then test"]
@@ -34,7 +34,7 @@ def edits_and_removals(chance, keys):
 
 
 def held(text):
-    return sorted((item.key, item.content.digest) for item in memory_list.items(text))
+    return sorted((item.key, item.content.digest) for item in shared_file_format.items(text))
 
 
 def listed(*states):
@@ -43,7 +43,7 @@ def listed(*states):
 
 def gap_of(base, added):
     """The line of the base that the additions come before."""
-    text = memory_list.rewritten(base, added).split("\n")
+    text = shared_file_format.rewritten(base, added).split("\n")
     return next(at for at, line in enumerate(base.split("\n")) if line != text[at])
 
 
@@ -73,7 +73,7 @@ class Branches:
         return [file.read_text(encoding="utf-8") for file in files]
 
     def changed(self, bases, ours, theirs):
-        sides = (list(map(memory_list.rewritten, bases, side)) for side in (ours, theirs))
+        sides = (list(map(shared_file_format.rewritten, bases, side)) for side in (ours, theirs))
         return self.joined(bases, *sides)
 
 
@@ -81,7 +81,7 @@ class Branches:
 def test_changes_of_different_items_merge_exactly_round_after_round(home, way, is_union):
     chance, branches = random.Random(f"{way} {is_union}"), Branches(home / "app", way, is_union)
     states = [additions(chance, chance.randint(1, 6)) for _ in range(15)]
-    texts = [memory_list.rewritten("", state) for state in states]
+    texts = [shared_file_format.rewritten("", state) for state in states]
     met = 0
     for _ in range(4):
         sides = [], []
@@ -108,7 +108,7 @@ def test_changes_that_meet_are_both_kept_whole_or_are_a_conflict(home, way, is_u
     chance, cases = random.Random(way), []
     for _ in range(5):
         state = additions(chance, 4)
-        base, (key, before, after, _) = memory_list.rewritten("", state), state
+        base, (key, before, after, _) = shared_file_format.rewritten("", state), state
         ours = {key: new_content(chance)} | edits_and_removals(chance, [before])
         theirs = edits_and_removals(chance, [key, after])
         untouched = {key: it for key, it in state.items() if key not in ours | theirs}
@@ -131,17 +131,20 @@ def test_changes_that_meet_are_both_kept_whole_or_are_a_conflict(home, way, is_u
 
 def test_an_item_typed_at_the_end_merges_with_an_edit_of_the_last(home):
     key, edited = "a" * 12, Content(text="Use bun")
-    base = memory_list.rewritten("", {key: Content(text="Use pnpm")})
-    ours, theirs = memory_list.rewritten(base, {key: edited}), f"{base}- typed in\n"
+    base = shared_file_format.rewritten("", {key: Content(text="Use pnpm")})
+    ours, theirs = shared_file_format.rewritten(base, {key: edited}), f"{base}- typed in\n"
 
     (text,) = Branches(home / "app", "merge", is_union=False).joined([base], [ours], [theirs])
 
-    assert [item.content for item in memory_list.items(text)] == [edited, Content(text="typed in")]
+    assert [item.content for item in shared_file_format.items(text)] == [
+        edited,
+        Content(text="typed in"),
+    ]
 
 
 def test_two_people_seldom_add_in_one_gap_however_much_they_add():
     chance = random.Random(0)
-    base = memory_list.rewritten("", additions(chance, 19))
+    base = shared_file_format.rewritten("", additions(chance, 19))
 
     gaps = [gap_of(base, additions(chance, 8)) for _ in range(200)]
 

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats.entries import (
+from memdesk.core.imports.formats.source_entries import (
     EVERYWHERE,
     Home,
     Malformed,

@@ -15,8 +15,8 @@ from typing import IO, cast
 
 from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats import markdown_notes, other_tools
-from memdesk.core.imports.formats.entries import (
+from memdesk.core.imports.formats import markdown_to_memories, other_tools
+from memdesk.core.imports.formats.source_entries import (
     EVERYWHERE,
     EXPORT_FORMAT,
     Home,
@@ -102,7 +102,7 @@ def recognised(
         if suffix not in (*MARKDOWN_SUFFIXES, ".txt", ".text", "") and head.strip():
             raise Unrecognised(f"{name} is in no known format. {_KNOWN} If it is text, name it .md")
         text = whole_text()
-        return OpenedSource(Format.MARKDOWN, markdown_notes.read(text, name), text)
+        return OpenedSource(Format.MARKDOWN, markdown_to_memories.read(text, name), text)
     if _ARRAY_START.match(first_lines[0]):
         raise Unrecognised(
             f"{name} is one JSON array, not JSON Lines. Convert it with: jq -c '.[]'"

@@ -16,7 +16,7 @@ from itertools import chain, count
 
 from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats.entries import Record
+from memdesk.core.imports.formats.source_entries import Record
 from memdesk.core.model import Draft, Interval, Memory, MemoryType
 from memdesk.core.text import times
 from memdesk.core.text.similarity import text_hash

@@ -15,17 +15,7 @@ from typing import Any
 
 from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.formats import rule_files
-from memdesk.core.imports.formats.entries import (
-    LapsedDecision,
-    Malformed,
-    Note,
-    Record,
-    Skipped,
-    SourceEntry,
-    fact_draft,
-    type_and_tags,
-)
-from memdesk.core.imports.formats.markdown import (
+from memdesk.core.imports.formats.markdown_parser import (
     LEADS_IN,
     Block,
     blocks,
@@ -36,6 +26,16 @@ from memdesk.core.imports.formats.markdown import (
     split_frontmatter,
 )
 from memdesk.core.imports.formats.rule_files import Conditions, Frontmatter
+from memdesk.core.imports.formats.source_entries import (
+    LapsedDecision,
+    Malformed,
+    Note,
+    Record,
+    Skipped,
+    SourceEntry,
+    fact_draft,
+    type_and_tags,
+)
 from memdesk.core.model import Draft, MemoryType
 from memdesk.core.text import rule_wording
 

@@ -15,8 +15,8 @@ from pathlib import Path
 
 from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats.entries import Note
-from memdesk.core.imports.formats.markdown import Block, blocks
+from memdesk.core.imports.formats.markdown_parser import Block, blocks
+from memdesk.core.imports.formats.source_entries import Note
 from memdesk.core.model import Draft
 
 _SHORT = 200
