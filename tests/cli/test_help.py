@@ -9,7 +9,6 @@ import pytest
 from typer.main import get_command
 
 import memdesk.cli.commands
-from memdesk.cli import help_and_parsing
 from memdesk.cli.help_and_parsing import COMMANDS, EXAMPLES, MODULES, TASKS, app
 
 
