@@ -203,11 +203,11 @@ class Agent:
         self, given: Sequence["ImportInput"], options: "Options", progress: Progress = quietly
     ) -> "ImportReport":
         """Import files, folders and pipes as proposals."""
-        from memdesk.core.imports import importing  # The parsers are slow to load.
+        from memdesk.core.imports import import_files  # The parsers are slow to load.
 
         if options.approve:
             raise NeedsPerson("Only a person can approve an import.")
-        return importing.import_all(self._desk, self.actor, given, options, progress)
+        return import_files.import_all(self._desk, self.actor, given, options, progress)
 
     def propose_documents(
         self, paths: Sequence[Path], options: "Options", progress: Progress = quietly

@@ -112,9 +112,9 @@ class Person(Reader):
         self, given: Sequence["ImportInput"], options: "Options", progress: Progress = quietly
     ) -> "ImportReport":
         """Import files, folders and pipes: as proposals, unless the options approve them."""
-        from memdesk.core.imports import importing  # The parsers are slow to load.
+        from memdesk.core.imports import import_files  # The parsers are slow to load.
 
-        return importing.import_all(self._desk, self.actor, given, options, progress)
+        return import_files.import_all(self._desk, self.actor, given, options, progress)
 
     def approve_all(self, selection: Selection, progress: Progress = quietly) -> Decided:
         """Approve a selection. One that cannot be approved is left, and holds up no other."""

@@ -61,6 +61,7 @@ if TYPE_CHECKING:
     )
     from memdesk.core.tidy.listing import TidyListing
 
+
 __all__ = ["Reader", "RunHistory", "TidyListing", "Upkeep"]
 
 
@@ -116,9 +117,9 @@ class Reader:
         """
         changed, abandoned = changed_copies(self._desk)
         if changed or abandoned:
-            from memdesk.core.imports import importing  # The parsers are slow to load.
+            from memdesk.core.imports import import_files  # The parsers are slow to load.
 
-            importing.sync_changed(self._desk, changed, abandoned)
+            import_files.sync_changed(self._desk, changed, abandoned)
         return outdated.check(self._desk, hurried=not thorough)
 
     def survey(self) -> "TidyListing":
@@ -140,16 +141,16 @@ class Reader:
 
     def first_steps(self) -> "FirstRunState":
         """How far a person has got with the first steps."""
-        from memdesk.core.imports import discovery
+        from memdesk.core.imports import find_files
 
-        return discovery.first_run_state(self._desk)
+        return find_files.first_run_state(self._desk)
 
     def preview_import(self, places: tuple["SourceLocation", ...]) -> "ImportReport":
         """Report what importing these sources would do. Nothing is stored."""
-        from memdesk.core.imports import importing
+        from memdesk.core.imports import import_files
         from memdesk.core.model.imports import Options
 
-        return importing.import_all(self._desk, self.actor, places, Options(dry_run=True))
+        return import_files.import_all(self._desk, self.actor, places, Options(dry_run=True))
 
     def overview(self) -> Overview:
         """The counts and switches that the app's header shows."""
@@ -411,7 +412,7 @@ class Upkeep:
 
     def usual_places(self) -> list["SourceLocation"]:
         """What to scan for secrets: agents' transcripts, and all that import would offer."""
-        from memdesk.core.imports.discovery import discover
+        from memdesk.core.imports.find_files import discover
         from memdesk.core.model.imports import SourceLocation
 
         transcripts = known_clients.transcripts().items()
@@ -422,7 +423,7 @@ class Upkeep:
 
     def find_sources(self, progress: Progress = quietly) -> list["SurveyedSource"]:
         """Find other tools' memory in the usual places, and count what each holds."""
-        from memdesk.core.imports.importing import survey
+        from memdesk.core.imports.import_files import survey
 
         return survey(self._desk, progress)
 

@@ -10,11 +10,11 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import Progress
 from memdesk.core.errors import InvalidInput, NotFound
 from memdesk.core.git import repository
-from memdesk.core.imports import discovery
-from memdesk.core.imports.discovery import followed_includes
+from memdesk.core.imports import find_files
+from memdesk.core.imports.find_files import followed_includes
 from memdesk.core.imports.followed_files import copies_here, successor
 from memdesk.core.imports.formats import document_passages
-from memdesk.core.imports.pipeline import ImportRun, withdraw
+from memdesk.core.imports.save_entries import ImportRun, withdraw
 from memdesk.core.imports.sync import Sync
 from memdesk.core.memories import edit_and_retire
 from memdesk.core.memories.permissions import CURRENT
@@ -124,7 +124,7 @@ def _files(run: ImportRun, path: Path) -> list[Path]:
     if not path.is_dir():
         return [path]
     pictures = document_passages.PICTURE_SUFFIXES if document_passages.can_read_pictures() else ()
-    files, skipped_links = discovery.files_in_folder(path, (*_TAKEN_FROM_A_FOLDER, *pictures))
+    files, skipped_links = find_files.files_in_folder(path, (*_TAKEN_FROM_A_FOLDER, *pictures))
     if not (files or skipped_links):
         raise InvalidInput(f"{path} holds no text, Markdown or subtitle file. Name a file itself.")
     for why in skipped_links:

@@ -15,15 +15,15 @@ from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import file_history
 from memdesk.core.git.repository import file_label, real_path
-from memdesk.core.imports import discovery, items
-from memdesk.core.imports.discovery import FileReference
+from memdesk.core.imports import find_files, match_notes
+from memdesk.core.imports.find_files import FileReference
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use
 from memdesk.core.imports.formats import document_passages, rule_files
 from memdesk.core.imports.formats.recognition import Format
 from memdesk.core.imports.formats.source_entries import Home
-from memdesk.core.imports.items import FileContents
-from memdesk.core.imports.pipeline import ImportRun
-from memdesk.core.imports.proposals import FileSync, first_text, withdraw_unheld
+from memdesk.core.imports.match_notes import FileContents
+from memdesk.core.imports.propose_changes import FileSync, first_text, withdraw_unheld
+from memdesk.core.imports.save_entries import ImportRun
 from memdesk.core.memories import write_path
 from memdesk.core.model import Actor, AuthorKind
 from memdesk.core.model.activity import Action
@@ -70,7 +70,7 @@ class Sync:
         self._labels: dict[Path, str] = {}
         """Of the files that have been read."""
         self._head = cache(file_history.head)
-        self._folders_of_guides = cache(discovery.folders_of_guides)
+        self._folders_of_guides = cache(find_files.folders_of_guides)
 
     def start_following(self, role: FileRole, file: Path, label: str, home: Home | None) -> str:
         """Read a file that somebody has named, and follow it from now on. Returns its label."""
@@ -154,7 +154,7 @@ class Sync:
         here = [copy for copy in here if signature(copy.file) != MISSING]
         copies = {copy.source.id: copy for copy in here}
         copies |= {key: reading.copy for key, reading in self.done.items()}
-        found = discovery.followed_includes(copies.values())
+        found = find_files.followed_includes(copies.values())
         includers = defaultdict(list)
         for rule_file, include in found:
             if not include.obstacle:
@@ -218,11 +218,11 @@ class Sync:
 
     def _under(self, source: FollowedFile, includers: list[WorkTreeCopy]) -> FollowedFile:
         """Give an included file the folder that holds all its includers', and their when line."""
-        paths = [items.path_in_repository(each.source) for each in includers]
+        paths = [match_notes.path_in_repository(each.source) for each in includers]
         folders = [rule_files.folder_of(each) if each else "." for each in paths]
         if source.included_under:
             folders.append(source.included_under)
-        whens = [discovery.when_of(each) or "" for each in includers]
+        whens = [find_files.when_of(each) or "" for each in includers]
         return replace(
             source,
             included_under=posixpath.commonpath(folders) or ".",
@@ -275,7 +275,7 @@ def _adopt(change: Change, copy: WorkTreeCopy) -> None:
     """Follow the memories that came from a file on another machine, or before it was followed."""
     db = change.db
     for memory in source_rows.unfollowed_memories(db, change.now, copy.source):
-        key, digest = items.key_and_digest(first_text(db, memory), memory.context)
+        key, digest = match_notes.key_and_digest(first_text(db, memory), memory.context)
         stored = source_rows.put_item(db, StoredItem(copy.source.id, key, digest, memory.id))
         source_rows.hold(db, copy, [stored])
 

@@ -15,12 +15,12 @@ from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
 from memdesk.core.git.repository import git, git_output
-from memdesk.core.imports import items
+from memdesk.core.imports import match_notes
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use, successor
 from memdesk.core.imports.formats.source_entries import Malformed
-from memdesk.core.imports.items import FileContents, FileItem, MatchedItem
-from memdesk.core.imports.pipeline import Screened
-from memdesk.core.imports.proposals import FileSync, withdraw_unheld
+from memdesk.core.imports.match_notes import FileContents, FileItem, MatchedItem
+from memdesk.core.imports.propose_changes import FileSync, withdraw_unheld
+from memdesk.core.imports.save_entries import Screened
 from memdesk.core.imports.sync import Sync, unasked_run
 from memdesk.core.memories import permissions
 from memdesk.core.memories.write_path import require_clean
@@ -94,7 +94,7 @@ class _SharedFileSync(FileSync):
         return _parse(text)
 
     def match(self, db: sqlite3.Connection, news: list[MatchedItem]) -> None:
-        items.match_same(self.gone, news)
+        match_notes.match_same(self.gone, news)
         # Authors are looked up now, since git must not run under the write lock.
         label = cache(self.desk.guard.label)
         if news:

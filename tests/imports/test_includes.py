@@ -1,6 +1,6 @@
 import pytest
 
-from memdesk.core.imports import importing
+from memdesk.core.imports import import_files
 from memdesk.core.imports.followed_files import changed_copies
 from memdesk.core.imports.formats import rule_files
 from memdesk.core.model.imports import Options
@@ -186,7 +186,7 @@ def test_a_file_that_only_includes_is_discovered(desk, api):
     saved(api / "docs/rules.md", "- Lint first")
     saved(api / "web/CLAUDE.md", "@../docs/rules.md")
 
-    surveyed = importing.survey(desk, lambda *_: None)
+    surveyed = import_files.survey(desk, lambda *_: None)
 
     assert [(it.place.label, it.notes) for it in surveyed] == [("web/CLAUDE.md", 1)]
 

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 import pytest
 
-from memdesk.core.imports import discovery, items
+from memdesk.core.imports import find_files, match_notes
 from memdesk.core.imports.formats import rule_files
 from memdesk.core.model import Draft, Edit, Status
 from memdesk.core.model.queries import Filters
@@ -188,7 +188,7 @@ def test_each_change_of_paths_waits_as_a_replacement(person, api):
 def test_a_rule_that_was_imported_without_its_folder_is_offered_it(person, api, monkeypatch):
     file = saved(api / "legacy/CLAUDE.md", f"- {RULE}\n")
     with monkeypatch.context() as patch:
-        patch.setattr(items, "path_in_repository", lambda _: None)
+        patch.setattr(match_notes, "path_in_repository", lambda _: None)
         bring(person, file, approve=True)
     bring(person, file)
     (change,) = waiting(person)
@@ -233,4 +233,4 @@ def test_nested_rule_files_are_discovered(api):
     for name in ("a/b/AGENTS.md", "web/.cursor/rules/x.mdc", "vendor/lib/AGENTS.md", "c/NOTES.md"):
         saved(api / name, f"- {RULE}\n")
     git(api, "add", "-A")
-    assert [it.label for it in discovery.discover(api)] == ["a/b/AGENTS.md", "web/.cursor/rules"]
+    assert [it.label for it in find_files.discover(api)] == ["a/b/AGENTS.md", "web/.cursor/rules"]

@@ -4,7 +4,7 @@ from pathlib import PurePath
 
 import pytest
 
-from memdesk.core.imports.discovery import discover
+from memdesk.core.imports.find_files import discover
 from memdesk.core.imports.formats import markdown_to_memories
 from memdesk.core.imports.formats.source_entries import Note
 from memdesk.core.model import Edit, MemoryType

@@ -9,7 +9,7 @@ from memdesk.core import limits
 from memdesk.core.agent import Agent
 from memdesk.core.display import framing
 from memdesk.core.errors import NeedsPerson
-from memdesk.core.imports import followed_files, importing
+from memdesk.core.imports import followed_files, import_files
 from memdesk.core.imports.formats import document_passages
 from memdesk.core.model import Status
 from memdesk.core.model.imports import FileRole, Options
@@ -288,7 +288,7 @@ def test_a_refresh_that_began_before_a_removal_does_not_undo_it(guide, desk, per
     person.remove_documents([guide], Options())
     guide.write_text(GUIDE + "\n")
 
-    importing.sync_changed(desk, copies, [])
+    import_files.sync_changed(desk, copies, [])
 
     assert (person.documents(), queued(person)) == ([], [])
 

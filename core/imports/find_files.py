@@ -15,7 +15,7 @@ from memdesk.core.display import from_home
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import repository
 from memdesk.core.git.repository import git, real_path, work_tree_of
-from memdesk.core.imports import destinations, items
+from memdesk.core.imports import choose_project, match_notes
 from memdesk.core.imports.formats import markdown_to_memories, rule_files
 from memdesk.core.imports.formats.recognition import JSON_SUFFIXES
 from memdesk.core.imports.formats.rule_files import MOST_HOPS, RULE_PLACES, included_in, linked_in
@@ -76,7 +76,7 @@ def _rule_files(here: Path | None, of_the_project: bool) -> list[SourceLocation]
         return []
     if of_the_project:
         return _distinct(it for it in _in_project(here, RULE_PLACES) if not it.obstacle)
-    personal = _present(destinations.personal_rule_files().items(), here)
+    personal = _present(choose_project.personal_rule_files().items(), here)
     return _distinct(it for it in personal if it.tool != "basic-memory")
 
 
@@ -149,7 +149,7 @@ def _with_rules(top: Path) -> list[Path]:
 
 def _of_the_user() -> Iterator[tuple[Path, str]]:
     claude = known_clients.claude_folder()
-    yield from destinations.personal_rule_files().items()
+    yield from choose_project.personal_rule_files().items()
     moved = _paths_set_in(claude / "settings.json", "autoMemoryDirectory")
     for folder in (*sorted(claude.glob("projects/*/memory")), *moved):
         if any(folder.glob("*.md")):
@@ -338,7 +338,7 @@ def followed_includes(copies: Iterable[WorkTreeCopy]) -> list[tuple[WorkTreeCopy
 def when_of(rule_file: WorkTreeCopy) -> str | None:
     """Read the when line of a rule file's rules. Only one that is on request has any."""
     head = markdown_to_memories.frontmatter_of(_text(rule_file.file, rule_file.source.encoding))
-    place = items.path_in_repository(rule_file.source)
+    place = match_notes.path_in_repository(rule_file.source)
     return rule_files.conditions_of(head, rule_file.file, place).when
 
 

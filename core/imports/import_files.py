@@ -11,7 +11,7 @@ from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import InvalidInput, MemdeskError
 from memdesk.core.git.repository import file_label as label_of
 from memdesk.core.git.repository import real_path
-from memdesk.core.imports import destinations, discovery, items, sync
+from memdesk.core.imports import choose_project, find_files, match_notes, sync
 from memdesk.core.imports.formats import recognition
 from memdesk.core.imports.formats.recognition import Format, OpenedSource, Unrecognised
 from memdesk.core.imports.formats.rule_files import is_rule_file
@@ -22,7 +22,7 @@ from memdesk.core.imports.formats.source_entries import (
     PastRun,
     merge_repeats,
 )
-from memdesk.core.imports.pipeline import ImportRun, OneTimeImport
+from memdesk.core.imports.save_entries import ImportRun, OneTimeImport
 from memdesk.core.model import SHARED_FILE, Actor
 from memdesk.core.model.imports import (
     FileRole,
@@ -45,15 +45,15 @@ _OF_MANY_PROJECTS = (Format.ENGRAM, Format.MEMORYWHALE, Format.EXPORT)
 
 def survey(desk: Desk, progress: Progress) -> list[SurveyedSource]:
     """The sources in the usual places, and the guides that they link to."""
-    places = {place: _files_of(place) for place in discovery.discover(desk.folder)}
+    places = {place: _files_of(place) for place in find_files.discover(desk.folder)}
     known, rule_files = set(), []
     for place, (files, _) in places.items():
         files[:] = map(real_path, files)
         known.update(files)
         if is_rule_file(place.path):
             rule_files += files
-            files[:] = discovery.with_includes(files)
-    for guide in discovery.guides(rule_files):
+            files[:] = find_files.with_includes(files)
+    for guide in find_files.guides(rule_files):
         if not guide.obstacle and guide.file not in known:
             tool = f"linked from {label_of(guide.origin, desk.folder)}"
             place = SourceLocation(guide.file, label_of(guide.file, desk.folder), tool)
@@ -68,7 +68,7 @@ def survey(desk: Desk, progress: Progress) -> list[SurveyedSource]:
 def _files_of(place: SourceLocation) -> tuple[list[Path], list[str]]:
     if place.obstacle:
         return [], [place.obstacle]
-    return discovery.files_in_folder(place.path) if place.path.is_dir() else ([place.path], [])
+    return find_files.files_in_folder(place.path) if place.path.is_dir() else ([place.path], [])
 
 
 def _counted(
@@ -154,14 +154,14 @@ class _Importer(ImportRun):
         if named:
             self._sync.read_includes(is_named=True)
             self._sync.finish()
-            self._name_unread_guides([it.file for it in named if discovery.may_include(it)])
+            self._name_unread_guides([it.file for it in named if find_files.may_include(it)])
         return sum(self._other_reports, self.report())
 
     def _name_unread_guides(self, rule_files: list[Path]) -> None:
         with self.desk.database.read() as db:
             followed = set(source_rows.all_files(db))
         here = self.desk.folder
-        for guide in discovery.guides(rule_files):
+        for guide in find_files.guides(rule_files):
             if guide.file in followed:
                 continue
             why = f"{label_of(guide.file, here)} is not read. If it holds rules, import it too."
@@ -179,7 +179,7 @@ class _Importer(ImportRun):
         self.sources.append(SourceRead(SHARED_FILE, ("shared memories",), 1))
 
     def _folder(self, folder: Path) -> None:
-        files, skipped_links = discovery.files_in_folder(folder)
+        files, skipped_links = find_files.files_in_folder(folder)
         for why in skipped_links:
             self.leave_out(why)
         kinds = []
@@ -213,7 +213,7 @@ class _Importer(ImportRun):
                     and desk.guard.passes(str(real_path(given)))
                 ):
                     return self._sync.start_following(FileRole.RULES, given, label, home), kind
-                entries = merge_repeats(items.without_secrets(desk, source.text, entries))
+                entries = merge_repeats(match_notes.without_secrets(desk, source.text, entries))
             self.counts["unmerged"] += may_decide
             OneTimeImport(self, label, home, marks_unapproved=kind is Format.MEMORYWHALE).take(
                 entries
@@ -236,12 +236,12 @@ def _name_and_home(given: Path | Piped, kind: Format, here: Path | None) -> tupl
         return given.name, None
     if kind in _OF_MANY_PROJECTS:
         return label_of(given, None), None
-    home = None if kind is Format.NOTES else destinations.home_of(given, here)
+    home = None if kind is Format.NOTES else choose_project.home_of(given, here)
     # A graph that every client is pointed at is global, unless it lies in a repository.
     if (
         kind is Format.GRAPH
         and home is None
-        and real_path(given) in map(real_path, discovery.graphs())
+        and real_path(given) in map(real_path, find_files.graphs())
     ):
         home = EVERYWHERE
     return label_of(given, here), home

@@ -22,7 +22,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import Find, InvalidInput, NotAllowed, Refused, SecretRefused
 from memdesk.core.failures import capture, lessons
-from memdesk.core.imports.destinations import Destinations, is_local
+from memdesk.core.imports.choose_project import Destinations, is_local
 from memdesk.core.imports.formats.source_entries import (
     Home,
     Malformed,
@@ -31,7 +31,7 @@ from memdesk.core.imports.formats.source_entries import (
     Skipped,
     SourceEntry,
 )
-from memdesk.core.imports.items import RefusedEntry
+from memdesk.core.imports.match_notes import RefusedEntry
 from memdesk.core.memories import new_memories, write_path
 from memdesk.core.memories.erase_secret import MaskedNotes
 from memdesk.core.memories.new_memories import exact_copies, retired_import

@@ -14,11 +14,17 @@ from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput, NotAllowed, Refused
 from memdesk.core.git import file_history
-from memdesk.core.imports import items
+from memdesk.core.imports import match_notes
 from memdesk.core.imports.followed_files import in_use, successor, was_accepted
 from memdesk.core.imports.formats.source_entries import LapsedDecision, SourceEntry
-from memdesk.core.imports.items import FileContents, FileItem, MatchedItem, OldItem, RefusedEntry
-from memdesk.core.imports.pipeline import FileImport, ImportRun, Screened, Write, withdraw
+from memdesk.core.imports.match_notes import (
+    FileContents,
+    FileItem,
+    MatchedItem,
+    OldItem,
+    RefusedEntry,
+)
+from memdesk.core.imports.save_entries import FileImport, ImportRun, Screened, Write, withdraw
 from memdesk.core.memories import new_memories, review, write_path
 from memdesk.core.memories.new_memories import retired_import
 from memdesk.core.memories.permissions import CURRENT
@@ -107,24 +113,24 @@ class FileSync(FileImport):
 
     @staticmethod
     def read(desk: Desk, copy: WorkTreeCopy) -> FileContents:
-        return items.read(desk, copy)
+        return match_notes.read(desk, copy)
 
     def version(self, item: FileItem | StoredItem) -> Hashable:
         """What tells one version of an item from every other. A purged one has no key left."""
         return item.digest
 
     def parse(self, text: str) -> FileContents:
-        return items.parse(self.source, text)
+        return match_notes.parse(self.source, text)
 
     def match(self, db: sqlite3.Connection, news: list[MatchedItem]) -> None:
         """Find the old items that each new one comes from."""
         olds = [old for old in self.gone if old.stored.key not in self.contents.other_keys]
-        olds = items.match_same(olds, news)
+        olds = match_notes.match_same(olds, news)
         if self._is_reread:
-            self._erased = [old for old in olds if items.has_lost_words(old.memory)]
+            self._erased = [old for old in olds if match_notes.has_lost_words(old.memory)]
             olds = [old for old in olds if old not in self._erased]
             self.gone = [old for old in self.gone if old not in self._erased]
-        items.match_by_words(db, self.gone, olds, news, hides_words=bool(self._erased))
+        match_notes.match_by_words(db, self.gone, olds, news, hides_words=bool(self._erased))
         if self._is_reread and any(isinstance(it, RefusedEntry) for it in self.contents.others):
             # What is now read together with a secret has not left the file.
             self.gone = [old for old in self.gone if old.stored.is_removal]
@@ -209,7 +215,7 @@ class FileSync(FileImport):
                 # A question about a removal stands for its memory, which may yet be reworded.
                 memory_id = stored.key if stored.is_removal else stored.memory
                 if memory := memory_rows.find(db, memory_id, self.desk.clock()):
-                    words = items.words_of(first_text(db, memory))
+                    words = match_notes.words_of(first_text(db, memory))
                     self.gone.append(OldItem(stored, memory, words))
         self.gone.sort(key=lambda old: (old.memory.place or "").rjust(20))
 
@@ -291,7 +297,7 @@ class FileSync(FileImport):
         self, change: Change, new: MatchedItem, screened: Screened | None, known: StoredItem | None
     ) -> list[StoredItem]:
         text, old = new.item.draft.text, new.previous
-        if old and items.is_masked_form(old.memory.text, text):
+        if old and match_notes.is_masked_form(old.memory.text, text):
             return [old.stored]  # A new digest would be taken over what was masked.
         memory = self.memory_for(change, new, screened, known) if text else None
         if memory is None:
@@ -320,7 +326,7 @@ class FileSync(FileImport):
         # A file that moves a rejected text may mean something new by it.
         is_decided = was_accepted(memory) or self._is_reread
         is_in_place = memory.context == item.context
-        is_settled = is_decided and items.is_settled(db, memory)
+        is_settled = is_decided and match_notes.is_settled(db, memory)
         return (is_in_place or is_settled) and _applies_alike(memory, item)
 
     def propose(
@@ -548,7 +554,7 @@ def _applies_alike(memory: Memory, item: FileItem) -> bool:
 def _with_own_paths(item: FileItem, old: OldItem, memory: Memory) -> FileItem:
     """Give an item the paths that a person has set, unless the file has changed its own."""
     is_its_memory = memory == old.memory or was_accepted(old.memory)
-    if is_its_memory and items.has_same_paths(old.stored.digest, item.digest):
+    if is_its_memory and match_notes.has_same_paths(old.stored.digest, item.digest):
         return replace(item, draft=replace(item.draft, paths=memory.paths))
     return item
 
