@@ -25,7 +25,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.model import Draft
 from memdesk.core.person import Person
 from memdesk.core.search.ranking import CANDIDATES, MeaningQuery
-from memdesk.core.search.terms import ENGLISH_STOP_WORDS
+from memdesk.core.search.tokenizer import ENGLISH_STOP_WORDS
 
 _QUERIES = 300
 _FEWER = 60

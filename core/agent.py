@@ -335,4 +335,4 @@ class Agent:
         if not current.is_private:
             raise NotAllowed(f"A person has just changed {scratch.short_id}. Try again.")
         stale = edit_and_retire.mark_stale(self._desk, change, current)
-        return self._desk.memories.concealed(change.db, stale)
+        return self._desk.memories.masked(change.db, stale)

@@ -34,9 +34,9 @@ from memdesk.core.model import Actor, Project, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.search.embedding_model import Model, configured_model
 from memdesk.core.secrets import report
-from memdesk.core.secrets.concealing import MemoryLoader
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.guard import Guard
+from memdesk.core.secrets.memory_loader import MemoryLoader
 from memdesk.core.store import audit, project_rows, scrubbing, session_rows, tidy_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Database, DryRunDatabase, FileOnly

@@ -443,7 +443,7 @@ class Person(Reader):
         named = {memory.id for memory in subjects}
         retired = [after for _, after in steps if after.status in RETIRED and after.id not in named]
         shown, others = (
-            tuple(self._desk.memories.concealed(change.db, memory) for memory in group)
+            tuple(self._desk.memories.masked(change.db, memory) for memory in group)
             for group in (subjects, retired)
         )
         return Decision(shown, others, steps)

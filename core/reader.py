@@ -1,4 +1,4 @@
-"""Reading, which needs no person. Text leaves here with found secrets concealed."""
+"""Reading, which needs no person. Text leaves here with found secrets masked."""
 
 import math
 import sqlite3
@@ -225,7 +225,7 @@ class Reader:
     @staticmethod
     def highlights(text: str, terms: Collection[str]) -> list[tuple[int, int]]:
         """Where a text holds the terms that a hit was found by."""
-        from memdesk.core.search.terms import highlights
+        from memdesk.core.search.tokenizer import highlights
 
         return highlights(text, terms)
 

@@ -75,7 +75,7 @@ def write(
             then(change, written.memory)
             stored = memory_rows.get(change.db, written.memory.id, change.now)
             written = replace(written, memory=stored)
-        return replace(written, memory=desk.memories.concealed(change.db, written.memory))
+        return replace(written, memory=desk.memories.masked(change.db, written.memory))
 
 
 def from_draft(desk: Desk, actor: Actor, draft: Draft) -> Memory:

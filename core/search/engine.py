@@ -18,10 +18,10 @@ from memdesk.core.display import count
 from memdesk.core.errors import ModelUnavailable
 from memdesk.core.model import PENDING, Memory
 from memdesk.core.model.queries import Hit, Reason, Results
-from memdesk.core.search import indexed_text, ranking, terms, vectors, visibility_flags
+from memdesk.core.search import indexed_text, ranking, row_filter, tokenizer, vectors
 from memdesk.core.search.embedding_model import Embedder, Model
 from memdesk.core.search.keyword_index import KeywordIndex
-from memdesk.core.search.keywords import KeywordQuery, word_statistics
+from memdesk.core.search.keyword_query import KeywordQuery, word_statistics
 from memdesk.core.search.ranking import (
     CANDIDATES,
     CandidateFinder,
@@ -31,9 +31,9 @@ from memdesk.core.search.ranking import (
     Relevance,
     Scores,
 )
+from memdesk.core.search.row_filter import Flags, RowFilter
 from memdesk.core.search.vectors import Embedded, Rows, Vectors
-from memdesk.core.search.visibility_flags import Flags, VisibilityCache
-from memdesk.core.secrets.concealing import MemoryLoader
+from memdesk.core.secrets.memory_loader import MemoryLoader
 from memdesk.core.store import search_rows, session_rows
 from memdesk.core.store.database import Database
 from memdesk.core.store.visibility import View
@@ -83,7 +83,7 @@ class Engine:
         self._path_boost = path_boost
         self._database = database
         self._model = model
-        self._visibility = VisibilityCache()
+        self._visibility = RowFilter()
         self._mutex = threading.Lock()
         self._has_model = False
         self.keywords = KeywordIndex(database)
@@ -134,7 +134,7 @@ class Engine:
             notice = str(error)
         if embedder:
             self._has_model = True
-        if embedder is None or not (embedder.is_multilingual or terms.is_english(request.text)):
+        if embedder is None or not (embedder.is_multilingual or tokenizer.is_english(request.text)):
             with self._mutex:
                 results, _ = self._search(request, None)
             return replace(results, notice=notice, is_keyword_only=True)
@@ -182,7 +182,7 @@ class Engine:
 
             dated = None
             if period:
-                dated = period.words, visibility_flags.written_in(db, period, view, visible)
+                dated = period.words, row_filter.written_in(db, period, view, visible)
             named = _named_rows(db, text, visible)
             neighbours = partial(search_rows.neighbours, db, len(ranking.NEIGHBOUR_PULLS))
             evidence = finder.find(visible, limit, dated, neighbours, list(named))
@@ -295,7 +295,7 @@ def _hit(relevance: Relevance, at: int, memory: Memory, more: list[Reason], is_s
 def _still_matches(db: sqlite3.Connection, hit: Hit) -> bool:
     """Whether a memory that changed after the index was read has the words it was found by."""
     return not hit.terms or bool(
-        terms.highlights(indexed_text.all_words(db, hit.memory.row), hit.terms)
+        tokenizer.highlights(indexed_text.all_words(db, hit.memory.row), hit.terms)
     )
 
 

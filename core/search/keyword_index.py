@@ -20,7 +20,7 @@ from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import StoreBusy, StoreError
 from memdesk.core.model import MemoryType, Status, Tier
 from memdesk.core.model.activity import LogPosition
-from memdesk.core.search import indexed_text, terms
+from memdesk.core.search import indexed_text, tokenizer
 from memdesk.core.store import audit, crash_points, search_rows
 from memdesk.core.store.crash_points import CrashPoint
 from memdesk.core.store.database import PATIENCE, Database
@@ -56,7 +56,7 @@ KINDS = list(product(MemoryType, Tier, (False, True)))
 _KIND_NUMBERS = {kind: number for number, kind in enumerate(KINDS)}
 # The stamp is a document, so that it commits together with the entries that it describes.
 _STAMP_ROW = 0
-_FORMAT = " ".join([str(terms.FORMAT), tantivy.tantivy.__version__, *MemoryType, *Tier])
+_FORMAT = " ".join([str(tokenizer.FORMAT), tantivy.tantivy.__version__, *MemoryType, *Tier])
 _SEARCH_PATIENCE = 3.0
 _MOST_TO_CATCH_UP = 2000
 _WRITER_BYTES = 40_000_000
@@ -70,7 +70,7 @@ class IndexSnapshot:
         self.position = position
         self.searcher = index.searcher()
         self.statistics: dict[tuple[str, ...], Any] = {}
-        """What `keywords.word_statistics` has counted in it, by scopes."""
+        """What `keyword_query.word_statistics` has counted in it, by scopes."""
 
 
 class KeywordIndex:
@@ -287,18 +287,18 @@ def _apply(
 def _entry(memory: sqlite3.Row) -> tantivy.Document:
     row, type_name, tier, confidence, status, project, sequence, *_ = memory
     text = indexed_text.own_words(memory)
-    found, words = terms.terms_and_words(text)
+    found, words = tokenizer.terms_and_words(text)
     # Not among the words, or completing a prefix would spell out another project's command.
-    found += terms.terms_and_words(memory["failures"] or "")[0]
+    found += tokenizer.terms_and_words(memory["failures"] or "")[0]
     entry = tantivy.Document()
     entry.add_unsigned("row", row)
     entry.add_unsigned("length", len(found))
-    spoken = terms.stemming_languages(text)
-    found += terms.all_stems_of(text, spoken)
+    spoken = tokenizer.stemming_languages(text)
+    found += tokenizer.all_stems_of(text, spoken)
     entry.add_text("terms", " ".join(found))
     entry.add_text("words", " ".join(words))
     entry.add_text("repeated", " ".join(term for term, n in Counter(found).items() if n > 1))
-    if not terms.is_english(text):
+    if not tokenizer.is_english(text):
         spoken.append(NOT_ENGLISH)
     entry.add_text("languages", " ".join(spoken))
     if status == Status.ACTIVE and not Tier(tier).is_scratch:

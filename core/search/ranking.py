@@ -23,9 +23,9 @@ from numpy.typing import NDArray
 from memdesk.core.model import AUTOMATIC_REVIEWER, Memory, MemoryType, Status, Tier
 from memdesk.core.model.queries import Reason
 from memdesk.core.search.keyword_index import KINDS
-from memdesk.core.search.keywords import IndexEntries, Keyword, KeywordQuery
+from memdesk.core.search.keyword_query import IndexEntries, Keyword, KeywordQuery
+from memdesk.core.search.row_filter import Flags
 from memdesk.core.search.vectors import Rows, VectorTable
-from memdesk.core.search.visibility_flags import Flags
 from memdesk.core.store import search_rows
 from memdesk.core.text.globs import applies_to
 from memdesk.core.text.times import ago

@@ -28,7 +28,7 @@ from memdesk.core.imports.formats.source_entries import Record
 from memdesk.core.model import Actor, AuthorKind, Draft, Memory, MemoryType, Origin, Project, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Proposal, ProposalKind
-from memdesk.core.secrets.concealing import MemoryLoader
+from memdesk.core.secrets.memory_loader import MemoryLoader
 from memdesk.core.store import (
     audit,
     fact_rows,
@@ -195,7 +195,7 @@ def parse_line(record: Record, shape: type[_Line]) -> _Line:
 
 def _memory_line(db: sqlite3.Connection, memories: MemoryLoader, memory: Memory) -> Json:
     """A memory's line in an export, with any secret that a rescan found masked."""
-    line = json_shapes.of_memory(memories.concealed(db, memory))
+    line = json_shapes.of_memory(memories.masked(db, memory))
     if memory.exposed:
         line["source_hash"] = None  # It was taken over the secret too.
     if memory.status is Status.PURGED:

@@ -253,11 +253,11 @@ def _publish(
             elif in_file[key] != [Content.of(memory)]:
                 edits[key] = Content.of(memory)
                 listed = changed if in_file[key] else added
-                listed.append(desk.memories.concealed(db, memory))
+                listed.append(desk.memories.masked(db, memory))
                 change.log(Action.SHARED, memory.id)
         elif in_file[key]:
             edits[key] = None
-            removed.append(desk.memories.concealed(db, memory))
+            removed.append(desk.memories.masked(db, memory))
             change.log(Action.UNSHARED, memory.id)
     if edits:
         text = shared_file_format.rewritten(text, edits)

@@ -12,8 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memdesk.core.model import ON_REQUEST, Memory
-from memdesk.core.store.visibility import DEFAULT_RULE, View
-from memdesk.core.store.visibility_clauses import OWN_OR_GLOBAL
+from memdesk.core.store.visibility import DEFAULT_RULE, OWN_OR_GLOBAL, View
 from memdesk.core.text.similarity import paths_hash
 
 MOST_CANDIDATES = 1000

@@ -7,7 +7,7 @@ from datetime import datetime
 from memdesk.core.model import Interval, Memory, Statement, Status, fold
 from memdesk.core.model.queries import Question
 from memdesk.core.store import visibility
-from memdesk.core.store.visibility_clauses import holds
+from memdesk.core.store.visibility import holds
 
 
 def update_clocks(db: sqlite3.Connection, memory: Memory, now: datetime) -> None:

@@ -1,7 +1,7 @@
 """Rows of memories, of their earlier texts, and of the tombstones of rejected texts.
 
 Only `write_path.apply` may call `put`. What is loaded here may hold a secret that a rescan has
-found, so code that only reads uses `secrets/concealing.py`.
+found, so code that only reads uses `secrets/memory_loader.py`.
 """
 
 import json
@@ -21,14 +21,14 @@ from memdesk.core.model import (
     Status,
     id_prefix,
 )
-from memdesk.core.store import crash_points, fact_rows, tidy_rows, visibility, visibility_clauses
+from memdesk.core.store import crash_points, fact_rows, status_sql, tidy_rows, visibility
 from memdesk.core.store.audit import Change
 from memdesk.core.store.crash_points import CrashPoint
 from memdesk.core.store.sql import first_column, from_row, has_row, insert_row, to_row
 from memdesk.core.text.similarity import text_hash
 
 _SELECT = f"""
-    SELECT m.*, {visibility_clauses.STATUS} AS status_now, p.name AS project_name,
+    SELECT m.*, {status_sql.STATUS} AS status_now, p.name AS project_name,
         applies_when AS "when", valid_from, valid_to,
         EXISTS (SELECT 1 FROM findings f WHERE f.memory = m.id AND state = 'flagged') AS flagged,
         EXISTS (SELECT 1 FROM findings f WHERE f.memory = m.id AND state = 'found') AS exposed,

@@ -18,7 +18,7 @@ from itertools import groupby
 from memdesk.core.display import count
 from memdesk.core.model import Actor, Memory, Project
 from memdesk.core.model.activity import Action, AuditEvent, Delivered, Session, Usage
-from memdesk.core.store import audit, memory_rows, meta, visibility, visibility_clauses
+from memdesk.core.store import audit, memory_rows, meta, status_sql, visibility
 from memdesk.core.store.audit import Change
 from memdesk.core.store.sql import first_column, from_row, has_row, one_number, one_value
 from memdesk.core.store.visibility import View
@@ -114,7 +114,7 @@ def handoffs(db: sqlite3.Connection, view: View, now: datetime) -> list[int]:
     # A handoff written outside any project is not for every project.
     query = f"""SELECT row FROM memories m INDEXED BY memories_handed_off
                 WHERE m.type = 'handoff' AND m.project IS :project AND {rule}
-                    AND ({visibility_clauses.WAITING_HANDOFF} OR m.status = 'active'
+                    AND ({status_sql.WAITING_HANDOFF} OR m.status = 'active'
                          AND (m.author_kind = 'person' OR m.reviewed_by IS NOT NULL))
                 ORDER BY +m.created_at DESC, m.row DESC"""
     return first_column(db, query, **parameters)

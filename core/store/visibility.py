@@ -11,14 +11,28 @@ from datetime import UTC, datetime
 
 from memdesk.core.model import ACTIVE, PENDING, Status
 from memdesk.core.model.queries import Filters
-from memdesk.core.store import visibility_clauses
 from memdesk.core.store.sql import (
     first_column,
     one_number,
 )
+from memdesk.core.store.status_sql import NOT_IN_A_GROUP, STATUS
 
 OLDEST_FIRST = "m.row"
 NEWEST_FIRST = "m.created_at DESC, m.row DESC"
+
+OWN_OR_GLOBAL = "(m.project IS NULL OR m.project = :project)"
+_IN_PROJECT = f"({OWN_OR_GLOBAL} OR m.project IN (SELECT value FROM json_each(:superprojects)))"
+_NOT_ANOTHERS_SCRATCH = """(m.tier IN ('durable', 'locked') OR m.author_kind = 'person'
+                            OR m.reviewed_by IS NOT NULL OR m.session = :session)"""
+
+
+def holds(clock: str, instant: str) -> str:
+    """SQL for "the half-open interval on this clock contains the instant"."""
+    return f"({clock}_from <= {instant} AND ({clock}_to IS NULL OR {instant} < {clock}_to))"
+
+
+_TRUE_NOW = f"""(m.type <> 'fact' OR m.status <> 'active' OR NOT EXISTS
+                 (SELECT 1 FROM facts WHERE memory = m.id AND NOT {holds("valid", ":now")}))"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,17 +56,20 @@ class View:
 
 def condition(view: View, now: datetime) -> tuple[str, dict[str, object]]:
     """The rule as SQL over `memories m`, with its parameters."""
-    statuses, stored = _listed(view.statuses), stored_statuses(view)
     within, parameters = scope(view)
     parameters["now"] = now.timestamp()
-    clauses = [visibility_clauses.has_status(stored, statuses), within]
+    # The first clause follows from the second. It lets SQLite use the index on status.
+    clauses = [
+        f"m.status IN ({stored_statuses(view)}) AND {STATUS} IN ({_listed(view.statuses)})",
+        within,
+    ]
     if Status.STALE in view.statuses and not view.all_scratch:
         # What a file proposed, and then took back, is retired without ever having been approved.
         clauses.append("(m.status <> 'stale' OR m.source IS NULL OR m.reviewed_by IS NOT NULL)")
     if view.statuses == PENDING:
-        clauses.append(visibility_clauses.NOT_IN_A_GROUP)
+        clauses.append(NOT_IN_A_GROUP)
     if not view.all_times:
-        clauses.append(visibility_clauses.TRUE_NOW)
+        clauses.append(_TRUE_NOW)
     for name, clause, value in _narrowing(view.filters):
         clauses.append(clause)
         parameters[name] = value
@@ -67,15 +84,14 @@ def stored_statuses(view: View) -> str:
 def scope(view: View) -> tuple[str, dict[str, object]]:
     """The part of the rule that says whose memories these are, whatever their status."""
     within, parameters = project_rule(view)
-    clauses = [within]
     if not view.all_scratch:
-        clauses.append(visibility_clauses.NOT_ANOTHERS_SCRATCH)
-    return " AND ".join(clauses), parameters | {"session": view.session}
+        within += f" AND {_NOT_ANOTHERS_SCRATCH}"
+    return within, parameters | {"session": view.session}
 
 
 def project_rule(view: View) -> tuple[str, dict[str, object]]:
     """The part of the rule about projects, for any table `m` with one: memories and runs."""
-    within = "1" if view.all_projects else visibility_clauses.IN_PROJECT
+    within = "1" if view.all_projects else _IN_PROJECT
     return within, {"project": view.project, "superprojects": json.dumps(view.superprojects)}
 
 
@@ -95,9 +111,8 @@ def count(db: sqlite3.Connection, view: View, now: datetime, most: int = -1) -> 
 
 def count_by(db: sqlite3.Connection, now: datetime, trait: str) -> dict[str, int]:
     """Count all memories by "status", or the active ones by "type", "tier" or "project"."""
-    status = visibility_clauses.STATUS
-    column = {"status": status, "project": "coalesce(p.name, 'global')"}.get(trait, trait)
-    where = "1" if trait == "status" else f"{status} = 'active'"
+    column = {"status": STATUS, "project": "coalesce(p.name, 'global')"}.get(trait, trait)
+    where = "1" if trait == "status" else f"{STATUS} = 'active'"
     query = f"""SELECT {column}, count(*) FROM memories m LEFT JOIN projects p ON p.id = m.project
                 WHERE {where} GROUP BY 1 ORDER BY 2 DESC, 1"""
     return dict(db.execute(query, {"now": now.timestamp()}).fetchall())

@@ -5,7 +5,7 @@ from contextlib import closing
 from pathlib import Path
 
 from memdesk.core.errors import StoreError
-from memdesk.core.store.visibility_clauses import WAITING
+from memdesk.core.store.status_sql import WAITING
 
 _PATIENCE = 0.05
 

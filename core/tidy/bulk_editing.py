@@ -49,7 +49,7 @@ def editable_memories(desk: Desk, filters: Filters, is_global: bool) -> list[Mem
             return []
         view = View(project=project.id if project else None, filters=filters, all_times=True)
         found = source_rows.editable_memories(db, now, view)
-        return [desk.memories.concealed(db, memory) for memory in found]
+        return [desk.memories.masked(db, memory) for memory in found]
 
 
 def editor_page(memories: Sequence[Memory], is_global: bool) -> EditorPage:

@@ -18,7 +18,7 @@ from memdesk.core.memories.conflicts import compare
 from memdesk.core.model import Actor, Memory
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import Relation, TidyEntry, TidyItem, TidyKind
-from memdesk.core.search import terms
+from memdesk.core.search import tokenizer
 from memdesk.core.store import search_rows, session_rows, tidy_rows, visibility
 from memdesk.core.store.tidy_rows import KeptSubject, ListedMemory
 from memdesk.core.store.visibility import View
@@ -228,7 +228,7 @@ class _StoredVectors:
             at
             for at, memory in enumerate(memories)
             if len(stored.get(memory.row, b"")) == 2 * width
-            and (embedder.is_multilingual or terms.is_english(memory.text))
+            and (embedder.is_multilingual or tokenizer.is_english(memory.text))
         ]
         joined = b"".join(stored.pop(memories[at].row) for at in usable)
         self._table = np.frombuffer(joined, "<f2").reshape(-1, width)

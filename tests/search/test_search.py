@@ -12,7 +12,7 @@ from memdesk.core.model import MemoryType, Tier
 from memdesk.core.model.imports import Options
 from memdesk.core.model.queries import Filters
 from memdesk.core.person import Person
-from memdesk.core.search import terms
+from memdesk.core.search import tokenizer
 from tests.support import START, found, git, note, piped_in, repository
 
 NOTES = {
@@ -217,7 +217,7 @@ def test_the_highlights_are_the_words_that_matched(person):
 
     (hit,) = person.search("migrating user").hits
 
-    spans = terms.highlights(hit.memory.text, hit.terms)
+    spans = tokenizer.highlights(hit.memory.text, hit.terms)
     assert [hit.memory.text[start:end] for start, end in spans] == ["Migrations", "User"]
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from memdesk.config.settings import load_settings
 from memdesk.core.person import Person
-from memdesk.core.search import indexed_text, terms
+from memdesk.core.search import indexed_text, tokenizer
 from memdesk.core.search.embedding_model import OnnxModel
 from memdesk.core.search.indexed_text import Prefixes
 from tests.search.test_search import load
@@ -50,7 +50,7 @@ def test_another_form_or_spelling_finds_the_note_and_is_highlighted(library):
         for query in queries:
             hits = library.search(query).hits
             assert [hit.memory.text for hit in hits[:1]] == [text], query
-            assert terms.highlights(text, hits[0].terms), query
+            assert tokenizer.highlights(text, hits[0].terms), query
 
 
 def test_an_article_or_a_merely_similar_word_is_no_match(library):
@@ -61,7 +61,7 @@ def test_an_article_or_a_merely_similar_word_is_no_match(library):
 def test_a_highlight_covers_the_characters_as_they_were_written():
     text = "ﾃﾞｰﾀ/ﬁle.name"
 
-    spans = terms.highlights(text, {"file", "name"})
+    spans = tokenizer.highlights(text, {"file", "name"})
 
     assert [text[start:end] for start, end in spans] == ["ﬁle", "name"]
 
@@ -70,7 +70,7 @@ def test_a_highlight_covers_the_characters_as_they_were_written():
     "text", ["du and su in ci", "os error 13", "man page", "ls -la", "Use `de la` here", "MIT"]
 )
 def test_a_developers_words_are_english(text):
-    assert terms.is_english(text)
+    assert tokenizer.is_english(text)
 
 
 @pytest.mark.parametrize("is_multilingual", [False, True])

@@ -1,4 +1,8 @@
-"""Turns notes and queries into index terms. Both go the same way, and a query is never parsed."""
+"""Splits memories and queries into what the keyword index holds. A query is never parsed.
+
+A *word* is a piece of the text with its case and accents folded, and a *term* is its stem, or a
+whole identifier. A *keyword*, in `keyword_query`, is a query's word with the terms that it matches.
+"""
 
 import re
 import unicodedata

@@ -1,4 +1,4 @@
-"""Loads memories for whoever shows them, with every found secret concealed.
+"""Loads memories for whoever shows them, with every found secret masked.
 
 A rescan can find a secret in a stored memory, and it stays there until a person erases it. Code
 that changes a memory needs the stored text, and loads it with `store/memory_rows.py`. import-linter
@@ -16,22 +16,24 @@ from memdesk.core.text.times import Clock
 
 
 class MemoryLoader:
+    """Reads memories from the store, and masks the secrets that a rescan found in them."""
+
     def __init__(self, guard: Guard, clock: Clock) -> None:
         self._guard = guard
         self._clock = clock
 
     def get(self, db: sqlite3.Connection, id_or_prefix: str) -> Memory:
         """The one memory whose id starts so. Raises NotFound otherwise."""
-        return self.concealed(db, memory_rows.get(db, id_or_prefix, self._clock()))
+        return self.masked(db, memory_rows.get(db, id_or_prefix, self._clock()))
 
     def with_ids(self, db: sqlite3.Connection, ids: Sequence[str]) -> list[Memory]:
         """Those of the memories that this store holds, in the order given."""
         found = (memory_rows.find(db, each, self._clock()) for each in ids)
-        return [self.concealed(db, memory) for memory in found if memory]
+        return [self.masked(db, memory) for memory in found if memory]
 
     def at_rows(self, db: sqlite3.Connection, rows: Sequence[int]) -> list[Memory]:
         """The memories at these rows, in the order given."""
-        return [self.concealed(db, each) for each in memory_rows.at_rows(db, rows, self._clock())]
+        return [self.masked(db, each) for each in memory_rows.at_rows(db, rows, self._clock())]
 
     def revisions(self, db: sqlite3.Connection, memory_id: str) -> list[Revision]:
         """A memory's earlier texts, oldest first. A secret in one is masked with no rescan."""
@@ -42,7 +44,7 @@ class MemoryLoader:
             for position, revision in enumerate(memory_rows.revisions(db, memory_id), 1)
         ]
 
-    def concealed(self, db: sqlite3.Connection, memory: Memory) -> Memory:
+    def masked(self, db: sqlite3.Connection, memory: Memory) -> Memory:
         """A stored memory as it may be shown, for a writer that returns what it has changed."""
         if not memory.exposed:
             return memory

@@ -12,7 +12,7 @@ import tantivy
 from numpy.typing import NDArray
 from tantivy import Occur, Query
 
-from memdesk.core.search import terms
+from memdesk.core.search import tokenizer
 from memdesk.core.search.keyword_index import (
     EVERY_SCOPE,
     GLOBAL_SCOPE,
@@ -23,9 +23,9 @@ from memdesk.core.search.keyword_index import (
     rows_query,
     terms_query,
 )
-from memdesk.core.search.terms import ENGLISH_STOP_WORDS, Token
+from memdesk.core.search.row_filter import Flags
+from memdesk.core.search.tokenizer import ENGLISH_STOP_WORDS, Token
 from memdesk.core.search.vectors import Rows
-from memdesk.core.search.visibility_flags import Flags
 from memdesk.core.store.visibility import View
 from memdesk.core.text.words import stem
 
@@ -127,7 +127,7 @@ class WordStatistics:
         self.counted = terms_query("counted_in", scopes)
         lengths = searcher.aggregate(self.counted, {"all": {"stats": {"field": "length"}}})["all"]
         self.mean_length: float = lengths["avg"] or _USUAL_LENGTH
-        self.languages = [each for each in terms.LATIN if searcher.doc_freq("languages", each)]
+        self.languages = [each for each in tokenizer.LATIN if searcher.doc_freq("languages", each)]
         self._memories = int(lengths["count"])
         self._frequencies: dict[tuple[str, ...], int] = {}
 
@@ -262,9 +262,9 @@ def read_keywords(
 
     `time` is where in the text a time is named, or an empty range.
     """
-    located = list(terms.tokens(text))
+    located = list(tokenizer.tokens(text))
     every = [(text[at + token.start : at + token.end], token) for at, token in located]
-    spoken = terms.languages_of(text)
+    spoken = tokenizer.languages_of(text)
     telling = [pair for pair in every if not _says_nothing(*pair, spoken)]
     tokens = {token.term: (label, token) for label, token in telling or every}
     unfinished = {t.term for at, t in located[-8:] if at + t.end == len(text)}
@@ -278,7 +278,7 @@ def read_keywords(
     speller = _Speller(statistics, visible, len(tokens))
     keywords = []
     for term, (label, token) in tokens.items():
-        possible = (term, *terms.stems_of(label, statistics.languages))
+        possible = (term, *tokenizer.stems_of(label, statistics.languages))
         forms = tuple(each for each in possible if statistics.searcher.doc_freq("terms", each))
         frequency = statistics.frequency(forms)
         guesses, worth = speller.guesses(token, term in unfinished, is_known=frequency > 0)
@@ -363,9 +363,9 @@ def _terms_of(words: list[str]) -> tuple[str, ...]:
 
 
 def _says_nothing(label: str, token: Token, spoken: list[str]) -> bool:
-    if token.word in ENGLISH_STOP_WORDS or terms.is_single_unspaced(token):
+    if token.word in ENGLISH_STOP_WORDS or tokenizer.is_single_unspaced(token):
         return True
-    return any(terms.is_stop_word(label.lower(), language) for language in spoken)
+    return any(tokenizer.is_stop_word(label.lower(), language) for language in spoken)
 
 
 def _whole_identifiers(located: list[tuple[int, Token]]) -> set[str]:

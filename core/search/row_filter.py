@@ -1,4 +1,4 @@
-"""The visibility rule as one flag per row, so that the indexes can filter before they cut."""
+"""Flags the rows that a search may see, so that the indexes can filter before they cut."""
 
 import sqlite3
 from dataclasses import dataclass, replace
@@ -24,7 +24,7 @@ class _CachedFlags:
     at: float
 
 
-class VisibilityCache:
+class RowFilter:
     """Keeps the flags of the latest views between searches.
 
     It asks SQLite again only about the rows that changed or crossed a date since last time.
