@@ -44,9 +44,7 @@ def commands():
 def test_the_examples_parse():
     by_name = dict(commands())
     listed = [example.split(" ", 2)[1:] for example in EXAMPLES]
-    listed += [
-        (name, each) for name, own in help_and_parsing.COMMAND_EXAMPLES.items() for each in own
-    ]
+    listed += [(name, each) for name, own in COMMAND_EXAMPLES.items() for each in own]
 
     for name, words in listed:
         assert any(by_name[name].make_context(name, shlex.split(words)).params.values())
