@@ -9,7 +9,7 @@ import pytest
 from typer.main import get_command
 
 import memdesk.cli.commands
-from memdesk.cli.help_and_parsing import COMMANDS, EXAMPLES, MODULES, TASKS, app
+from memdesk.cli.help_and_parsing import COMMAND_EXAMPLES, COMMANDS, EXAMPLES, MODULES, TASKS, app
 
 
 def test_the_table_names_every_command_once_with_its_module():
