@@ -112,9 +112,9 @@ class Person(Reader):
         self, given: Sequence["ImportInput"], options: "Options", progress: Progress = quietly
     ) -> "ImportReport":
         """Import files, folders and pipes: as proposals, unless the options approve them."""
-        from memdesk.core.imports import importing  # The parsers are slow to load.
+        from memdesk.core.imports import import_files  # The parsers are slow to load.
 
-        return importing.import_all(self._desk, self.actor, given, options, progress)
+        return import_files.import_all(self._desk, self.actor, given, options, progress)
 
     def approve_all(self, selection: Selection, progress: Progress = quietly) -> Decided:
         """Approve a selection. One that cannot be approved is left, and holds up no other."""
@@ -443,7 +443,7 @@ class Person(Reader):
         named = {memory.id for memory in subjects}
         retired = [after for _, after in steps if after.status in RETIRED and after.id not in named]
         shown, others = (
-            tuple(self._desk.memories.concealed(change.db, memory) for memory in group)
+            tuple(self._desk.memories.masked(change.db, memory) for memory in group)
             for group in (subjects, retired)
         )
         return Decision(shown, others, steps)

@@ -15,14 +15,12 @@ from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
 from memdesk.core.git.repository import git, git_output
-from memdesk.core.imports import items
+from memdesk.core.imports import match_notes
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use, successor
-from memdesk.core.imports.formats import memory_list
-from memdesk.core.imports.formats.entries import Malformed
-from memdesk.core.imports.formats.memory_list import KEY, Content
-from memdesk.core.imports.items import FileContents, FileItem, MatchedItem
-from memdesk.core.imports.pipeline import Screened
-from memdesk.core.imports.proposals import FileSync, withdraw_unheld
+from memdesk.core.imports.formats.source_entries import Malformed
+from memdesk.core.imports.match_notes import FileContents, FileItem, MatchedItem
+from memdesk.core.imports.propose_changes import FileSync, withdraw_unheld
+from memdesk.core.imports.save_entries import Screened
 from memdesk.core.imports.sync import Sync, unasked_run
 from memdesk.core.memories import permissions
 from memdesk.core.memories.write_path import require_clean
@@ -31,6 +29,8 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, ImportReport
 from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.secrets import guard, report
+from memdesk.core.sharing import shared_file_format
+from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import audit, memory_rows, source_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, StoredItem, WorkTreeCopy
@@ -94,7 +94,7 @@ class _SharedFileSync(FileSync):
         return _parse(text)
 
     def match(self, db: sqlite3.Connection, news: list[MatchedItem]) -> None:
-        items.match_same(self.gone, news)
+        match_notes.match_same(self.gone, news)
         # Authors are looked up now, since git must not run under the write lock.
         label = cache(self.desk.guard.label)
         if news:
@@ -154,7 +154,7 @@ def _text(file: Path) -> str:
 
 def _parse(text: str) -> FileContents:
     try:
-        listed = memory_list.items(text)
+        listed = shared_file_format.items(text)
     except InvalidInput as error:
         raise InvalidInput(f"{SHARED_FILE}: {error}") from None
     if len(listed) > limits.SHARED_ITEMS:
@@ -237,7 +237,7 @@ def _publish(
 ) -> ShareResult:
     db, doubted = change.db, []
     in_file = defaultdict(list)
-    for item in memory_list.items(text):
+    for item in shared_file_format.items(text):
         in_file[item.identity].append(item.content)
     edits: dict[str, Content | None] = {}
     added: list[Memory] = []
@@ -253,15 +253,15 @@ def _publish(
             elif in_file[key] != [Content.of(memory)]:
                 edits[key] = Content.of(memory)
                 listed = changed if in_file[key] else added
-                listed.append(desk.memories.concealed(db, memory))
+                listed.append(desk.memories.masked(db, memory))
                 change.log(Action.SHARED, memory.id)
         elif in_file[key]:
             edits[key] = None
-            removed.append(desk.memories.concealed(db, memory))
+            removed.append(desk.memories.masked(db, memory))
             change.log(Action.UNSHARED, memory.id)
     if edits:
-        text = memory_list.rewritten(text, edits)
-    total = len(memory_list.items(text))
+        text = shared_file_format.rewritten(text, edits)
+    total = len(shared_file_format.items(text))
     if total > limits.SHARED_ITEMS:
         raise InvalidInput(f"That would share over {limits.SHARED_ITEMS:,} items. Choose fewer.")
     held = _store_items(db, copy, wanted)
@@ -366,7 +366,7 @@ def _write(path: Path, text: str) -> None:
     path.parent.mkdir(exist_ok=True)
     attributes = path.with_name(".gitattributes")
     if is_new and not os.path.lexists(attributes):
-        attributes.write_text(memory_list.GIT_ATTRIBUTES, encoding="utf-8")
+        attributes.write_text(shared_file_format.GIT_ATTRIBUTES, encoding="utf-8")
     partial = path.with_name(".shared.partial")
     partial.unlink(missing_ok=True)
     with partial.open("x", encoding="utf-8", newline=line_end) as file:
