@@ -90,9 +90,8 @@ def _read(call: HookCall, raw: bytes) -> HookEvent:
     payload = events.parse_json(raw)
     if not isinstance(payload, dict):
         raise InvalidInput(f"Its input was not a hook event. Run again: memdesk setup {client}")
-    event = events.read(payload, client)
-    folder = str(Path(call.folder, event.folder))
-    return event._replace(folder=folder, id=call.event_id, is_repeat=call.is_repeat)
+    event = events.read(payload, client, call.folder)
+    return event._replace(id=call.event_id, is_repeat=call.is_repeat)
 
 
 def _owed_briefing(event: HookEvent) -> SessionMarker:

@@ -7,8 +7,11 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from enum import Enum, auto
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
+
+from memdesk.core.model.triggers import FileEdit
 
 Payload = dict[str, Any]
 
@@ -25,6 +28,8 @@ SESSION_ARGUMENT = "memdesk_session"
 # Gemini sends a request for another turn back as the next prompt.
 _OUR_REQUEST = "[memdesk] "
 _NOT_TYPED = ("<task-notification>", "<subagent_notification>", _OUR_REQUEST)
+_PATH_ARGUMENTS = ("file_path", "filePath", "notebook_path", "path")
+_PATCH_HEADING = re.compile(r"(?m)^\*\*\* ((?:Add|Update|Delete) File|Move to): (.+)\n?")
 
 
 class CommandResult(NamedTuple):
@@ -187,8 +192,12 @@ class HookEvent(NamedTuple):
     """Why a session starts: startup, resume, clear, compact or fork."""
     prompt: str = ""
     command: str = ""
+    command_folder: str = ""
+    """Where the command runs: the shell tool's own folder argument, or else `folder`."""
     paths: tuple[str, ...] = ()
     """The files that a tool reads or changes, absolute if the folder is known."""
+    edits: tuple[FileEdit, ...] = ()
+    """What a changing tool is about to do. Empty once it has run."""
     exit_code: int | None = None
     output: str = ""
     is_output_cut: bool = False
@@ -255,7 +264,7 @@ DIALECTS = {
         "Bash", ("Read",), ("Edit", "MultiEdit", "Write", "NotebookEdit"), _claude_result
     ),
     CODEX: Dialect("Bash", (), ("apply_patch",), _codex_result),
-    CURSOR: Dialect("Shell", ("Read",), ("Write",), _cursor_result, False),
+    CURSOR: Dialect("Shell", ("Read",), ("Write", "Delete"), _cursor_result, False),
     GEMINI: Dialect(
         "run_shell_command",
         ("read_file",),
@@ -267,13 +276,20 @@ DIALECTS = {
     VSCODE: Dialect(
         "run_in_terminal",
         ("read_file",),
-        ("create_file", "replace_string_in_file", "insert_edit_into_file", "apply_patch"),
+        (
+            "create_file",
+            "replace_string_in_file",
+            "multi_replace_string_in_file",
+            "insert_edit_into_file",
+            "edit_notebook_file",
+            "apply_patch",
+        ),
         lambda _: None,  # It tells a hook no exit code.
     ),
 }
 
 
-def read(payload: Payload, client: str = CLAUDE_CODE) -> HookEvent:
+def read(payload: Payload, client: str = CLAUDE_CODE, own_folder: str = "") -> HookEvent:
     """The event in a client's payload. A field that is missing or of the wrong type is empty."""
     name = text(payload, "hook_event_name", "hookEventName")
     folder = text(payload, "cwd")
@@ -281,6 +297,8 @@ def read(payload: Payload, client: str = CLAUDE_CODE) -> HookEvent:
         name, roots = name[:1].upper() + name[1:], payload.get("workspace_roots")
         if not folder and roots and isinstance(roots, list):
             folder = str(roots[0])
+    if own_folder:
+        folder = str(Path(own_folder, folder))
     event = HookEvent(
         client,
         _MOMENTS.get(name, Moment.OTHER),
@@ -289,6 +307,7 @@ def read(payload: Payload, client: str = CLAUDE_CODE) -> HookEvent:
         subagent=text(payload, "agent_id") or None,
         subagent_kind=text(payload, "agent_type"),
         folder=folder,
+        command_folder=folder,
         source=text(payload, "source"),
         stop_hook_active=payload.get("stop_hook_active") is True,
     )
@@ -356,6 +375,8 @@ def _of_tool(event: HookEvent, payload: Payload) -> HookEvent:
         event = event._replace(takes_context=not is_before, is_catching_up=not is_before)
     if tool == dialect.shell:
         event = event._replace(command=text(arguments, "command"))
+        if named := text(arguments, "dir_path", "workdir", "working_directory"):
+            event = event._replace(command_folder=str(Path(event.folder, named)))
         if is_before:
             return event
         result = dialect.result(payload)
@@ -365,15 +386,60 @@ def _of_tool(event: HookEvent, payload: Payload) -> HookEvent:
         return event._replace(moment=Moment.AFTER_COMMAND, seconds=seconds, **result._asdict())
     if tool not in dialect.reading + dialect.changing or event.name == "PostToolUseFailure":
         return other
-    paths = tuple(str(Path(event.folder, path)) for path in _paths(arguments))
+    edits = [it._replace(path=str(Path(event.folder, it.path))) for it in _edits(arguments)]
+    paths = tuple(dict.fromkeys(edit.path for edit in edits))
+    if is_before and tool in dialect.changing:
+        event = event._replace(edits=tuple(edits))
     after = Moment.AFTER_CHANGE if tool in dialect.changing else Moment.AFTER_READ
     return event._replace(paths=paths, moment=event.moment if is_before else after)
 
 
-def _paths(arguments: object) -> list[str]:
-    """The file that a tool's arguments name, or those of its patch."""
-    if path := text(arguments, "file_path", "filePath", "notebook_path", "path"):
-        return [path]
-    patch = text(arguments, "command", "patchText", "input")
-    named = re.findall(r"(?m)^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+)", patch)
-    return list(dict.fromkeys(path.strip() for path in named))
+def _edits(arguments: object) -> list[FileEdit]:
+    """What a changing tool's arguments ask for. The paths are as the agent gave them."""
+    path = text(arguments, *_PATH_ARGUMENTS)
+    several = field(arguments, "edits") or field(arguments, "replacements")
+    if isinstance(several, list):
+        edits = [_edit(text(each, *_PATH_ARGUMENTS) or path, each) for each in several]
+        return [edit for edit in edits if edit.path]
+    if path:
+        return [_edit(path, arguments)]
+    return _patch_edits(text(arguments, "command", "patchText", "input"))
+
+
+def _edit(path: str, arguments: object) -> FileEdit:
+    """One replacement, insertion or whole file."""
+    for name in ("new_source", "newCode", "code"):
+        inserted = field(arguments, name)
+        if isinstance(inserted, list):
+            inserted = "\n".join(map(str, inserted))
+        if isinstance(inserted, str):
+            return FileEdit(path, inserted, "")
+    new = text(arguments, "content", "file_text", "new_string", "newString", "new_str")
+    # To replace nothing is how these tools make a new file.
+    old = text(arguments, "old_string", "oldString", "old_str") or None
+    flags = ("replace_all", "replaceAll", "allow_multiple")
+    return FileEdit(path, new, old, any(field(arguments, flag) is True for flag in flags))
+
+
+def _patch_edits(patch: str) -> list[FileEdit]:
+    """An edit for each hunk of an `apply_patch` text. A file that moves is deleted where it was."""
+    edits = []
+    _, *parts = _PATCH_HEADING.split(patch.replace("\r\n", "\n"))
+    actions = parts[::3]
+    for action, following, path, body in zip_longest(
+        actions, actions[1:], map(str.strip, parts[1::3]), parts[2::3]
+    ):
+        if action == "Add File":
+            edits.append(FileEdit(path, _side_of(body, "+")))
+        elif action == "Delete File" or following == "Move to":
+            edits.append(FileEdit(path, ""))
+        else:
+            hunks = [hunk for hunk in re.split(r"(?m)^@@.*\n?", body) if hunk.strip()] or [""]
+            edits += [FileEdit(path, _side_of(it, "+"), _side_of(it, "-")) for it in hunks]
+    return edits
+
+
+def _side_of(hunk: str, sign: str) -> str:
+    """A hunk's context with its added or its removed lines. An empty line is context too."""
+    lines = hunk.rstrip("\n").split("\n")
+    return "\n".join(line[1:] for line in lines if line[:1] in ("", " ", sign))

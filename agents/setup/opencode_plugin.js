@@ -64,7 +64,7 @@ export const Memdesk = async ({ client, directory }) => {
 
     "tool.execute.before": async ({ tool, sessionID }, { args }) => {
       if (tool.startsWith("memdesk_") && args) args.memdesk_session = topOf(sessionID)
-      if (tool !== "bash") return
+      if (!TOOLS.includes(tool) || tool === "read") return
       const reply = await ask(sessionID, { hook_event_name: "PreToolUse", tool_name: tool, tool_input: args })
       if (reply.permissionDecision === "deny") throw new Error(reply.permissionDecisionReason)
     },

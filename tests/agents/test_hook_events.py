@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.agents.hooks.events import DIALECTS, Moment, Reply, read, render
+from memdesk.core.model.triggers import FileEdit
 
 EVERYTHING = Reply(context="context", notice="notice", denial="denial", another_turn="turn")
 
@@ -80,6 +81,68 @@ def test_a_patch_names_each_of_its_files():
     event = read({"hook_event_name": "PreToolUse", "cwd": "/api", **call}, "codex")
 
     assert event.paths == ("/api/a.py", "/api/b/c.py", "/d")
+
+
+def before(client, tool, arguments):
+    call = {"hook_event_name": "PreToolUse", "tool_name": tool, "tool_input": arguments}
+    return read({"cwd": "/api", **call}, client)
+
+
+def test_a_patch_is_an_edit_for_each_hunk():
+    patch = (
+        "*** Begin Patch\n*** Add File: new.py\n+one\n+\n+two\n*** Delete File: gone.py\n"
+        "*** Update File: a.py\n@@ def f():\n kept\n\n-old\n+new\n@@\n+last\n*** End of File\n"
+        "*** Update File: b.py\n*** Move to: c.py\n-x\n+y\n*** End Patch\n"
+    )
+
+    for saved in (patch, patch.replace("\n", "\r\n")):
+        assert before("codex", "apply_patch", {"command": saved}).edits == (
+            FileEdit("/api/new.py", "one\n\ntwo"),
+            FileEdit("/api/gone.py", ""),
+            FileEdit("/api/a.py", "kept\n\nnew", "kept\n\nold"),
+            FileEdit("/api/a.py", "last", ""),
+            FileEdit("/api/b.py", ""),
+            FileEdit("/api/c.py", "y", "x"),
+        )
+
+
+REPLACED = {"filePath": "a", "oldString": "o", "newString": "n"}
+SNAKE = {"file_path": "a", "old_string": "o", "new_string": "n"}
+
+
+@pytest.mark.parametrize(
+    ("client", "tool", "arguments", "edits"),
+    [
+        ("claude-code", "Write", {"file_path": "a", "content": "n"}, [("n",)]),
+        ("claude-code", "Edit", SNAKE | {"replace_all": True}, [("n", "o", True)]),
+        ("claude-code", "Edit", SNAKE | {"old_string": ""}, [("n",)]),
+        ("claude-code", "NotebookEdit", {"notebook_path": "a", "new_source": "n"}, [("n", "")]),
+        ("claude-code", "Read", {"file_path": "a"}, []),
+        ("gemini", "replace", SNAKE | {"allow_multiple": True}, [("n", "o", True)]),
+        ("opencode", "edit", REPLACED, [("n", "o")]),
+        ("opencode", "apply_patch", {"patchText": "*** Add File: a\n+n"}, [("n",)]),
+        ("cursor", "Delete", {"file_path": "a"}, [("",)]),
+        ("vscode", "insert_edit_into_file", {"filePath": "a", "code": "n"}, [("n", "")]),
+        ("vscode", "edit_notebook_file", {"filePath": "a", "newCode": ["m", "n"]}, [("m\nn", "")]),
+        ("vscode", "multi_replace_string_in_file", {"replacements": [REPLACED]}, [("n", "o")]),
+    ],
+)
+def test_an_edit_is_known_before_it_is_made(client, tool, arguments, edits):
+    event = before(client, tool, arguments)
+
+    assert event.edits == tuple(FileEdit("/api/a", *edit) for edit in edits)
+    assert event.paths == ("/api/a",)
+
+
+@pytest.mark.parametrize(
+    ("client", "name"),
+    [("gemini", "dir_path"), ("opencode", "workdir"), ("cursor", "working_directory")],
+)
+def test_a_command_runs_in_the_folder_that_its_tool_names(client, name):
+    shell = DIALECTS[client].shell
+
+    assert before(client, shell, {"command": "make", name: "web"}).command_folder == "/api/web"
+    assert before(client, shell, {"command": "make"}).command_folder == "/api"
 
 
 @pytest.mark.parametrize(("server", "is_told"), [("memdesk", True), ("memdesk_other", False)])
