@@ -4,15 +4,14 @@ import re
 import sqlite3
 import threading
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
 from functools import partial
 from math import isnan
-from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from memdesk.core.display import count
 from memdesk.core.errors import ModelUnavailable
@@ -25,19 +24,19 @@ from memdesk.core.search.keyword_query import KeywordQuery, word_statistics
 from memdesk.core.search.ranking import (
     CANDIDATES,
     CandidateFinder,
+    Candidates,
     MeaningQuery,
     PastedOutput,
     PathBoost,
-    Relevance,
     Scores,
 )
 from memdesk.core.search.row_filter import Flags, RowFilter
-from memdesk.core.search.vectors import Embedded, Rows, Vectors
+from memdesk.core.search.vectors import Rows, Vectors
 from memdesk.core.secrets.memory_loader import MemoryLoader
 from memdesk.core.store import search_rows, session_rows
 from memdesk.core.store.database import Database
 from memdesk.core.store.visibility import View
-from memdesk.core.text.times import find_period
+from memdesk.core.text.times import Period, find_period
 
 _ID = re.compile(r"(?<![\w-])[0-9a-f]{8,32}(?![\w-])")
 _MOST_IDS = 20
@@ -56,21 +55,18 @@ _NEWEST_STATES = 5
 
 
 @dataclass(frozen=True)
-class _Request:
-    text: str
-    view: View
-    now: datetime
-    limit: int
-    wants_nearest: bool = False
-    is_quick: bool = False
+class _Search:
+    """One search under way, inside its transaction."""
 
-
-class _Scored(NamedTuple):
-    score: float
-    at: int
-    """Its place among the candidates."""
-    memory: Memory
-    adjustments: list[Reason]
+    db: sqlite3.Connection
+    finder: CandidateFinder
+    visible: Flags
+    pending: Flags
+    """The proposals that it would see once they were approved."""
+    indexed: int
+    """The change number that the keyword index has reached."""
+    blank: Results
+    """Its results before any hit is known, with what kept it from being complete."""
 
 
 class Engine:
@@ -96,7 +92,23 @@ class Engine:
 
         Without `by_meaning`, no model is loaded.
         """
-        return self._answer(_Request(text, view, now, limit), by_meaning)
+        period = find_period(text, now)
+        with self._started(text, view, now, by_meaning, period) as search:
+            db, visible = search.db, search.visible
+            dated = row_filter.written_in(db, period, view, visible) if period else None
+            named = _named_rows(db, text, visible)
+            neighbours = partial(search_rows.neighbours, db, len(ranking.NEIGHBOUR_PULLS))
+            found = search.finder.find(visible, limit, dated, neighbours, named)
+            extra = self._extra_reasons(db, found, text, view.project, named)
+            hits = []
+            for at, memory, reasons in self._best(db, found, extra, view.project, now, limit):
+                hit = _hit(found, at, memory, reasons, period.words if period else "")
+                if memory.change <= search.indexed or _still_matches(db, hit):
+                    hits.append(hit)
+            proposals = 0
+            if search.pending.any():
+                proposals = int(search.finder.find(search.pending, CANDIDATES).is_strong.sum())
+        return replace(search.blank, hits=tuple(hits), pending_matches=proposals)
 
     def nearest(
         self,
@@ -116,8 +128,15 @@ class Engine:
         if is_quick and not self._has_model:
             by_meaning = False
         # The space says that the last word is finished.
-        request = _Request(f"{text} ", view, now, limit, wants_nearest=True, is_quick=is_quick)
-        return self._answer(request, by_meaning)
+        with self._started(f"{text} ", view, now, by_meaning, is_quick=is_quick) as search:
+            found = search.finder.find(search.visible, limit)
+            is_known = ~np.isnan(found.closeness)
+            by_words = found.coverage + 1e-3 * found.word_points
+            nearness = np.where(is_known, found.closeness, by_words)
+            places = _highest_first(nearness, is_known | found.is_related)[:limit]
+            stored = self._memories.at_rows(search.db, found.rows[places].tolist())
+        hits = map(partial(_hit, found), places.tolist(), stored)
+        return replace(search.blank, hits=tuple(hits))
 
     def cache_vectors(self, embedder: Embedder) -> None:
         """Write the vector cache now, so that the first search after an import need not."""
@@ -126,133 +145,108 @@ class Engine:
             if size >= vectors.WORTH_SAVING:
                 self.vectors.follow(db, embedder.identity, embedder.embed([""]).size, size)
 
-    def _answer(self, request: _Request, by_meaning: bool) -> Results:
-        embedder, notice = None, None
+    @contextmanager
+    def _started(
+        self,
+        text: str,
+        view: View,
+        now: datetime,
+        by_meaning: bool,
+        period: Period | None = None,
+        is_quick: bool = False,
+    ) -> Iterator[_Search]:
+        """Bring the indexes up to date for a search, and then save the vectors that it made."""
+        embedder, notice, meaning = None, None, None
         try:
-            embedder = self._model.load() if by_meaning else None
+            if by_meaning:
+                embedder, self._has_model = self._model.load(), True
         except ModelUnavailable as error:
             notice = str(error)
-        if embedder:
-            self._has_model = True
-        if embedder is None or not (embedder.is_multilingual or tokenizer.is_english(request.text)):
-            with self._mutex:
-                results, _ = self._search(request, None)
-            return replace(results, notice=notice, is_keyword_only=True)
-        asked = embedder, embedder.embed_query(request.text)
+        if embedder and (embedder.is_multilingual or tokenizer.is_english(text)):
+            vector = embedder.embed_query(text)
+        else:
+            embedder = None
         with self._mutex:
-            results, embedded = self._search(request, asked)
-        self.vectors.save(embedder, embedded, wait=False)
-        return results
+            index = self.keywords.with_active_memories() if is_quick else self.keywords.current()
+            with self._database.read() as db:
+                size = search_rows.last_row(db) + 1
+                visible = self._visibility.flags(db, view, now, size)
+                pending = np.zeros_like(visible)
+                if not is_quick:
+                    waiting = replace(view, statuses=PENDING, all_scratch=True)
+                    pending = self._visibility.flags(db, waiting, now, size) & ~visible
+                if embedder:
+                    table = self.vectors.follow(db, embedder.identity, vector.size, size)
+                    lacking = [np.flatnonzero(it & ~table.present) for it in (pending, visible)]
+                    embedded = self.vectors.fill(db, embedder, np.concatenate(lacking))
+                    meaning = MeaningQuery(
+                        table, vector, embedder.baseline, embedder.is_multilingual
+                    )
+                    notice = _backlog_notice(visible & ~meaning.present)
+                time_words = period.at if period else (0, 0)
+                query = KeywordQuery(word_statistics(index, view), text, time_words, visible)
+                finder = CandidateFinder(query, meaning, int(np.count_nonzero(visible)))
+                blank = Results((), notice=notice, is_keyword_only=not embedder)
+                yield _Search(db, finder, visible, pending, index.position.change, blank)
+        if embedder:
+            self.vectors.save(embedder, embedded, wait=False)
 
-    def _search(
-        self, request: _Request, asked: tuple[Embedder, NDArray[np.float32]] | None
-    ) -> tuple[Results, list[Embedded]]:
-        """Answer a request, and give the vectors that were made on the way, to be saved."""
-        text, view, now, limit = request.text, request.view, request.now, request.limit
-        period = None if request.wants_nearest else find_period(text, now)
-        index = (
-            self.keywords.with_active_memories() if request.is_quick else self.keywords.current()
-        )
-        with self._database.read() as db:
-            size = search_rows.last_row(db) + 1
-            visible = self._visibility.flags(db, view, now, size)
-            pending = np.zeros_like(visible)
-            if not request.is_quick:
-                waiting = replace(view, statuses=PENDING, all_scratch=True)
-                pending = self._visibility.flags(db, waiting, now, size) & ~visible
-
-            meaning, embedded, notice = None, [], None
-            if asked:
-                embedder, vector = asked
-                table = self.vectors.follow(db, embedder.identity, vector.size, size)
-                absent = ~table.present
-                rows = np.concatenate([np.flatnonzero(it & absent) for it in (pending, visible)])
-                embedded = self.vectors.fill(db, embedder, rows)
-                meaning = MeaningQuery(table, vector, embedder.baseline, embedder.is_multilingual)
-                notice = _backlog_notice(visible & ~meaning.present)
-
-            time_words = period.at if period else (0, 0)
-            query = KeywordQuery(word_statistics(index, view), text, time_words, visible)
-            finder = CandidateFinder(query, meaning, int(np.count_nonzero(visible)))
-            if request.wants_nearest:
-                nearest = self._nearest_hits(
-                    db, ranking.relevance(finder.find(visible, limit)), limit
-                )
-                return Results(nearest, notice=notice), embedded
-
-            dated = None
-            if period:
-                dated = period.words, row_filter.written_in(db, period, view, visible)
-            named = _named_rows(db, text, visible)
-            neighbours = partial(search_rows.neighbours, db, len(ranking.NEIGHBOUR_PULLS))
-            evidence = finder.find(visible, limit, dated, neighbours, list(named))
-            best = self._best_hits(db, request, ranking.relevance(evidence), named)
-            indexed = index.position.change
-            hits = tuple(it for it in best if it.memory.change <= indexed or _still_matches(db, it))
-            proposals = 0
-            if pending.any():
-                proposals = int(ranking.strong_candidates(finder.find(pending, CANDIDATES)).sum())
-        return Results(hits, proposals, notice), embedded
-
-    def _best_hits(
+    def _extra_reasons(
         self,
         db: sqlite3.Connection,
-        request: _Request,
-        relevance: Relevance,
+        found: Candidates,
+        text: str,
+        project: str | None,
         named: Mapping[int, Reason],
-    ) -> list[Hit]:
-        """Score the candidates and keep the best. `named` has the rows that are asked for outright.
+    ) -> defaultdict[int, list[Reason]]:
+        """The candidates' reasons from a quotation, an id or a path, by their place among all.
+
+        One that quotes the query, or that it names outright, becomes strong.
+        """
+        rows = found.rows.tolist()
+        extra = _quotations(db, text, found)
+        for at, row in enumerate(rows):
+            if row in named:
+                extra[at].append(named[row])
+        found.is_strong[list(extra)] = True
+        # Its paths lift a hit, and never make one.
+        for at, reason in self._path_boost.reasons(db, rows, text, project).items():
+            extra[at].append(reason)
+        return extra
+
+    def _best(
+        self,
+        db: sqlite3.Connection,
+        found: Candidates,
+        extra: Mapping[int, list[Reason]],
+        project: str | None,
+        now: datetime,
+        limit: int,
+    ) -> list[tuple[int, Memory, list[Reason]]]:
+        """The best candidates' places, memories and further reasons. None if none is strong.
 
         Memories are read in the order of what they could score, until no other could make the cut.
         """
-        project, limit = request.view.project, request.limit
-        rows, total = relevance.evidence.entries.rows, relevance.total
-        extra = _quotations(db, request.text, relevance)
-        for at, row in enumerate(rows.tolist()):
-            if row in named:
-                extra[at].append(named[row])
-        is_strong = relevance.is_strong.copy()
-        is_strong[list(extra)] = True
-        if not is_strong.any():
+        if not found.is_strong.any():
             return []
-        # Its paths lift a hit, and never make one.
-        for at, reason in self._path_boost.reasons(
-            db, rows.tolist(), request.text, project
-        ).items():
-            extra[at].append(reason)
-        ceilings = total + ranking.most_adjustment(relevance.evidence, project)
+        ceilings = found.ceilings(project)
         for at, reasons in extra.items():
             ceilings[at] += sum(reason.points for reason in reasons)
-
-        unread = _highest_first(ceilings, is_strong | relevance.is_related)
-        kept: list[_Scored] = []
+        unread = _highest_first(ceilings, found.is_strong | found.is_related)
+        kept: list[tuple[float, int, Memory, list[Reason]]] = []
         while len(unread):
             batch, unread = unread[:limit], unread[limit:]
-            stored = self._memories.at_rows(db, rows[batch].tolist())
+            stored = self._memories.at_rows(db, found.rows[batch].tolist())
             served = session_rows.sessions_served(db, [memory.id for memory in stored])
             for at, memory in zip(batch.tolist(), stored, strict=True):
                 sessions = served.get(memory.id, 0)
-                reasons = [*ranking.adjustments(memory, project, sessions, request.now), *extra[at]]
-                score = round(float(total[at]) + sum(reason.points for reason in reasons), 6)
-                kept.append(_Scored(score, at, memory, reasons))
+                reasons = [*ranking.adjustments(memory, project, sessions, now), *extra[at]]
+                score = round(float(found.total[at]) + sum(each.points for each in reasons), 6)
+                kept.append((score, at, memory, reasons))
             kept = sorted(kept, reverse=True)[:limit]
-            unread = unread[ceilings[unread] >= kept[-1].score - 1e-6]
-        return [_hit(relevance, at, memory, more, is_strong[at]) for _, at, memory, more in kept]
-
-    def _nearest_hits(
-        self, db: sqlite3.Connection, relevance: Relevance, limit: int
-    ) -> tuple[Hit, ...]:
-        """The candidates by closeness, however slight, or where that is unknown by shared words."""
-        evidence = relevance.evidence
-        is_known = ~np.isnan(evidence.closeness)
-        by_words = evidence.coverage + 1e-3 * relevance.words
-        nearness = np.where(is_known, evidence.closeness, by_words)
-        places = _highest_first(nearness, is_known | relevance.is_related)[:limit].tolist()
-        stored = self._memories.at_rows(db, evidence.entries.rows[places].tolist())
-        return tuple(
-            _hit(relevance, at, memory, [], relevance.is_strong[at])
-            for at, memory in zip(places, stored, strict=True)
-        )
+            lowest, *_ = kept[-1]
+            unread = unread[ceilings[unread] >= lowest - 1e-6]
+        return [each[1:] for each in kept]
 
 
 def _backlog_notice(unembedded: Flags) -> str | None:
@@ -277,18 +271,19 @@ def _named_rows(db: sqlite3.Connection, query: str, visible: Flags) -> dict[int,
     return named
 
 
-def _hit(relevance: Relevance, at: int, memory: Memory, more: list[Reason], is_strong: bool) -> Hit:
-    evidence = relevance.evidence
-    counted = (each for each in [*relevance.reasons(at), *more] if each.points)
-    closeness = float(evidence.closeness[at])
+def _hit(
+    found: Candidates, at: int, memory: Memory, more: Iterable[Reason] = (), period: str = ""
+) -> Hit:
+    counted = (each for each in [*found.reasons(at, period), *more] if each.points)
+    closeness = float(found.closeness[at])
     return Hit(
         memory,
         tuple(sorted(counted, key=lambda each: -each.points)),
-        frozenset(term for keyword in evidence.matched(at) for term in keyword.terms),
+        frozenset(term for keyword in found.matched(at) for term in keyword.terms),
         closeness=None if isnan(closeness) else closeness,
-        word_strength=float(evidence.bm25[at]),
-        coverage=float(evidence.coverage[at]),
-        is_weak=not is_strong,
+        word_strength=float(found.bm25[at]),
+        coverage=float(found.coverage[at]),
+        is_weak=not found.is_strong[at],
     )
 
 
@@ -300,17 +295,17 @@ def _still_matches(db: sqlite3.Connection, hit: Hit) -> bool:
 
 
 def _quotations(
-    db: sqlite3.Connection, query: str, relevance: Relevance
+    db: sqlite3.Connection, query: str, candidates: Candidates
 ) -> defaultdict[int, list[Reason]]:
     """The reasons of the candidates that quote pasted output, by their place among all."""
     found: defaultdict[int, list[Reason]] = defaultdict(list)
     if not ranking.is_pasted(query):
         return found
-    paste, rows = PastedOutput(query), relevance.evidence.entries.rows.tolist()
+    paste, rows = PastedOutput(query), candidates.rows.tolist()
     for at, headline in search_rows.failure_headlines(db, rows):
         if paste.holds(headline):
             found[at] = [ranking.ANSWERS_THE_FAILURE]
-    leading = _highest_first(relevance.total, relevance.is_strong)[: ranking.QUOTE_CANDIDATES]
+    leading = _highest_first(candidates.total, candidates.is_strong)[: ranking.QUOTE_CANDIDATES]
     for at in {*found, *leading.tolist()}:
         words = paste.quoted_in(indexed_text.all_words(db, rows[at])[: ranking.QUOTE_CHARACTERS])
         if words:

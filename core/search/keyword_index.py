@@ -156,34 +156,30 @@ class KeywordIndex:
         ):
             opened = None if rebuild else self._open_shared()
             if opened and audit.continues(db, opened.position):
-                if not search_rows.count_changed(db, opened.position.change):
-                    return opened
                 # A writer that was killed mid-commit leaves files which the next one trips over.
                 with suppress(ValueError):
-                    return _apply(db, opened.index, opened.position, progress)
+                    return _caught_up(db, opened, progress)
             if self._folder.is_file():
                 self._folder.unlink()
             self._folder.mkdir(PRIVATE_FOLDER, exist_ok=True)
             empty_folder(self._folder)
             crash_points.reached(CrashPoint.REBUILD_CLEARED)
-            index = _manual(tantivy.Index(SCHEMA, str(self._folder)))
-            return _apply(db, index, LogPosition(), progress)
+            return _apply(db, tantivy.Index(SCHEMA, str(self._folder)), 0, progress)
 
     def _write_private(self) -> IndexSnapshot:
-        own = self._private
         with self._database.read() as db:
-            if own is None or not audit.continues(db, own.position):
-                own = _apply(db, _manual(tantivy.Index(SCHEMA)), LogPosition(), quietly)
-            elif search_rows.count_changed(db, own.position.change):
-                own = _apply(db, own.index, own.position, quietly)
-        self._private = own
-        return own
+            if self._private and audit.continues(db, self._private.position):
+                self._private = _caught_up(db, self._private, quietly)
+            else:
+                self._private = _apply(db, tantivy.Index(SCHEMA), 0, quietly)
+        return self._private
 
     def _open_shared(self) -> IndexSnapshot | None:
         """The index on disk and its stamp, unless it is missing, damaged or of another format."""
         with suppress(OSError, ValueError, TypeError, LookupError, struct.error):
             self._verify_files()
-            index = _manual(tantivy.Index.open(str(self._folder)))
+            index = tantivy.Index.open(str(self._folder))
+            index.config_reader("manual")
             searcher = index.searcher()
             ((_, address),) = searcher.search(row_query(_STAMP_ROW), 2).hits
             index_format, *position = json.loads(searcher.doc(address)["stamp"][0])
@@ -245,16 +241,20 @@ def row_query(row: int) -> tantivy.Query:
     return tantivy.Query.term_query(SCHEMA, "row", row, index_option="basic")
 
 
-def _manual(index: tantivy.Index) -> tantivy.Index:
-    index.config_reader("manual")
-    return index
+def _caught_up(
+    db: sqlite3.Connection, snapshot: IndexSnapshot, progress: Progress
+) -> IndexSnapshot:
+    since = snapshot.position.change
+    if not search_rows.count_changed(db, since):
+        return snapshot
+    return _apply(db, snapshot.index, since, progress)
 
 
 def _apply(
-    db: sqlite3.Connection, index: tantivy.Index, since: LogPosition, progress: Progress
+    db: sqlite3.Connection, index: tantivy.Index, since: int, progress: Progress
 ) -> IndexSnapshot:
-    """Index what has changed since a position, and stamp the index with the new one."""
-    total = search_rows.count_changed(db, since.change)
+    """Index what has changed since a change number, and stamp the index with the new position."""
+    total = search_rows.count_changed(db, since)
     reached = audit.position(db)
     try:
         writer = index.writer(_WRITER_BYTES, 1)
@@ -263,8 +263,8 @@ def _apply(
             raise StoreBusy("Another program is writing the keyword index. End it.") from error
         raise
     try:
-        for done, memory in enumerate(search_rows.to_index(db, since.change)):
-            if since.change:
+        for done, memory in enumerate(search_rows.to_index(db, since)):
+            if since:
                 writer.delete_documents_by_query(row_query(memory["row"]))
             if memory["text"]:
                 writer.add_document(_entry(memory))
@@ -280,7 +280,7 @@ def _apply(
         crash_points.reached(CrashPoint.INDEX_COMMITTED)
     finally:
         writer.wait_merging_threads()  # This also frees tantivy's own lock.
-    index.reload()
+    index.config_reader("manual")  # A new reader, which sees this commit and no later one.
     return IndexSnapshot(index, reached)
 
 

@@ -4,7 +4,6 @@ Tantivy picks the candidates. They are scored here, by statistics that no hidden
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -86,6 +85,11 @@ class IndexEntries:
     """Equal for the parts of one document or transcript, and 0 for other memories."""
     kinds: NDArray[np.intp]
 
+    def sum_of(self, weights: list[float]) -> NDArray[np.float64]:
+        """For each row, the sum of the weights of the keywords that it holds."""
+        sums: NDArray[np.float64] = np.einsum("k,kn->n", weights, self.held)
+        return sums
+
 
 @dataclass(frozen=True)
 class Keyword:
@@ -100,19 +104,14 @@ class Keyword:
     guess_worth: float
     rarity: float
     is_exact: bool
-    is_optional: bool
-    """It belongs to a time that the query names, which a note need not spell out."""
+    weight: float
+    """Its share of the query: its rarity, or 0 if it names a time, which no note need spell out."""
     exact_share: float
     """If it is a whole identifier, path or flag, the share of the query's characters in it."""
 
     @property
     def terms(self) -> tuple[str, ...]:
         return self.forms + self.guesses
-
-    @property
-    def weight(self) -> float:
-        """Its share in judging whether a note covers the query."""
-        return 0 if self.is_optional else self.rarity
 
 
 class WordStatistics:
@@ -287,9 +286,9 @@ def read_keywords(
         if token.word in _CHATTER:
             rarity *= _CHATTER_WORTH
         share = len(label) / typed if term in whole and not guesses else 0
-        is_optional = term not in required
+        weight = rarity if term in required else 0
         keywords.append(
-            Keyword(label, forms, guesses, worth, rarity, token.is_exact, is_optional, share)
+            Keyword(label, forms, guesses, worth, rarity, token.is_exact, weight, share)
         )
     if len(keywords) > _MOST_TERMS:  # A long paste is searched by its rarest words.
         present = [keyword for keyword in keywords if keyword.terms]
@@ -307,7 +306,7 @@ class _Speller:
     visible: Flags
     words_in_query: int
 
-    def guesses(self, token: Token, is_last: bool, is_known: bool) -> tuple[Iterable[str], float]:
+    def guesses(self, token: Token, is_last: bool, is_known: bool) -> tuple[tuple[str, ...], float]:
         """Other terms that a word may stand for, and how much of it they are worth."""
         # An identifier that is found as typed is finished, and so is a known word that ends a
         # sentence. Trying longer ones would double the time that tantivy takes.
@@ -317,11 +316,8 @@ class _Speller:
             longer = _terms_of(self._completions(token.word))
             if is_known:
                 return longer, _LONGER_WORD_WORTH
-            if self.statistics.frequency(longer):
-                return longer, 1
-            if corrections := self._corrections(token):
-                return longer + corrections, _CORRECTION_WORTH
-            return longer, 1
+            corrections = () if self.statistics.frequency(longer) else self._corrections(token)
+            return longer + corrections, _CORRECTION_WORTH if corrections else 1
         return () if is_known else self._corrections(token), _CORRECTION_WORTH
 
     def _completions(self, word: str) -> list[str]:

@@ -10,11 +10,11 @@ import os
 import posixpath
 import re
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cache
-from itertools import groupby, islice
+from itertools import compress, groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -112,81 +112,85 @@ _LEADERS = 10
 Scores = NDArray[np.float64]
 
 
-@dataclass(frozen=True)
-class Evidence:
-    """What speaks for each candidate. Each array follows `entries.rows`."""
+class Candidates:
+    """The memories that may answer a query, with what speaks for each and the points it earns.
 
-    entries: IndexEntries
-    keywords: Sequence[Keyword]
-    bm25: Scores
-    """In units of a word that one memory alone has."""
-    shared: Scores
-    """The query's words that it holds, in the same unit, whatever its length."""
-    asked: float
-    """All the query's words, in that unit."""
-    coverage: Scores
-    """The share of the query that it holds, weighted by rarity."""
-    closeness: Scores
-    """The cosine, rescaled so that unrelated texts give 0. NaN where it is not known."""
-    floor: float
-    """The closeness that earns nothing."""
-    is_dated: Flags
-    """It was written at the time that the query names."""
-    period: str
-    searched: int
-    """How many memories the search could see."""
+    Each array follows `rows`. Words and meaning get half a point each, as a share of the best.
+    """
+
+    def __init__(
+        self, finder: "CandidateFinder", rows: Rows, floor: float, dated: Flags | None
+    ) -> None:
+        """`floor` is the closeness that earns nothing. `dated` flags the query's time."""
+        query = finder.query
+        self._keywords = query.present
+        entries = self._entries = query.entries(rows)
+        self.rows = entries.rows
+        is_dated = np.zeros(len(self.rows), np.bool_) if dated is None else dated[self.rows]
+
+        # These three are in units of a word that one memory alone has.
+        self.bm25 = query.bm25(entries)
+        shared = entries.sum_of([keyword.weight for keyword in query.present])
+        asked = sum(keyword.weight for keyword in query.keywords)
+        self.coverage = shared / asked if asked else is_dated.astype(np.float64)
+        """The share of the query that it holds, weighted by rarity."""
+        self.closeness = finder.closeness(entries)
+        """The cosine, rescaled so that unrelated texts give 0. NaN where it is not known."""
+        has_meaning = ~np.isnan(self.closeness)
+        closeness = np.where(has_meaning, self.closeness, 0)
+
+        # Being on topic is judged on raw evidence, since scaling always yields a winner.
+        together = closeness + np.where(has_meaning, *_RARE_WORD) * shared
+        self.is_strong: Flags = (
+            (together >= _topic_bar(finder.searched))
+            | (self.coverage >= np.where(has_meaning, *_MOST_OF_THE_QUERY))
+            | (entries.sum_of(list(map(_is_telling, query.present))) > 0)
+        )
+        """It answers the query by itself. The query is on topic if one does."""
+        self.is_related: Flags = self.is_strong | (shared > 0) | (closeness > _UNRELATED)
+        """Something speaks for it, so it may fill the list."""
+
+        # A best match that is itself far in meaning does not earn meaning's whole share.
+        span = closeness.max(initial=_CLOSE_ENOUGH) - floor
+        meaning = 0.5 * ((closeness - floor) / span).clip(0, 1)
+        best = self.bm25.max(initial=0) or 1
+        # In a large store some memory shares one word by chance, which must not outrank meaning.
+        enough = min(_WORDS_ENOUGH, _SHARE_ENOUGH * asked)
+        # With no meaning to speak for it, a memory's words carry the whole weight.
+        words = self.bm25 * np.where(has_meaning, 0.5 / max(best, enough), 1 / best)
+        # To the model, two identifiers that differ in one part mean nearly the same.
+        words += _EXACT_POINTS * entries.sum_of([keyword.exact_share for keyword in query.present])
+        time = np.where(is_dated, _TIME_POINTS, 0.0)
+        context = _context(entries, words + meaning + time)
+        self._points = np.round((words, meaning, time, context), 3)
+        self.word_points: Scores = self._points[0]
+        self.total: Scores = self._points.sum(axis=0)
 
     def matched(self, at: int) -> list[Keyword]:
         """The query's keywords that the candidate at this place holds."""
-        held = self.entries.held[:, at].astype(np.bool_).tolist()
-        return [keyword for keyword, is_held in zip(self.keywords, held, strict=True) if is_held]
+        return list(compress(self._keywords, self._entries.held[:, at].tolist()))
 
-
-@dataclass(frozen=True)
-class Relevance:
-    """The points that come from the query, for each candidate."""
-
-    evidence: Evidence
-    is_strong: NDArray[np.bool_]
-    is_related: NDArray[np.bool_]
-    """Something speaks for it, so it may fill the list."""
-    words: Scores
-    meaning: Scores
-    time: Scores
-    context: Scores
-
-    @property
-    def total(self) -> Scores:
-        return self.words + self.meaning + self.time + self.context
-
-    def reasons(self, at: int) -> Iterator[Reason]:
+    def reasons(self, at: int, period: str) -> Iterator[Reason]:
         """The reasons for the points of the candidate at this place."""
-        evidence = self.evidence
-        if points := self.words[at]:
-            yield _reason(f"words: {_listed(evidence.matched(at))}", points, "words")
-        if points := self.meaning[at]:
-            yield _reason(f"close in meaning ({evidence.closeness[at]:.2f})", points, "meaning")
-        if points := self.time[at]:
-            yield _reason(f"written at the time asked for: {evidence.period}", points, "time")
-        if points := self.context[at]:
-            yield _reason("next to a stronger hit in its source", points, "context")
+        words, meaning, time, context = self._points[:, at].tolist()
+        if words:
+            yield Reason(f"words: {_listed(self.matched(at))}", words, "words")
+        if meaning:
+            yield Reason(f"close in meaning ({self.closeness[at]:.2f})", meaning, "meaning")
+        if time:
+            yield Reason(f"written at the time asked for: {period}", time, "time")
+        if context:
+            yield Reason("next to a stronger hit in its source", context, "context")
+
+    def ceilings(self, project: str | None) -> Scores:
+        """The most that each can score with its `adjustments`, so that a low one is not read."""
+        most: Scores = self.total + _CEILINGS[self._entries.kinds]
+        return most + _PROJECT_POINTS if project else most
 
 
-def strong_candidates(evidence: Evidence) -> Flags:
-    """Which candidates answer the query by themselves. It is on topic if one does.
-
-    This reads raw evidence, since scaling always yields a winner. The other hits are weak.
-    """
-    has_meaning = ~np.isnan(evidence.closeness)
-    tenfolds = math.log10(max(1, evidence.searched / 100))
-    bar = min(_HIGHEST_TOPIC_BAR, _TOPIC_BAR + _TOPIC_BAR_PER_TENFOLD * tenfolds)
-    together = (
-        np.nan_to_num(evidence.closeness) + np.where(has_meaning, *_RARE_WORD) * evidence.shared
-    )
-    holds_most = evidence.coverage >= np.where(has_meaning, *_MOST_OF_THE_QUERY)
-    telling = np.array([_is_telling(keyword) for keyword in evidence.keywords], np.bool_)
-    flags: Flags = (together >= bar) | holds_most | evidence.entries.held[telling].any(0)
-    return flags
+def _topic_bar(searched: int) -> float:
+    tenfolds = math.log10(max(1, searched / 100))
+    return min(_HIGHEST_TOPIC_BAR, _TOPIC_BAR + _TOPIC_BAR_PER_TENFOLD * tenfolds)
 
 
 def _is_telling(keyword: Keyword) -> bool:
@@ -196,40 +200,18 @@ def _is_telling(keyword: Keyword) -> bool:
     return keyword.is_exact and len(label) > 4 and not is_hyphenated
 
 
-def relevance(evidence: Evidence) -> Relevance:
-    """Score the candidates. Words and meaning get half a point each, as a share of the best."""
-    is_strong = strong_candidates(evidence)
-    has_meaning = ~np.isnan(evidence.closeness)
-    closeness = np.where(has_meaning, evidence.closeness, 0)
-    # A best match that is itself far in meaning does not earn meaning's whole share.
-    span = closeness.max(initial=_CLOSE_ENOUGH) - evidence.floor
-    meaning = 0.5 * ((closeness - evidence.floor) / span).clip(0, 1)
-    best = evidence.bm25.max(initial=0) or 1
-    # In a large store some memory shares one word by chance, which must not outrank meaning.
-    enough = min(_WORDS_ENOUGH, _SHARE_ENOUGH * evidence.asked)
-    # With no meaning to speak for it, a memory's words carry the whole weight.
-    words = evidence.bm25 * np.where(has_meaning, 0.5 / max(best, enough), 1 / best)
-    # To the model, two identifiers that differ in one part mean nearly the same.
-    spans = np.array([keyword.exact_share for keyword in evidence.keywords])
-    words += _EXACT_POINTS * np.einsum("k,kn->n", spans, evidence.entries.held)
-    time = np.where(evidence.is_dated, _TIME_POINTS, 0.0)
-    is_related = is_strong | (evidence.shared > 0) | (closeness > _UNRELATED)
-    parts = (words, meaning, time, _context(evidence, words + meaning + time))
-    return Relevance(evidence, is_strong, is_related, *np.round(parts, 3))
-
-
 def quotation(words: int) -> Reason:
     """The reason for a memory that repeats so many words in a row from pasted output."""
     points = min(_MOST_QUOTED_POINTS, _QUOTED_WORD_POINTS * words)
     return _reason(f"quotes {words} words of the query in a row", points, "quoted")
 
 
-def _context(evidence: Evidence, own: Scores) -> Scores:
+def _context(entries: IndexEntries, own: Scores) -> Scores:
     """Credit from a stronger neighbour in a sequence, whose parts lean on one another.
 
     It closes part of the gap to the stronger one, so it never lifts a memory above its source.
     """
-    rows, sequences = evidence.entries.rows, evidence.entries.sequences
+    rows, sequences = entries.rows, entries.sequences
     credit = np.zeros(len(rows))
     if not sequences.any():
         return credit
@@ -239,12 +221,6 @@ def _context(evidence: Evidence, own: Scores) -> Scores:
             is_beside = (rows[at] == wanted) & (sequences[at] == sequences) & (sequences > 0)
             credit = np.maximum(credit, np.where(is_beside, pull * (own[at] - own), 0))
     return credit
-
-
-def most_adjustment(evidence: Evidence, project: str | None) -> Scores:
-    """The most that `adjustments` can add, so that a hit far below the cut need not be read."""
-    ceilings: Scores = _CEILINGS[evidence.entries.kinds]
-    return ceilings + _PROJECT_POINTS if project else ceilings
 
 
 def adjustments(
@@ -419,18 +395,18 @@ class CandidateFinder:
     query: KeywordQuery
     meaning: MeaningQuery | None
     searched: int
+    """How many memories the search can see."""
 
     def find(
         self,
         visible: Flags,
         wanted: int,
-        dated: tuple[str, Flags] | None = None,
+        dated: Flags | None = None,
         neighbours: Callable[[list[int]], list[int]] = lambda rows: [],
-        named: Sequence[int] = (),
-    ) -> Evidence:
+        named: Iterable[int] = (),
+    ) -> Candidates:
         """The best visible rows by either measure, the best of a period, and their neighbours."""
         query = self.query
-        period, then = dated or ("", np.zeros_like(visible))
         most, kept = max(CANDIDATES, wanted), max(_KEPT, wanted)
         scored = query.best(visible, most)
         nearest = self._nearest(visible, most)
@@ -442,47 +418,28 @@ class CandidateFinder:
         found = [scored[:kept], nearest[:kept], on_both, beside[visible[beside]]]
         if self.meaning is None:
             found.append(scored)
-        asks_only_when = not any(keyword.weight for keyword in query.keywords)
-        if then.any():
-            newest = np.flatnonzero(then)[-most:]
-            found += [
-                query.best(then, kept),
-                newest if asks_only_when else self._nearest(then, kept),
-            ]
+        if dated is not None and dated.any():
+            found.append(query.best(dated, kept))
+            if any(keyword.weight for keyword in query.keywords):
+                found.append(self._nearest(dated, kept))
+            else:  # It asks for a time, and for nothing else.
+                found.append(np.flatnonzero(dated)[-most:])
+        floor = 0
+        if self.meaning and len(nearest) >= most:
+            closest, last = self.meaning.closeness(nearest[[0, -1]]).tolist()
+            # Where the list is full of near copies, its last is no measure of being unrelated.
+            floor = max(0, min(last, closest - 0.15))
+        return Candidates(self, np.unique(np.concatenate(found)), floor, dated)
 
-        entries = query.entries(np.unique(np.concatenate(found)))
-        rows = entries.rows
-        weights = np.array([keyword.weight for keyword in query.present])
-        shared = np.einsum("k,kn->n", weights, entries.held)
-        asked = sum(keyword.weight for keyword in query.keywords)
-        coverage = shared / (asked or 1)
-        if asks_only_when:
-            coverage[then[rows]] = 1
-        closeness = self.meaning.closeness(rows) if self.meaning else np.full(len(rows), np.nan)
-        if self.meaning and not self.meaning.is_multilingual:
+    def closeness(self, entries: IndexEntries) -> Scores:
+        """How close in meaning each entry is, or NaN where the model cannot tell."""
+        if self.meaning is None:
+            return np.full(len(entries.rows), np.nan)
+        closeness = self.meaning.closeness(entries.rows)
+        if not self.meaning.is_multilingual:
             # Such a model calls any two texts in another language close.
             closeness[~entries.is_english] = np.nan
-        floor = self._floor(nearest, most)
-        return Evidence(
-            entries,
-            query.present,
-            query.bm25(entries),
-            shared,
-            asked,
-            coverage,
-            closeness,
-            floor,
-            then[rows],
-            period,
-            self.searched,
-        )
+        return closeness
 
     def _nearest(self, among: Flags, most: int) -> Rows:
         return self.meaning.nearest(among, most) if self.meaning else np.zeros(0, np.intp)
-
-    def _floor(self, nearest: Rows, most: int) -> float:
-        if self.meaning is None or len(nearest) < most:
-            return 0
-        closest, last = self.meaning.closeness(nearest[[0, -1]]).tolist()
-        # Where the list is full of near copies, its last is no measure of being unrelated.
-        return float(max(0, min(last, closest - 0.15)))

@@ -5,15 +5,14 @@ of its passages. They lie in consecutive slots, and the best counts.
 """
 
 import json
-import math
 import mmap
 import sqlite3
 import time
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from dataclasses import astuple, dataclass, field
-from typing import Any, BinaryIO, Self
+from dataclasses import astuple
+from typing import BinaryIO, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,8 +53,6 @@ _HIDDEN = 1 << 15
 _CHUNK = 4096
 _BY_CHANCE = np.float32(0.05)
 """How much closer the closest of many passages is than the whole, with nothing more to say."""
-_BY_SLOT = ("owner", "scale", "signs")
-_BY_ROW = ("first", "passages", "number")
 
 WORTH_SAVING = 1000
 """Fewer rows than this are read from SQLite about as fast as from the file."""
@@ -66,94 +63,90 @@ _SOUND = 0x2144DF1C
 
 
 class VectorTable:
-    """One model's vectors for every memory, by row, in memory."""
+    """One model's vectors for every memory, by row, and how far it has followed the store."""
 
-    def __init__(self, width: int) -> None:
-        self.width = width
-        self._arrays: dict[str, NDArray[Any]] = {
-            "owner": np.zeros(0, np.int32),  # Row 0 is no memory, and owns the dropped slots.
-            "scale": np.zeros(0, np.float32),
-            "signs": np.zeros((math.ceil(width / _WORD), 0), np.uint64),
-            "first": np.zeros(0, np.int32),
-            "passages": np.zeros(0, np.int32),
-            "number": np.zeros(0, np.int64),
-        }
+    def __init__(self, identity: str, width: int) -> None:
+        self.identity, self.width = identity, width
+        self.position = LogPosition()
+        self.last_read = 0
+        """The number of the newest vector in it."""
+        # For each row: its first slot, and how many it has.
+        self._first: Rows = np.zeros(0, np.intp)
+        self._passages: NDArray[np.int32] = np.zeros(0, np.int32)
+        # For each slot. Row 0 is no memory, and owns the dropped ones.
+        self._owner: NDArray[np.int32] = np.zeros(0, np.int32)
+        self._scale: NDArray[np.float32] = np.zeros(0, np.float32)
+        self._signs: NDArray[np.uint64] = _signs(np.zeros((0, width), np.float32))
+        # The slots' bytes: those in the file, and then those that were added since.
         self._mapped: NDArray[np.int8] = np.zeros((0, width), np.int8)
         self._added = bytearray()
-        self._unjoined: list[dict[str, NDArray[Any]]] = []
+
+    def write(self, file: BinaryIO) -> None:
+        """Write a line of JSON, the arrays, the bytes and a CRC-32, without the dropped slots."""
+        header = [self.identity, self.width, astuple(self.position), self.last_read]
+        file.write(json.dumps(header).encode() + b"\n")
+        slots, _ = self._slots(np.flatnonzero(self.present))
+        for array in (self._passages, self._scale[slots], self._signs.take(slots, axis=1)):
+            np.save(file, array)
+        for at in range(0, len(slots), _CHUNK):
+            file.write(self._codes(slots[at : at + _CHUNK]).tobytes())
+        file.write(_checksum(file).to_bytes(4, "little"))
 
     @classmethod
-    def restored(cls, width: int, arrays: Mapping[str, NDArray[Any]], codes: memoryview) -> Self:
-        """Rebuild a table from what `saved` gave."""
-        table = cls(width)
-        table._arrays = dict(arrays)
-        table._mapped = np.frombuffer(codes, np.int8).reshape(-1, width)
+    def read(cls, file: BinaryIO) -> Self:
+        """Read what `write` wrote. Raises ValueError if it is damaged."""
+        if _checksum(file) != _SOUND:
+            raise ValueError("the vector cache is damaged")
+        file.seek(0)
+        identity, width, position, last_read = json.loads(file.readline())
+        table = cls(identity, width)
+        table.position, table.last_read = LogPosition(*position), last_read
+        passages, table._scale, table._signs = np.load(file), np.load(file), np.load(file)
+        table._passages, table._first = passages, _starts(passages)
+        table._owner = np.arange(len(passages), dtype=np.int32).repeat(passages)
+        # Mapped, the bytes are shared by every process, and held only where they are needed.
+        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+        table._mapped = np.frombuffer(content[file.tell() : -4], np.int8).reshape(-1, width)
         return table
-
-    def saved(self) -> tuple[dict[str, NDArray[Any]], Iterator[bytes]]:
-        """The arrays and the bytes, without the slots that were dropped."""
-        arrays = self._joined()
-        rows = np.flatnonzero(self.present)
-        slots, starts = self._slots(rows)
-        kept = {key: arrays[key][..., slots] for key in _BY_SLOT}
-        kept |= {key: arrays[key].copy() for key in _BY_ROW}
-        kept["first"][rows] = starts
-        chunks = (slots[at : at + _CHUNK] for at in range(0, len(slots), _CHUNK))
-        return kept, (self._codes(chunk).tobytes() for chunk in chunks)
 
     @property
     def present(self) -> NDArray[np.bool_]:
         """For each row, whether it has a vector."""
-        return self._arrays["passages"] > 0
-
-    def numbers(self, rows: Rows) -> NDArray[np.int64]:
-        """What `put` was told for each row, by which a vector is known to be still the same."""
-        return self._arrays["number"][rows]
+        return self._passages > 0
 
     def grow(self, size: int) -> None:
         """Make room for this many rows."""
-        more = size - len(self._arrays["first"])
+        more = size - len(self._first)
         if more > 0:
-            self._arrays |= {key: np.pad(self._arrays[key], (0, more)) for key in _BY_ROW}
+            self._first = np.pad(self._first, (0, more))
+            self._passages = np.pad(self._passages, (0, more))
 
     def drop(self, rows: Rows) -> None:
         """Forget the vectors of these rows."""
-        rows = rows[self._arrays["passages"][rows] > 0]
-        if len(rows):
-            self._joined()["owner"][self._slots(rows)[0]] = 0
-            self._arrays["passages"][rows] = self._arrays["number"][rows] = 0
+        self._owner[self._slots(rows)[0]] = 0
+        self._passages[rows] = 0
 
-    def put(
-        self, rows: Rows, numbers: Sequence[int], passages: Rows, vectors: NDArray[np.float32]
-    ) -> None:
+    def put(self, rows: Rows, passages: Rows, vectors: NDArray[np.float32]) -> None:
         """Add or replace rows. `vectors` holds as many for each in turn as `passages` says."""
         self.drop(rows)
-        used = len(self._mapped) + len(self._added) // self.width
-        self._arrays["first"][rows] = used + np.cumsum(passages) - passages
-        self._arrays["passages"][rows] = passages
-        self._arrays["number"][rows] = numbers
+        self._first[rows] = len(self._owner) + _starts(passages)
+        self._passages[rows] = passages
         scale = np.abs(vectors).max(axis=1).clip(1e-9) / np.float32(127)
-        codes = np.rint(vectors / scale[:, None]).astype(np.int8)
-        self._added += codes.tobytes()
-        self._unjoined.append(
-            {
-                "owner": np.repeat(rows, passages).astype(np.int32),
-                "scale": scale,
-                "signs": _signs(vectors).T,
-            }
-        )
+        self._added += np.rint(vectors / scale[:, None]).astype(np.int8).tobytes()
+        self._owner = np.append(self._owner, rows.astype(np.int32).repeat(passages))
+        self._scale = np.append(self._scale, scale)
+        self._signs = np.ascontiguousarray(np.hstack([self._signs, _signs(vectors)]))
 
     def distances(self, query: NDArray[np.float32]) -> NDArray[np.uint16]:
         """For each slot, in how many dimensions its sign is not the query's."""
-        signs = self._joined()["signs"]
-        distances = np.zeros(signs.shape[1], np.uint16)
-        for words, word in zip(signs, _signs(query[None])[0], strict=True):
+        distances = np.zeros(len(self._owner), np.uint16)
+        for words, word in zip(self._signs, _signs(query[None]), strict=True):
             distances += np.bitwise_count(words ^ word)
         return distances
 
     def shortlist(self, distances: NDArray[np.uint16], among: NDArray[np.bool_], most: int) -> Rows:
         """Rows that very likely include the nearest `most` of those flagged."""
-        owner = self._joined()["owner"]
+        owner = self._owner
         allowed = among.take(owner)
         available = np.count_nonzero(allowed)
         depth = max(most * _RESCORED_PER_CANDIDATE, int(available * _RESCORED_SHARE))
@@ -172,21 +165,20 @@ class VectorTable:
         """
         slots, starts = self._slots(rows)
         cosines = np.empty(len(slots), np.float32)
-        scale = self._joined()["scale"]
         for at in range(0, len(slots), _CHUNK):
             chunk = slots[at : at + _CHUNK]
             # Not `@`: BLAS starts threads that fight the model's for the same cores.
             products = np.einsum("ij,j->i", self._codes(chunk).astype(np.float32), query)
-            cosines[at : at + _CHUNK] = products * scale[chunk]
+            cosines[at : at + _CHUNK] = products * self._scale[chunk]
         if not len(rows):
             return cosines
         return np.maximum(cosines[starts], np.maximum.reduceat(cosines, starts) - _BY_CHANCE)
 
     def _slots(self, rows: Rows) -> tuple[Rows, Rows]:
         """The slots of these rows, and where among them each row's begin."""
-        passages = self._arrays["passages"][rows]
-        starts = np.cumsum(passages) - passages
-        firsts = np.repeat(self._arrays["first"][rows] - starts, passages)
+        passages = self._passages[rows]
+        starts = _starts(passages)
+        firsts = np.repeat(self._first[rows] - starts, passages)
         return firsts + np.arange(len(firsts)), starts
 
     def _codes(self, slots: Rows) -> NDArray[np.int8]:
@@ -199,15 +191,6 @@ class VectorTable:
         codes[is_mapped] = self._mapped[slots[is_mapped]]
         return codes
 
-    def _joined(self) -> dict[str, NDArray[Any]]:
-        """Joining is put off until the arrays are read, so that loading takes linear time."""
-        if self._unjoined:
-            parts, self._unjoined = [self._arrays, *self._unjoined], []
-            for key in _BY_SLOT:
-                joined = np.concatenate([part[key] for part in parts], axis=-1)
-                self._arrays[key] = np.ascontiguousarray(joined)
-        return self._arrays
-
 
 class Vectors:
     """Embeds memories, and keeps the table that search scans in step with SQLite.
@@ -217,28 +200,27 @@ class Vectors:
 
     def __init__(self, database: Database) -> None:
         self._database = database
-        self._followed = SyncedTable("", VectorTable(0))
+        self._table = VectorTable("", _WORD)
         self._unsaved = 0
 
     def complete(self, embedder: Embedder, progress: Progress, *, prune: bool = False) -> None:
         """Embed every memory that lacks a vector. An interrupted run keeps what it has done."""
         with self._database.read() as db:
             total = search_rows.count_unembedded(db, embedder.identity)
-        left, last = total, 0
-        while left:
-            progress(EMBEDDING, total - left, total)
+        done, last = 0, 0
+        while total:
+            progress(EMBEDDING, min(done, total), total)
             # Processes take turns by the batch, so that two never embed the same rows.
             with (
                 explained(self._database.path),
                 locked(self._database.files.vectors_lock, PATIENCE),
             ):
                 with self._database.read() as db:
-                    rows = search_rows.unembedded_rows(db, embedder.identity, last, _BATCH)
-                    texts = _texts((search_rows.to_embed(db, row) for row in rows), _BATCH)
+                    texts = _texts(search_rows.unembedded(db, embedder.identity, last), _BATCH)
+                if not texts:
+                    break
                 self.save(embedder, _embed(embedder, texts), wait=True)
-            last = texts[-1][0]["row"] if texts else last
-            with self._database.read() as db:
-                left = min(total, search_rows.count_after(db, last)) if rows else 0
+            done, last = done + len(texts), texts[-1][0]["row"]
             time.sleep(0.02)  # Long enough for a waiting process to take its turn.
         if prune:
             with self._database.write() as db:
@@ -246,29 +228,23 @@ class Vectors:
 
     def follow(self, db: sqlite3.Connection, identity: str, width: int, size: int) -> VectorTable:
         """The table, brought to the state of this transaction."""
-        if not _is_of(db, identity, self._followed):
+        if not _can_follow(db, identity, self._table):
             saved = load_cache(self._database)
-            if saved is None or not _is_of(db, identity, saved):
-                saved = SyncedTable(identity, VectorTable(width))
-            self._followed = saved
-        followed, table = self._followed, self._followed.table
+            if saved is None or not _can_follow(db, identity, saved):
+                saved = VectorTable(identity, width)
+            self._table = saved
+        table, since = self._table, self._table.position.change
         table.grow(size)
-        since = followed.position.change
-        changed = search_rows.vector_numbers(db, identity, since) if since else []
-        if changed:
-            rows, numbers = np.array(changed).T
-            table.drop(rows[(numbers == 0) | (numbers != table.numbers(rows))])
-            self._unsaved += len(rows)
-        added = search_rows.vectors_after(db, identity, followed.last_read)
-        while batch := added.fetchmany(1024):
+        table.drop(np.array(search_rows.changed_rows(db, since), np.intp))
+        added = search_rows.vectors_since(db, identity, table.last_read, since)
+        # Each batch copies the table's arrays, so a larger store is read in larger batches.
+        while batch := added.fetchmany(1024 + size // 64):
             self._put(batch)
-        followed.last_read, followed.position = (
-            search_rows.last_vector_number(db),
-            audit.position(db),
-        )
+        table.last_read = search_rows.last_vector_number(db)
+        table.position = audit.position(db)
         if self._unsaved >= WORTH_SAVING + size // 64:
-            self._save_cache()
-        return self._followed.table
+            self._table, self._unsaved = save_cache(self._database, table), 0
+        return self._table
 
     def fill(self, db: sqlite3.Connection, embedder: Embedder, rows: Rows) -> list[Embedded]:
         """Embed the last few rows for the search in hand. The caller saves them afterwards."""
@@ -278,7 +254,7 @@ class Vectors:
         quick = (memory for memory in newest if len(memory["text"]) <= _LONGEST_FOR_A_SEARCH)
         embedded = _embed(embedder, _texts(quick, _PASSAGES_PER_SEARCH))
         if embedded:
-            self._put([(memory["row"], 0, _blob(vectors)) for memory, vectors in embedded])
+            self._put([(memory["row"], _blob(vectors)) for memory, vectors in embedded])
         return embedded
 
     def save(self, embedder: Embedder, embedded: Sequence[Embedded], *, wait: bool) -> None:
@@ -296,40 +272,23 @@ class Vectors:
                 search_rows.insert_vectors(db, embedder.identity, memory, _blob(vectors))
             crash_points.reached(CrashPoint.VECTORS_INSERTED)
 
-    def _put(self, stored: Sequence[tuple[int, int, bytes]]) -> None:
-        rows, numbers, blobs = zip(*stored, strict=True)
-        width = self._followed.table.width
+    def _put(self, stored: Sequence[tuple[int, bytes]]) -> None:
+        rows, blobs = zip(*stored, strict=True)
+        width = self._table.width
         vectors = np.frombuffer(b"".join(blobs), _STORED).reshape(-1, width).astype(np.float32)
         counts = np.array(list(map(len, blobs))) // (width * _STORED.itemsize)
-        self._followed.table.put(np.array(rows), numbers, counts, vectors)
+        self._table.put(np.array(rows), counts, vectors)
         self._unsaved += len(vectors)
 
-    def _save_cache(self) -> None:
-        """Save the table, and use the file's in its place, since that takes less memory."""
-        self._unsaved = 0
-        save_cache(self._database, self._followed)
-        saved = load_cache(self._database)
-        if saved and saved == self._followed:
-            self._followed = saved
 
-
-@dataclass
-class SyncedTable:
-    """One model's table, and how far it has followed the store."""
-
-    identity: str
-    table: VectorTable = field(compare=False)
-    position: LogPosition = field(default_factory=LogPosition)
-    last_read: int = 0
-    """The number of the newest vector in it."""
-
-
-def _is_of(db: sqlite3.Connection, identity: str, followed: SyncedTable) -> bool:
-    # Vectors are not in the log, so an earlier copy of the store may differ in them alone.
-    is_behind = audit.continues(
-        db, followed.position
-    ) and followed.last_read <= search_rows.last_vector_number(db)
-    return followed.identity == identity and is_behind
+def _can_follow(db: sqlite3.Connection, identity: str, table: VectorTable) -> bool:
+    """Whether a table is this model's, and of this store as it is or once was."""
+    return (
+        table.identity == identity
+        and audit.continues(db, table.position)
+        # Vectors are not in the log, so an earlier copy of the store may differ in them alone.
+        and table.last_read <= search_rows.last_vector_number(db)
+    )
 
 
 def _texts(memories: Iterable[sqlite3.Row], enough: int) -> list[_Text]:
@@ -357,8 +316,9 @@ def _blob(vectors: NDArray[np.float32]) -> bytes:
 
 
 def _signs(vectors: NDArray[np.float32]) -> NDArray[np.uint64]:
+    """The vectors' signs as bits: a column for each vector, and a line for each 64 dimensions."""
     bits = np.pad(vectors > 0, ((0, 0), (0, -vectors.shape[1] % _WORD)))
-    return np.packbits(bits, axis=1).view(np.uint64)
+    return np.packbits(bits, axis=1).view(np.uint64).T
 
 
 def _distinct(rows: NDArray[np.int32]) -> Rows:
@@ -366,51 +326,43 @@ def _distinct(rows: NDArray[np.int32]) -> Rows:
     return rows[np.flatnonzero(np.diff(rows, prepend=0))].astype(np.intp)
 
 
-def load_cache(database: Database) -> SyncedTable | None:
+def _starts(lengths: NDArray[np.integer]) -> Rows:
+    """Where each of some stretches begins, if they lie end to end."""
+    return np.cumsum(lengths, dtype=np.intp) - lengths
+
+
+def load_cache(database: Database) -> VectorTable | None:
     """Read the cached table, or None if the file is missing or damaged.
 
     Whether it is of this store is the caller's to check.
     """
     with suppress(OSError, ValueError), (database.files.index / _FILE).open("rb") as file:
-        if _checksum(file) != _SOUND:
-            return None
-        file.seek(0)
-        identity, width, position, last_read, names = json.loads(file.readline())
-        arrays = {name: np.load(file) for name in names}
-        # Mapped, the codes are shared by every process, and held only where they are needed.
-        content = memoryview(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
-        table = VectorTable.restored(width, arrays, content[file.tell() : -4])
-        return SyncedTable(identity, table, LogPosition(*position), last_read)
+        return VectorTable.read(file)
     return None
 
 
-def save_cache(database: Database, followed: SyncedTable) -> None:
+def save_cache(database: Database, table: VectorTable) -> VectorTable:
     """Write the table beside the index, so that a new process need not read SQLite's vectors.
 
-    The file holds a line of JSON, the table's arrays, its codes, and a CRC-32 of all that. Like the
-    index, it carries its position in the log and goes with every purge. This never waits and never
-    fails: where it cannot write, SQLite still has everything.
+    Returns the file's copy, which takes less memory. Like the index, the file goes with every
+    purge. This never waits and never fails: where it cannot write, it returns the table as it is.
     """
-    folder, table = database.files.index, followed.table
+    folder = database.files.index
     unfinished = folder / "unfinished.cache"
     with suppress(OSError, StoreError), locked(database.files.index_lock, 0):
         # A purge empties the folder under this lock, so what it erased is never saved after it.
         with database.read() as db:
-            if not (audit.continues(db, followed.position) and (folder / "meta.json").exists()):
-                return
-        arrays, codes = table.saved()
-        header = [followed.identity, table.width, astuple(followed.position), followed.last_read]
+            if not (audit.continues(db, table.position) and (folder / "meta.json").exists()):
+                return table
         try:
             start_private_file(unfinished)
             with unfinished.open("r+b") as file:
-                file.write(json.dumps([*header, list(arrays)]).encode() + b"\n")
-                for array in arrays.values():
-                    np.save(file, np.ascontiguousarray(array))
-                file.writelines(codes)
-                file.write(_checksum(file).to_bytes(4, "little"))
+                table.write(file)
             unfinished.replace(folder / _FILE)
         finally:
             unfinished.unlink(missing_ok=True)
+        return load_cache(database) or table
+    return table
 
 
 def _checksum(file: BinaryIO) -> int:

@@ -31,6 +31,7 @@ _SEQUENCE = "CASE WHEN m.is_passage THEN m.source ELSE m.source || char(10) || m
 It is NULL for the rest. What an agent writes in a row need have nothing in common.
 """
 
+_EMBEDDED = "row, text, text_hash, context, applies_when"
 _UNEMBEDDED = """FROM memories m WHERE m.status <> 'purged'
                  AND NOT EXISTS (SELECT 1 FROM vectors WHERE row = m.row AND model = ?)"""
 
@@ -163,20 +164,14 @@ def count_unembedded(db: sqlite3.Connection, model: str) -> int:
     return one_number(db, f"SELECT count(*) {_UNEMBEDDED}", model)
 
 
-def unembedded_rows(db: sqlite3.Connection, model: str, after: int, most: int) -> list[int]:
-    """The next few rows that have no vector from a model."""
-    query = f"SELECT row {_UNEMBEDDED} AND row > ? ORDER BY row LIMIT ?"
-    return first_column(db, query, model, after, most)
-
-
-def count_after(db: sqlite3.Connection, row: int) -> int:
-    """How many memories have a higher row than this."""
-    return one_number(db, "SELECT count(*) FROM memories WHERE row > ?", row)
+def unembedded(db: sqlite3.Connection, model: str, after: int) -> Iterable[sqlite3.Row]:
+    """The memories after a row that have no vector from a model, as `to_embed` gives them."""
+    return db.execute(f"SELECT {_EMBEDDED} {_UNEMBEDDED} AND row > ? ORDER BY row", (model, after))
 
 
 def to_embed(db: sqlite3.Connection, row: int) -> sqlite3.Row:
     """The columns that a memory's vectors are made from, as `insert_vectors` needs them."""
-    query = "SELECT row, text, text_hash, context, applies_when FROM memories WHERE row = ?"
+    query = f"SELECT {_EMBEDDED} FROM memories WHERE row = ?"
     memory: sqlite3.Row = db.execute(query, (row,)).fetchone()
     return memory
 
@@ -197,17 +192,17 @@ def vectors_of(db: sqlite3.Connection, model: str, rows: Sequence[int]) -> dict[
     return dict(db.execute(query, (json.dumps(rows), model)).fetchall())
 
 
-def vectors_after(db: sqlite3.Connection, model: str, number: int) -> sqlite3.Cursor:
-    """The row, number and bytes of the vectors that were stored after this number."""
-    query = "SELECT row, number, vector FROM vectors WHERE number > ? AND model = ?"
-    return db.execute(query, (number, model))
+def vectors_since(db: sqlite3.Connection, model: str, number: int, change: int) -> sqlite3.Cursor:
+    """The row and bytes of the vectors after this number, and of the memories that have changed."""
+    query = """SELECT row, vector FROM vectors WHERE number > :number AND model = :model
+               UNION ALL SELECT m.row, vector FROM memories m CROSS JOIN vectors v ON v.row = m.row
+               WHERE change > :change AND +number <= :number AND model = :model"""
+    return db.execute(query, {"model": model, "number": number, "change": change})
 
 
-def vector_numbers(db: sqlite3.Connection, model: str, since: int) -> list[tuple[int, ...]]:
-    """The row of each memory that has changed since, with its vector's number, or 0 for none."""
-    query = """SELECT m.row, coalesce(number, 0) FROM memories m
-               LEFT JOIN vectors v ON v.row = m.row AND model = ? WHERE change > ?"""
-    return list(map(tuple, db.execute(query, (model, since))))
+def changed_rows(db: sqlite3.Connection, since: int) -> list[int]:
+    """The rows of the memories that have changed since a change number."""
+    return first_column(db, "SELECT row FROM memories WHERE change > ?", since)
 
 
 def last_vector_number(db: sqlite3.Connection) -> int:

@@ -177,14 +177,14 @@ def test_a_cache_ahead_of_a_copy_that_lacks_its_vectors_is_not_used(folder, open
 
 def test_a_purge_removes_the_caches_and_none_from_before_is_saved_after_it(folder, desk, person):
     before = vectors.load_cache(desk.database)
-    assert before.table.present[:3].tolist() == [False, True, True]
+    assert before.present[:3].tolist() == [False, True, True]
 
     person.purge(only(person, BY_MEANING))
 
     assert [*folder.iterdir()] == []
     assert searched(person, BY_MEANING) == []
     vectors.save_cache(desk.database, before)
-    assert vectors.load_cache(desk.database).table.present[:3].tolist() == [False, False, True]
+    assert vectors.load_cache(desk.database).present[:3].tolist() == [False, False, True]
 
 
 def test_search_answers_where_no_cache_can_be_saved(folder, open_desk, store):

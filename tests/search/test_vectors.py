@@ -1,5 +1,7 @@
 """Passages, the table that is scanned, and how much a search embeds."""
 
+import tempfile
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -18,8 +20,9 @@ def unit(rng, amount, width):
 
 
 def reloaded(table):
-    arrays, codes = table.saved()
-    return VectorTable.restored(table.width, arrays, memoryview(b"".join(codes)))
+    with tempfile.TemporaryFile() as file:
+        table.write(file)
+        return VectorTable.read(file)
 
 
 @given(
@@ -27,12 +30,12 @@ def reloaded(table):
     st.lists(st.tuples(st.integers(1, 8), st.integers(0, 3), st.booleans()), max_size=20),
 )
 def test_the_table_agrees_with_plain_arithmetic_through_any_changes(width, changes):
-    rng, table, plain = np.random.default_rng(0), VectorTable(width), {}
+    rng, table, plain = np.random.default_rng(0), VectorTable("", width), {}
     table.grow(9)
     for row, amount, is_reloaded in changes:
         if amount:
             plain[row] = unit(rng, amount, width)
-            table.put(np.array([row]), [row], np.array([amount]), plain[row])
+            table.put(np.array([row]), np.array([amount]), plain[row])
         else:
             plain.pop(row, None)
             table.drop(np.array([row]))
@@ -46,13 +49,13 @@ def test_the_table_agrees_with_plain_arithmetic_through_any_changes(width, chang
 
 
 def test_neither_hidden_rows_nor_a_long_memory_crowd_the_shortlist():
-    rng, table = np.random.default_rng(0), VectorTable(128)
+    rng, table = np.random.default_rng(0), VectorTable("", 128)
     query = unit(rng, 1, 128)
     table.grow(2001)
     # Row 1 is long and all on the subject, 2 to 500 are hidden copies, and 501 is merely near.
     vectors = [query.repeat(500 + 499, axis=0), query + unit(rng, 1, 128), unit(rng, 1499, 128)]
     amounts = np.array([500] + [1] * 1999)
-    table.put(np.arange(1, 2001), range(2000), amounts, np.concatenate(vectors))
+    table.put(np.arange(1, 2001), amounts, np.concatenate(vectors))
     among = table.present
     among[2:501] = False
 
