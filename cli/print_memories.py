@@ -1,13 +1,22 @@
 """Prints memories, and what became of them, in the same way for every command."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Sequence
 
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Output, Styled
 from memdesk.core.display import json_shapes, one_line
-from memdesk.core.display.descriptions import applies, notice, short_ids, standing, with_doubts
+from memdesk.core.display.descriptions import (
+    DOUBT_MARK,
+    applies,
+    first_few,
+    mark_doubts,
+    notice,
+    outside_copies,
+    place_of,
+    short_ids,
+    standing,
+)
 from memdesk.core.model import SHORT_ID, Memory, Outcome, Status, Written
 from memdesk.core.model.secrets import Erasure, Span
 from memdesk.core.text.times import ago
@@ -28,8 +37,8 @@ def details(facts: Iterable[str]) -> Styled:
 
 def print_memory(out: Output, memory: Memory, most_lines: int, doubts: Sequence[Span] = ()) -> None:
     """Print a memory in a list: where it comes from, its text, and when it applies."""
-    if place := " · ".join(filter(None, (memory.citation, memory.context))):
-        out.dim(f"  {one_line(place, 2000)}")
+    if place := place_of(memory):
+        out.dim(f"  {place}")
     print_text(out, memory.text, most_lines, doubts)
     print_applicability(out, memory)
 
@@ -49,15 +58,12 @@ def print_text(
     out: Output, text: str, most_lines: int | None = None, doubts: Sequence[Span] = ()
 ) -> None:
     """Print stored text, with its doubts marked. The indent keeps it from passing for a heading."""
-    pieces = list(with_doubts(text, doubts))
-    text = "".join(piece for piece, _ in pieces)
-    lines = text.replace("\r\n", "\n").rstrip("\n").split("\n")
+    lines = mark_doubts(text, doubts).replace("\r\n", "\n").rstrip("\n").split("\n")
     shown = "\n".join(lines[:most_lines])
     if most_lines:
         shown = shown[: most_lines * _LINE_LENGTH]
-    parts = [textwrap.indent(shown, "  ", lambda _: True)]
-    if marked := {re.escape(piece) for piece, is_doubt in pieces if is_doubt}:
-        parts = re.split(f"({'|'.join(marked)})", parts[0])  # Every second part is a doubt.
+    # Every second part is a doubt.
+    parts = DOUBT_MARK.split(textwrap.indent(shown, "  ", lambda _: True))
     out.line(*((part, "warning" if at % 2 else "") for at, part in enumerate(parts)))
     if shown != "\n".join(lines):
         out.dim("  … (memdesk show gives the rest)")
@@ -161,15 +167,10 @@ def print_erased(call: Invocation, verb: str, erasure: Erasure) -> None:
 
 def print_outside_copies(out: Output, erasure: Erasure) -> dict[str, object]:
     """List the backups and files that an erasure cannot reach, and return the same for JSON."""
-    for backup in erasure.backups:
-        out.line(("Still in the backup ", "warning"), str(backup))
-    for file in erasure.files:
-        out.line(("Still in the file ", "warning"), str(file))
+    for line in outside_copies(erasure):
+        out.warning(line)
     return {"backups": erasure.backups, "files": erasure.files}
 
 
 def _id_list(ids: Sequence[str]) -> str:
-    listed = ", ".join(each[:SHORT_ID] for each in ids[:MOST_LISTED])
-    if len(ids) > MOST_LISTED:
-        return f"{listed} and {len(ids) - MOST_LISTED:,} more"
-    return listed
+    return first_few([each[:SHORT_ID] for each in ids], MOST_LISTED)

@@ -83,6 +83,7 @@ class Person(Reader):
     def __init__(self, desk: Desk, name: str | None = None) -> None:
         label = desk.guard.label(name or desk.settings.name)
         super().__init__(desk, Actor(AuthorKind.PERSON, label))
+        self._change = partial(desk.change, self.actor)
 
     def remember(self, draft: Draft, harmless: Sequence[int] = ()) -> Written:
         """Write a memory that is active at once. `harmless` holds numbers from a refusal."""
@@ -98,14 +99,14 @@ class Person(Reader):
         """Make it a lesson for the run's failure, or no longer. False if nothing changed."""
         from memdesk.core.failures import lessons
 
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             return lessons.set_tie(self._desk, change, memory, run, is_tied=is_tied)
 
     def dismiss_failure(self, run: Run, *, undo: bool = False, everywhere: bool = False) -> bool:
         """Hide the run's failure from the list, or show it again. False if nothing changed."""
         from memdesk.core.failures import lessons
 
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             return lessons.set_dismissed(change, run, is_dismissed=not undo, everywhere=everywhere)
 
     def import_all(
@@ -125,7 +126,7 @@ class Person(Reader):
         self, selection: Selection, reason: str | None = None, progress: Progress = quietly
     ) -> Decided:
         """Reject a selection. One that cannot be rejected is left, and holds up no other."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             review.admit_reason(self._desk, change, reason)
         reject = partial(review.reject, self._desk, reason=reason)
         decided = review.decide_all(self._desk, self.actor, selection, reject, progress)
@@ -138,21 +139,19 @@ class Person(Reader):
 
     def approve(self, *seen: Memory) -> Decision:
         """Approve proposals, and carry out any replacement or retraction that they ask for."""
-        return self._each(seen, partial(review.approve, self._desk))
+        return self._each(seen, review.approve)
 
     def approve_over(self, chosen: Memory, copies: Sequence[Memory]) -> Decision:
         """Approve one of several near-copies, and retire the rest in its favour."""
-        with self._desk.change(self.actor) as change:
-            first, *rest = (
-                edit_and_retire.require_unchanged(change, it) for it in _distinct([chosen, *copies])
-            )
+        with self._change() as change:
+            first, *rest = _unchanged(change, [chosen, *copies])
             return self._decision(
                 change, [review.approve_over_copies(self._desk, change, first, rest)]
             )
 
     def reject(self, *seen: Memory, reason: str | None = None) -> Decision:
         """Reject proposals. The same text is then declined, with this reason."""
-        decision = self._each(seen, partial(review.reject, self._desk, reason=reason))
+        decision = self._each(seen, partial(review.reject, reason=reason))
         scrubbing.finish_scrub(self._desk.database)  # A doubt may have been erased.
         return decision
 
@@ -161,45 +160,45 @@ class Person(Reader):
     ) -> Decision:
         """Change memories, and with `approve`, approve them as changed."""
 
-        def apply(change: Change, memory: Memory) -> Memory:
-            edited = edit_and_retire.edit(self._desk, change, memory, edit, harmless)
-            return review.approve(self._desk, change, edited) if approve else edited
+        def apply(desk: Desk, change: Change, memory: Memory) -> Memory:
+            edited = edit_and_retire.edit(desk, change, memory, edit, harmless)
+            return review.approve(desk, change, edited) if approve else edited
 
         return self._each(seen, apply)
 
     def retag(self, *seen: Memory, tags: TagChange) -> Decision:
         """Add and remove tags."""
 
-        def apply(change: Change, memory: Memory) -> Memory:
+        def apply(desk: Desk, change: Change, memory: Memory) -> Memory:
             return edit_and_retire.edit(
-                self._desk, change, memory, Edit(tags=tags.applied_to(memory.tags))
+                desk, change, memory, Edit(tags=tags.applied_to(memory.tags))
             )
 
         return self._each(seen, apply)
 
     def lock(self, *seen: Memory) -> Decision:
         """Protect memories from edits, expiry and replacement."""
-        return self._each(seen, partial(edit_and_retire.lock, self._desk))
+        return self._each(seen, edit_and_retire.lock)
 
     def unlock(self, *seen: Memory) -> Decision:
         """Make locked memories ordinary durable ones."""
-        return self._each(seen, partial(edit_and_retire.unlock, self._desk))
+        return self._each(seen, edit_and_retire.unlock)
 
     def mark_stale(self, *seen: Memory) -> Decision:
         """Retire memories that are no longer true."""
-        return self._each(seen, partial(edit_and_retire.mark_stale, self._desk))
+        return self._each(seen, edit_and_retire.mark_stale)
 
     def expire(self, *seen: Memory) -> Decision:
         """Retire memories that are no longer needed."""
-        return self._each(seen, partial(edit_and_retire.expire, self._desk))
+        return self._each(seen, edit_and_retire.expire)
 
     def restore(self, *seen: Memory) -> Decision:
         """Bring retired memories back: into use if they ever were, or else to the queue."""
-        return self._each(seen, partial(edit_and_retire.restore, self._desk))
+        return self._each(seen, edit_and_retire.restore)
 
     def supersede(self, old: Memory, new: Memory) -> Decision:
         """Retire `old` in favour of `new`, which is approved if it was waiting."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             old, new = (
                 edit_and_retire.require_unchanged(change, old),
                 edit_and_retire.require_unchanged(change, new),
@@ -227,20 +226,20 @@ class Person(Reader):
 
     def keep(self, *seen: TidyItem) -> None:
         """Leave Tidy's items as they are, and stop listing them."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             for item in seen:
                 actions.keep(change, item)
 
     def undo_keep(self, *kept: TidyItem) -> Memory:
         """Take back a `keep`, and return the first item's memory."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             for item in kept:
                 actions.undo_keep(change, item)
         return kept[0].memory
 
     def reopen(self, *memories: Memory) -> None:
         """Let Tidy list these memories again, although they were kept."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             for memory in _distinct(memories):
                 actions.reopen(change, memory)
 
@@ -305,17 +304,15 @@ class Person(Reader):
 
     def undo(self, decision: Decision) -> Decision:
         """Take back a decision, unless one of its memories has changed since."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             for before, after in decision._steps:
                 edit_and_retire.revert(self._desk, change, after, before)
             return self._decision(change)
 
     def purge(self, *seen: Memory) -> Erasure:
         """Erase memories from the store and from every file beside it. There is no undo."""
-        with self._desk.change(self.actor) as change:
-            stored = [
-                edit_and_retire.require_unchanged(change, memory) for memory in _distinct(seen)
-            ]
+        with self._change() as change:
+            stored = _unchanged(change, seen)
             texts = {memory.text for memory in stored}
             for memory in stored:
                 texts.update(each.text for each in memory_rows.revisions(change.db, memory.id))
@@ -327,7 +324,7 @@ class Person(Reader):
         """Erase captured runs for good. There is no undo."""
         from memdesk.core.failures import capture, compaction
 
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             compaction.purge_runs(change, [run.id for run in runs])
         capture.catch_up(self._desk, wait=True)  # The spool may hold a copy of one.
         return purge_memory.finish_purge(self._desk, tuple(run.id for run in runs))
@@ -356,25 +353,25 @@ class Person(Reader):
     def erase(self, value: str) -> Erasure:
         """Mask a value that the guard missed, all through the store. There is no undo."""
         found, given = self.locate(value), checked_value(value)
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             erase_secret.erase_value(self._desk, change, given)
         erase_secret.verify_erased(self._desk, given)
         return found
 
     def declare_harmless(self, finding: Finding) -> HarmlessValue:
         """Declare a found value to be no secret, so that the guard lets it by."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             memory, screening = erase_secret.found_value(self._desk, change, finding)
             return report.declare(change, self._desk.guard, memory, screening)
 
     def withdraw_harmless(self, declared: HarmlessValue | None = None) -> None:
         """Take back one declaration, or with none named, all. A rescan then finds the values."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             report.withdraw(change, self._desk.guard, declared)
 
     def clear(self, *open_findings: Finding) -> None:
         """Take items off the report. A doubt's value is declared harmless, or it would return."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             current = [finding_rows.get(change.db, each.id) for each in open_findings]
             doubts = [
                 erase_secret.found_value(self._desk, change, each)
@@ -388,13 +385,13 @@ class Person(Reader):
 
     def set_auto_approve(self, on: bool) -> None:
         """Switch automatic approval of plain, new proposals on or off."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             meta.put(change.db, meta.Key.AUTO_APPROVE, "on" if on else None)
             change.log(Action.AUTO_APPROVE_SET, detail="on" if on else "off")
 
     def rename_project(self, project: str, name: str) -> Project:
         """Rename a project, given by its name or its id. A dot is this folder's."""
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             chosen = project_changes.find_project(self._desk, change, project)
             return project_changes.rename(self._desk, change, chosen, name)
 
@@ -408,31 +405,32 @@ class Person(Reader):
     def name_folder(self, folder: Path, name: str) -> Project:
         """Give a folder to the project of that name, which is made if there is none."""
         repository = project_changes.repository_to_name(self._desk, folder)
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             return project_changes.name_folder(self._desk, change, repository, name)
 
-    def _each(self, seen: Sequence[Memory], apply: Callable[[Change, Memory], Memory]) -> Decision:
+    def _each(
+        self, seen: Sequence[Memory], apply: Callable[[Desk, Change, Memory], Memory]
+    ) -> Decision:
         """Apply one action to several memories: to all of them, or to none."""
-        with self._desk.change(self.actor) as change:
-            ids = [
-                edit_and_retire.require_unchanged(change, memory).id for memory in _distinct(seen)
-            ]
-            # Each is read anew, since approving one can retire another.
-            done = [apply(change, memory_rows.get(change.db, each, change.now)) for each in ids]
+        with self._change() as change:
+            done = []
+            for memory in _unchanged(change, seen):
+                # Each is read anew, since approving one can retire another.
+                current = memory_rows.get(change.db, memory.id, change.now)
+                done.append(apply(self._desk, change, current))
             return self._decision(change, done)
 
     def _tidy(
         self, seen: Sequence[TidyItem], apply: Callable[[Desk, Change, TidyItem], Memory]
     ) -> Decision:
-        with self._desk.change(self.actor) as change:
-            for memory in (each for item in seen for each in (item.memory, item.other) if each):
-                edit_and_retire.require_unchanged(change, memory)
+        with self._change() as change:
+            _unchanged(change, [it for item in seen for it in (item.memory, item.other) if it])
             return self._decision(change, _distinct([apply(self._desk, change, it) for it in seen]))
 
     def _replace(
         self, old: Memory, new: Memory, is_global: bool, harmless: Sequence[int]
     ) -> Decision:
-        with self._desk.change(self.actor) as change:
+        with self._change() as change:
             old = edit_and_retire.require_unchanged(change, old)
             both = new_memories.write_replacement(self._desk, change, old, new, is_global, harmless)
             return self._decision(change, both)
@@ -456,6 +454,11 @@ def restore_backup(settings: Settings, backup: Path, *, dry_run: bool = False) -
     name = guard.Guard(Detector(settings.cache / "rules")).label(settings.name)
     actor = Actor(AuthorKind.PERSON, name)
     return restore(settings, backup, actor, system_clock(), dry_run=dry_run)
+
+
+def _unchanged(change: Change, seen: Sequence[Memory]) -> list[Memory]:
+    """Read each memory once, as it is stored. Raises ChangedMeanwhile if it is not as was seen."""
+    return _distinct([edit_and_retire.require_unchanged(change, memory) for memory in seen])
 
 
 def _distinct(seen: Sequence[Memory]) -> list[Memory]:

@@ -70,6 +70,7 @@ class Reader:
 
     def __init__(self, desk: Desk, actor: Actor) -> None:
         self._desk = desk
+        self._read = desk.database.read
         self.actor = actor
         self.upkeep = Upkeep(desk, actor)
 
@@ -79,13 +80,13 @@ class Reader:
     @property
     def project_name(self) -> str | None:
         """The project that new memories go to, or None outside any."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             known = self._desk.project(db) or self._desk.repository
         return known.name if known else None
 
     def projects(self) -> list[ListedProject]:
         """Every project in the store."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return list_projects(db, self._desk.project(db))
 
     @property
@@ -97,7 +98,7 @@ class Reader:
 
         It moves when any process changes the store or shows a memory, and is cheap to poll.
         """
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return replace(audit.position(db), change=audit.latest_number(db))
 
     def globs_from_top(self, typed: Sequence[str], *, from_here: bool = False) -> tuple[str, ...]:
@@ -130,7 +131,7 @@ class Reader:
 
     def delivered(self, memory: Memory) -> Delivered:
         """How often, and how lately, agents were given a memory."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return session_rows.delivery_counts(db, memory.id)
 
     def documents(self) -> list["FollowedFileStatus"]:
@@ -155,7 +156,7 @@ class Reader:
     def overview(self) -> Overview:
         """The counts and switches that the app's header shows."""
         scope = self.project_name or "global"
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return Overview(
                 scope,
                 visibility.count(db, _queue(None), self.now()),
@@ -166,22 +167,22 @@ class Reader:
 
     def get(self, id_or_prefix: str) -> Memory:
         """The one memory whose id starts so."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return self._desk.memories.get(db, id_or_prefix)
 
     def at_rows(self, rows: Sequence[int]) -> list[Memory]:
         """The memories at these rows, as `queue` and `browse` give them."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return self._desk.memories.at_rows(db, rows)
 
     def queue(self, filters: Filters | None = None) -> list[int]:
         """The rows of the proposals that are waiting, in every project."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return visibility.rows(db, _queue(filters), self.now(), proposal_rows.QUEUE_ORDER)
 
     def waiting_sources(self, filters: Filters | None = None) -> list[Waiting]:
         """The sources that have proposals waiting, each with its count."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return review.waiting_sources(db, self.now(), filters or Filters())
 
     def from_source(self, filters: Filters) -> Selection:
@@ -190,7 +191,7 @@ class Reader:
 
     def same_source(self, proposal: Memory, filters: Filters) -> Selection:
         """What waits from the same source as this proposal, and passes the filters."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             same = replace(filters, source=proposal.source)
             return review.select_waiting(db, self.now(), same, proposal.project_id)
 
@@ -198,7 +199,7 @@ class Reader:
         self, *, filters: Filters | None = None, all_projects: bool = False, retired: bool = False
     ) -> list[int]:
         """The rows of everything that a search could find, newest first."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             view = self._view(db, filters, all_projects, retired)
             return visibility.rows(db, view, self.now(), visibility.NEWEST_FIRST)
 
@@ -218,7 +219,7 @@ class Reader:
         if not query.strip():
             rows = self.browse(filters=filters, all_projects=all_projects, retired=retired)
             return Results(tuple(Hit(memory) for memory in self.at_rows(rows[:limit])))
-        with self._desk.database.read() as db:
+        with self._read() as db:
             view = self._view(db, filters, all_projects, retired)
         return self._desk.engine.search(query, view, self.now(), limit)
 
@@ -247,13 +248,13 @@ class Reader:
 
     def history(self, memory: Memory) -> History:
         """A memory's audit events and earlier texts."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             revisions = self._desk.memories.revisions(db, memory.id)
             return History(tuple(audit.changes_to(db, memory.id)), tuple(revisions))
 
     def proposed_change(self, memory: Memory) -> ProposedChange | None:
         """What a proposal asks beyond "remember this"."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             proposal = proposal_rows.get(db, memory.id)
             targets = self._desk.memories.with_ids(db, proposal.targets if proposal else ())
         if proposal is None or not targets:
@@ -264,7 +265,7 @@ class Reader:
         """The places in a memory's text that may be a secret."""
         if not memory.doubted:
             return []
-        with self._desk.database.read() as db:
+        with self._read() as db:
             screening = self._desk.guard.screen(db, guard.fields_of(memory), doubts=True)
             return screening.occurrences("text")
 
@@ -276,31 +277,31 @@ class Reader:
 
     def event_numbers(self, wanted: LogFilter, limit: int = -1) -> list[int]:
         """The numbers of the latest events, newest first."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return audit.event_numbers(db, wanted, limit)
 
     def events(self, numbers: Sequence[int]) -> list[AuditEvent]:
         """The events with these numbers, but for recalls that are by now only counted."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return [
                 event for number in numbers for event in audit.events_between(db, number, number)
             ]
 
     def memories_in(self, event: AuditEvent) -> list[Memory]:
         """The memory that an event changed, or those that it showed to an agent."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             memories = self._desk.memories
             changed = memories.with_ids(db, [event.memory] if event.memory else [])
             return changed or memories.at_rows(db, session_rows.rows_shown_by(db, event))
 
     def sessions(self, limit: int = -1) -> list[Session]:
         """Agents' sessions, newest first."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return session_rows.latest(db, limit)
 
     def session(self, handle: str) -> Session | None:
         """The session with this public handle, if there is one."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return session_rows.get(db, handle)
 
     def facts(self, question: Question, *, all_projects: bool = False) -> list[Fact]:
@@ -310,7 +311,7 @@ class Reader:
 
     def timeline(self, question: Question, *, all_projects: bool = False) -> list[Fact]:
         """Every version of the facts asked about, whether or not it is still believed."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             view = self._view(db, None, all_projects, retired=False)
             return facts.timeline(self._desk, db, view, question)
 
@@ -344,17 +345,17 @@ class Reader:
 
     def runs_behind(self, memory: Memory) -> list[Run]:
         """The runs that a lesson was written from."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return run_rows.behind_lesson(db, memory.id)
 
     def findings(self) -> list[Finding]:
         """The open items of the secret report."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return finding_rows.list_findings(db)
 
     def finding(self, id_or_prefix: str) -> Finding:
         """The one open item whose id, or whose memory's id, starts so."""
-        with self._desk.database.read() as db:
+        with self._read() as db:
             return finding_rows.get(db, id_or_prefix)
 
     def _view(

@@ -9,7 +9,7 @@ from rich.theme import Theme
 from textual.color import Color
 
 from memdesk.core.display import descriptions, one_line, visible
-from memdesk.core.display.descriptions import DiffSide, word_diff
+from memdesk.core.display.descriptions import DOUBT_MARK, mark_doubts, word_diff
 from memdesk.core.model import Memory
 from memdesk.core.model.secrets import Span
 from memdesk.core.reader import Reader
@@ -64,12 +64,6 @@ def and_more(unlisted: int) -> Text | None:
     return Text(f"And {unlisted:,} more.") if unlisted > 0 else None
 
 
-def first_few(names: Sequence[str], most: int = 3) -> str:
-    """Join the first names with commas, and count the rest."""
-    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + rest
-
-
 def labelled(*pairs: tuple[str, str]) -> Text:
     """Lay out labels and their values in two columns."""
     width = max((len(label) for label, _ in pairs), default=0) + 2
@@ -82,10 +76,8 @@ def labelled(*pairs: tuple[str, str]) -> Text:
 
 def with_doubts(text: str, spans: Sequence[Span]) -> Text:
     """Show a text with its possible secrets marked."""
-    drawn = Text()
-    for piece, is_doubt in descriptions.with_doubts(text, spans):
-        drawn.append(visible(piece), "bold warning" if is_doubt else None)
-    drawn.expand_tabs(4)
+    drawn = literal(mark_doubts(text, spans))
+    drawn.highlight_regex(DOUBT_MARK, "bold warning")
     return drawn
 
 
@@ -109,21 +101,20 @@ def highlighted(drawn: Text, terms: Collection[str]) -> Text:
 
 def difference(old: str, new: str) -> Text:
     """Show a word diff with git's markers, which need no colour. Long common stretches are cut."""
-
     drawn = Text()
-    for piece in word_diff(old, new):
-        gap = " " if piece.text[:1].isspace() and drawn.plain else ""
-        words = piece.text.split()
-        if piece.side is DiffSide.BOTH:
-            if len(words) > 3 * _CONTEXT_WORDS:
-                words = [*words[:_CONTEXT_WORDS], "…", *words[-_CONTEXT_WORDS:]]
-            drawn.append(gap + one_line(" ".join(words)))
-        elif piece.side is DiffSide.OLD:
-            drawn.append(gap).append(f"[-{one_line(piece.text)}-]", "bad")
-        else:
-            if not drawn.plain.endswith("-]"):
-                drawn.append(gap)
-            drawn.append(f"{{+{one_line(piece.text)}+}}", "bold good")
+    for went, came, both in word_diff(old, new):
+        if drawn and (went or came)[:1].isspace():
+            drawn.append(" ")
+        if went:
+            drawn.append(f"[-{one_line(went)}-]", "bad")
+        if came:
+            drawn.append(f"{{+{one_line(came)}+}}", "bold good")
+        words = both.split()
+        if len(words) > 3 * _CONTEXT_WORDS:
+            words = [*words[:_CONTEXT_WORDS], "…", *words[-_CONTEXT_WORDS:]]
+        if drawn and both[:1].isspace():
+            drawn.append(" ")
+        drawn.append(one_line(" ".join(words)))
         if len(drawn) > 2000:
             return drawn.append(" …")
     return drawn

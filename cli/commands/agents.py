@@ -10,7 +10,6 @@ from memdesk.cli.help_and_parsing import argument, command, option
 from memdesk.cli.print_memories import details, print_table, print_written
 from memdesk.config.settings import usable_settings
 from memdesk.core import limits
-from memdesk.core import limits as budgets
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import evidence
 from memdesk.core.errors import InvalidInput
@@ -37,7 +36,7 @@ def context(
             call.out.line(("The command would be denied.", "bold"))
         shown = shown or preview.before_tool(folder, line, (file,) if file else ())
     elif wants_briefing and not client:
-        shown = call.writer.context(text, budgets.CONTEXT_TOKENS if budget is None else budget)
+        shown = call.writer.context(text, limits.CONTEXT_TOKENS if budget is None else budget)
     else:
         shown = preview.for_prompt(text) if text else preview.at_start()
     call.out.result(
@@ -95,24 +94,13 @@ def dispute(
 @command()
 def sessions(call: Invocation, limit: int = options.limit(20)) -> None:
     """List agents' sessions. memdesk log --session shows one's history."""
-    records = []
-    for each in call.reader.sessions(limit or -1):
+    found = call.reader.sessions(limit or -1)
+    for each in found:
         last = f"last {call.ago(each.last_at)}"
         facts = [each.scope, f"run {each.run}", count(each.events, "event"), last]
         call.out.line((each.short_id, "id"), f"  {one_line(each.agent)}", details(facts))
-        records.append(
-            {
-                "handle": each.handle,
-                "agent": each.agent,
-                "run": each.run,
-                "scope": each.scope,
-                "started_at": each.started_at,
-                "last_at": each.last_at,
-                "events": each.events,
-            }
-        )
     call.out.end_list(
-        "sessions", records, "No agent has connected yet. Connect one with: memdesk setup"
+        "sessions", found, "No agent has connected yet. Connect one with: memdesk setup"
     )
 
 

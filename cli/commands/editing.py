@@ -19,6 +19,7 @@ from memdesk.cli.output import FAILED, REFUSED
 from memdesk.cli.print_memories import print_changed, print_erased, print_memory_line
 from memdesk.core import limits
 from memdesk.core.display import count, one_line
+from memdesk.core.display.descriptions import amounts
 from memdesk.core.errors import InvalidInput, MemdeskError, Refused
 from memdesk.core.model import FOR_GOOD, SHORT_ID, Edit, Memory, MemoryType, Tier
 from memdesk.core.model.review import EditorPage
@@ -181,8 +182,7 @@ def _edit_in_editor(
         call.out.note(f"memdesk: {error}")
     if errors and sheet:
         call.out.note(f"\n{sheet.text.partition('-->')[2].strip()}\n")
-    summary = ", ".join(f"{number:,} {verb}" for verb, number in counts.items())
-    call.out.result(f"{summary}.", **counts, errors=list(map(str, errors)))
+    call.out.result(f"{amounts(counts)}.", **counts, errors=list(map(str, errors)))
     if errors:
         call.exit_code = REFUSED if all(isinstance(error, Refused) for error in errors) else FAILED
 

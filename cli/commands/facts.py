@@ -124,13 +124,12 @@ def alias(call: Invocation, name: str, other_name: str, is_global: bool = option
 @command(group=group)
 def entities(call: Invocation, all_projects: bool = options.ALL_PROJECTS) -> None:
     """List the subjects of facts, with their aliases."""
-    records = []
-    for entity in call.reader.entities(all_projects=all_projects):
+    found = call.reader.entities(all_projects=all_projects)
+    for entity in found:
         also = f" (also {', '.join(entity.aliases)})" if entity.aliases else ""
         call.out.line(one_line(entity.name + also), (f"  {count(entity.facts, 'fact')}", "dim"))
-        records.append({"name": entity.name, "aliases": entity.aliases, "facts": entity.facts})
     advice = "There are no facts yet. Add one: memdesk fact add SUBJECT PREDICATE VALUE"
-    call.out.end_list("entities", records, advice)
+    call.out.end_list("entities", found, advice)
 
 
 def _moment(call: Invocation, text: str, role: TimeRole = TimeRole.POINT) -> datetime | None:

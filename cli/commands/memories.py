@@ -180,9 +180,9 @@ def _show_memory(call: Invocation, memory: Memory) -> None:
     for revision in history.revisions:
         out.dim(f"\nUntil {local(revision.replaced_at)} it read:")
         print_text(out, revision.text)
-    revisions = [{"text": it.text, "replaced_at": it.replaced_at} for it in history.revisions]
     events = list(map(json_shapes.of_event, history.events))
-    out.json(json_shapes.of_stored(memory, delivered) | {"events": events, "revisions": revisions})
+    past = {"events": events, "revisions": history.revisions}
+    out.json(json_shapes.of_stored(memory, delivered) | past)
 
 
 def _show_run(out: Output, run: Run) -> None:

@@ -12,6 +12,7 @@ from memdesk.cli.help_and_parsing import argument, command, flag
 from memdesk.cli.output import FAILED, MOST_LISTED, USAGE, Output
 from memdesk.cli.print_memories import print_erased, print_outside_copies
 from memdesk.core.display import count, json_shapes, one_line
+from memdesk.core.display.descriptions import erased, secret_lines
 from memdesk.core.errors import InvalidInput
 from memdesk.core.limits import LONGEST_VALUE
 from memdesk.core.model import SHORT_ID
@@ -34,13 +35,14 @@ def scan(
     usual: bool = flag("--usual", "Scan agents' transcripts and other tools' memory."),
 ) -> None:
     """Report secrets in the store, or in files. Exits 1 if there are any."""
-    found = _scan_files(call, paths, usual) if paths or usual else _scan_store(call)
-    if found:
-        call.exit_code = FAILED
+    if paths or usual:
+        _scan_files(call, paths, usual)
+    else:
+        _scan_store(call)
 
 
-def _scan_store(call: Invocation) -> bool:
-    """Print the store's secret report, and say whether it has any item."""
+def _scan_store(call: Invocation) -> None:
+    """Print the store's secret report."""
     reader, out = call.reader, call.out
     with out.progress() as progress:
         reader.upkeep.rescan(progress)
@@ -67,7 +69,8 @@ def _scan_store(call: Invocation) -> bool:
     out.line(f"{count(len(records), 'open finding')}." if records else "No secrets found.")
     out.note("To scan agents' transcripts and other tools' memory too: memdesk scan --usual")
     out.json({"findings": records})
-    return bool(records)
+    if records:
+        call.exit_code = FAILED
 
 
 def _next_step(finding: Finding) -> str:
@@ -86,8 +89,8 @@ def _next_step(finding: Finding) -> str:
     return f"Never stored. Rotate it if it is live, then: memdesk clear {finding.short_id}"
 
 
-def _scan_files(call: Invocation, paths: list[Path], usual: bool) -> bool:
-    """Print the secrets in files, and say whether there is one, or a file that was not scanned."""
+def _scan_files(call: Invocation, paths: list[Path], usual: bool) -> None:
+    """Print the secrets in files. A file that was not scanned fails the command, as they do."""
     out, upkeep = call.out, call.reader.upkeep
     places = upkeep.usual_places() if usual else []
     if usual:
@@ -96,17 +99,9 @@ def _scan_files(call: Invocation, paths: list[Path], usual: bool) -> bool:
     with out.progress() as progress:
         report = upkeep.scan_files([*paths, *(place.path for place in places)], progress)
     for secret in report.secrets:
-        find = secret.latest.find
-        seen = call.ago(secret.latest.last_seen)
-        out.line((f"{find.number}. {find.kind}", "warning"), (f"  last seen {seen}", "dim"))
-        out.line(f"   {secret.spread}")
-        if find.excerpt:
-            out.line(f"   {one_line(find.excerpt)}")
-        for sighting in secret.listed:
-            out.line((f"   {one_line(sighting.place)}", "id"))
-        if more := len(secret.sightings) - len(secret.listed):
-            out.dim(f"   and {count(more, 'more file')}, which --json lists")
-        out.line()
+        heading, *facts = secret_lines(secret, call.reader.now())
+        out.warning(heading)
+        out.line("\n".join(facts), "\n")
     for why in report.unread.values():
         out.note(f"Not scanned. {why}")
     out.line((f"{report.summary}.", "bold"))
@@ -117,7 +112,8 @@ def _scan_files(call: Invocation, paths: list[Path], usual: bool) -> bool:
     out.json({"findings": findings, "unread": unread, "stopped": report.is_stopped})
     if report.is_stopped:
         raise KeyboardInterrupt
-    return bool(findings or unread)
+    if findings or unread:
+        call.exit_code = FAILED
 
 
 def _secret_as_json(secret: Secret) -> dict[str, object]:
@@ -206,12 +202,12 @@ def erase(
     if dry_run or not yes:
         found = person.locate(value)
         if dry_run:
-            _print_places(out, found, "Would erase it from", with_places=True)
+            _print_places(out, found, "Would erase", with_places=True)
             return
         if found.occurrences:
             out.note("\n".join(found.lines(MOST_LISTED)))
             _confirm(f"Erase it from {found.amount}, for good?")
-    _print_places(out, person.erase(value), "Erased it from", with_places=yes)
+    _print_places(out, person.erase(value), "Erased", with_places=yes)
 
 
 def _ask_for_value() -> str:
@@ -240,7 +236,7 @@ def _print_places(out: Output, found: Erasure, verb: str, *, with_places: bool) 
     if with_places:
         for line in found.lines(MOST_LISTED):
             out.line(line)
-    out.line(f"{verb} {found.amount}." if found.occurrences else "The store does not hold it.")
+    out.line(erased(found, verb))
     outside = print_outside_copies(out, found)
     occurrences = [{"in": it.holder, "id": it.id, "fields": it.fields} for it in found.occurrences]
     out.result(ROTATE_ADVICE, occurrences=occurrences, **outside, note=ROTATE_ADVICE)

@@ -8,7 +8,7 @@ from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import command, flag, option
 from memdesk.cli.print_memories import print_changed, print_heading, print_memory
 from memdesk.core.display import count, json_shapes, one_line
-from memdesk.core.display.descriptions import deliveries
+from memdesk.core.display.descriptions import amounts, deliveries
 from memdesk.core.errors import InvalidInput, NotFound
 from memdesk.core.model import Memory
 from memdesk.core.model.review import TidyEntry, TidyItem, TidyKind
@@ -116,9 +116,8 @@ def _print_items(call: Invocation, items: Sequence[TidyItem], entries: Sequence[
             out.line(("  Differs: ", "warning"), one_line(item.difference))
         out.line()
         records.append(record)
-    amounts = Counter(entry.kind for entry in entries)
     if entries:
-        kinds = ", ".join(f"{amount:,} {kind}" for kind, amount in amounts.items())
+        kinds = amounts(Counter(entry.kind for entry in entries))
         out.line(f"{count(len(entries), 'item')}: {kinds}.")
         out.line("Decide with: memdesk tidy ID --keep, --fix, --merge or --retire")
     else:

@@ -15,7 +15,7 @@ from memdesk.cli.print_memories import print_changed, print_table
 from memdesk.config.settings import usable_settings
 from memdesk.core.desk import Desk
 from memdesk.core.display import count, json_shapes, one_line
-from memdesk.core.display.descriptions import happened
+from memdesk.core.display.descriptions import amounts, happened
 from memdesk.core.doctor import run_checks
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import SHORT_ID, id_prefix
@@ -59,10 +59,6 @@ def log(
 def stats(call: Invocation) -> None:
     """Count what the store holds."""
     numbers = call.reader.upkeep.statistics()
-
-    def amounts(counts: dict[str, int]) -> str:
-        return ", ".join(f"{number:,} {name}" for name, number in counts.items()) or "none"
-
     unembedded = numbers.awaiting_vector
     table = {
         "Store": f"{numbers.store} ({numbers.bytes / 1e6:,.1f} MB)",
@@ -93,11 +89,11 @@ def reindex(call: Invocation) -> None:
 @command()
 def doctor(call: Invocation) -> None:
     """Check the store, index, model, guard, permissions and clients."""
-    checks = []
     settings, problem = usable_settings(call.named_store)
     wrong = [Check("settings", Level.FAILED, problem)] if problem else []
     clients = installer.check(settings.store, usable_settings()[0].store)
     hooks = (Check("hook", Level.WARNING, report) for report in error_log.reports())
+    checks = []
     for check in chain(wrong, run_checks(settings, working_folder()), clients, hooks):
         call.out.line(
             (f"{check.level:<8}", _STYLES[check.level]), f"{check.name:<12} {check.detail}"

@@ -1,12 +1,11 @@
 """The words in which the command line and the app describe a memory and its history."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from enum import Enum, auto
+from typing import Any
 
-from memdesk.core.display import one_line
+from memdesk.core.display import count, one_line
 from memdesk.core.model import SHARED_FILE, SHORT_ID, Interval, Memory, Origin, Status, Written
 from memdesk.core.model.activity import (
     ON_PROJECTS,
@@ -18,13 +17,14 @@ from memdesk.core.model.activity import (
     summary_and_reasons,
 )
 from memdesk.core.model.review import Advice, ProposalKind, Related
-from memdesk.core.model.secrets import Span
+from memdesk.core.model.secrets import Erasure, Secret, Span
 from memdesk.core.text.similarity import likeness
 from memdesk.core.text.times import ago, local
 from memdesk.core.text.words import NEGATION
 
+DOUBT_MARK = re.compile("(‹doubt: [^‹›]*›)")
 _LEAST_LIKENESS_FOR_A_DIFF = 0.6
-_PIECE = re.compile(r"(\s*)(\w+(?:['’.-]\w+)*|-{1,2}\w[\w-]*|\S)")
+_WORD = re.compile(r"\s*(?:\w+(?:['’.-]\w+)*|-{1,2}\w[\w-]*|\S)")
 
 
 def standing(memory: Memory) -> list[str]:
@@ -61,20 +61,59 @@ def doubt_remark(memories: Sequence[Memory]) -> str:
 
 
 def short_ids(memories: Sequence[Memory], most: int = 20) -> str:
-    """The memories' short ids, with "and N more" for those past `most`."""
-    more = f" and {len(memories) - most:,} more" if memories[most:] else ""
-    return ", ".join(memory.short_id for memory in memories[:most]) + more
+    return first_few([memory.short_id for memory in memories], most)
 
 
-def with_doubts(text: str, spans: Sequence[Span]) -> Iterator[tuple[str, bool]]:
-    """The text in pieces, each with whether it is a doubt. A word says so, as colour may not."""
-    position = 0
+def first_few(names: Sequence[str], most: int = 3) -> str:
+    """Join the first names with commas, and count the rest."""
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest
+
+
+def amounts(counts: Mapping[Any, int]) -> str:
+    """Counts by kind, as in "2 outdated, 1 unused"."""
+    return ", ".join(f"{number:,} {kind}" for kind, number in counts.items()) or "none"
+
+
+def mark_doubts(text: str, spans: Sequence[Span]) -> str:
+    """Put each doubt of a text into a `DOUBT_MARK`. A word says what it is, as colour may not."""
+    marked, position = "", 0
     for span in spans:
         if not span.sure:
-            yield text[position : span.start], False
-            yield f"‹doubt: {text[span.start : span.end]}›", True
+            marked += f"{text[position : span.start]}‹doubt: {text[span.start : span.end]}›"
             position = span.end
-    yield text[position:], False
+    return marked + text[position:]
+
+
+def secret_lines(secret: Secret, now: datetime) -> list[str]:
+    """A secret that a scan found in files: its heading, then indented lines on where it is."""
+    find, last_seen = secret.latest.find, ago(secret.latest.last_seen, now)
+    facts = [secret.spread, find.excerpt, *(each.place for each in secret.listed)]
+    if unlisted := len(secret.sightings) - len(secret.listed):
+        facts.append(f"and {count(unlisted, 'more file')}, which scan --json lists")
+    heading = f"{find.number}. {one_line(find.kind)}  last seen {last_seen}"
+    return [heading, *(f"   {one_line(fact)}" for fact in facts if fact)]
+
+
+def outside_copies(erasure: Erasure) -> list[str]:
+    """A line for each backup and file that an erasure cannot reach."""
+    backups = [f"Still in the backup {backup}" for backup in erasure.backups]
+    return backups + [f"Still in the file {file}" for file in erasure.files]
+
+
+def erased(found: Erasure, verb: str = "Erased") -> str:
+    """The sentence that says from how much of the store a value went."""
+    return f"{verb} it from {found.amount}." if found.occurrences else "The store does not hold it."
+
+
+def when(moment: datetime | None, now: datetime) -> str:
+    """A time both as an age and as a date."""
+    return f"{ago(moment, now)} ({local(moment)})" if moment else ""
+
+
+def place_of(memory: Memory) -> str:
+    """The file and the headings that a memory stands under, if it was imported."""
+    return one_line(" · ".join(filter(None, (memory.citation, memory.context))), 2000)
 
 
 def applies(memory: Memory) -> list[tuple[str, str]]:
@@ -89,9 +128,6 @@ def applies(memory: Memory) -> list[tuple[str, str]]:
 def provenance(memory: Memory, now: datetime) -> list[tuple[str, str]]:
     """Where a memory came from, as labelled values. They must still pass `display.visible`."""
 
-    def when(moment: datetime | None) -> str:
-        return f"{ago(moment, now)} ({local(moment)})" if moment else ""
-
     def short(memory_id: str | None) -> str | None:
         return memory_id and memory_id[:SHORT_ID]
 
@@ -105,11 +141,11 @@ def provenance(memory: Memory, now: datetime) -> list[tuple[str, str]]:
         "Source": memory.citation,
         "Changed": memory.source_changed and "in its file, and that change waits in Review",
         "True": memory.valid and span(memory.valid),
-        origin: f"by {memory.author.name} ({kind}), {when(memory.created_at)}",
-        verdict: memory.reviewed_by and f"by {memory.reviewed_by}, {when(memory.reviewed_at)}",
+        origin: f"by {memory.author.name} ({kind}), {when(memory.created_at, now)}",
+        verdict: memory.reviewed_by and f"by {memory.reviewed_by}, {when(memory.reviewed_at, now)}",
         "Reason": memory.review_reason,
         "Tags": ", ".join(memory.tags),
-        "Expired" if has_expired else "Expires": when(memory.expires_at),
+        "Expired" if has_expired else "Expires": when(memory.expires_at, now),
         "Confidence": None if memory.confidence is None else f"{memory.confidence:.2f}",
         "From scratch": short(memory.promoted_from),
         "Copy of": short(memory.duplicate_of),
@@ -228,34 +264,17 @@ def is_readable_as_a_diff(old: str, new: str) -> bool:
     return likeness(old, new) >= _LEAST_LIKENESS_FOR_A_DIFF
 
 
-class DiffSide(Enum):
-    BOTH = auto()
-    OLD = auto()
-    NEW = auto()
+def word_diff(old: str, new: str) -> Iterator[tuple[str, str, str]]:
+    """Go through two texts, and yield the words that went, that came, and that both have next.
 
-
-@dataclass(frozen=True)
-class DiffPiece:
-    side: DiffSide
-    text: str
-    """With the white space that came before it."""
-
-
-def word_diff(old: str, new: str) -> list[DiffPiece]:
-    """Split two texts into the runs of words that both have, and that only one has."""
+    Each run of words has the white space that came before it, and may be empty.
+    """
     from rapidfuzz.distance import Indel  # Most commands compare nothing.
 
-    before, after = _PIECE.findall(old), _PIECE.findall(new)
-    pieces: list[DiffPiece] = []
-    for step in Indel.opcodes([word for _, word in before], [word for _, word in after]):
-        if step.tag == "delete":
-            piece = DiffPiece(
-                DiffSide.OLD, "".join(map("".join, before[step.src_start : step.src_end]))
-            )
-        else:
-            side = DiffSide.BOTH if step.tag == "equal" else DiffSide.NEW
-            piece = DiffPiece(side, "".join(map("".join, after[step.dest_start : step.dest_end])))
-        # What went is shown before what took its place.
-        is_late = piece.side is DiffSide.OLD and pieces and pieces[-1].side is DiffSide.NEW
-        pieces.insert(len(pieces) - bool(is_late), piece)
-    return pieces
+    before, after = _WORD.findall(old), _WORD.findall(new)
+    steps = Indel.opcodes(list(map(str.strip, before)), list(map(str.strip, after)))
+    in_old = in_new = 0
+    for block in steps.as_matching_blocks():
+        went, came = before[in_old : block.a], after[in_new : block.b]
+        in_old, in_new = block.a + block.size, block.b + block.size
+        yield "".join(went), "".join(came), "".join(after[block.b : in_new])

@@ -40,6 +40,7 @@ _TOKENS_FOR_PATHS = 60
 _BYTES_PER_TOKEN = 3
 
 _LONGEST_RULE = 700
+_AS_USUAL = (MemoryType.NOTE, Tier.DURABLE)
 
 
 @dataclass(frozen=True)
@@ -129,11 +130,7 @@ def rule_entry(memory: Memory, *labels: str, text: str | None = None) -> str:
 
 
 def _hit_entry(hit: Hit) -> str:
-    labels: list[str] = []
-    if hit.memory.type is not MemoryType.NOTE:
-        labels.append(hit.memory.type)
-    if hit.memory.tier is not Tier.DURABLE:
-        labels.append(hit.memory.tier)
+    labels: list[str] = [it for it in (hit.memory.type, hit.memory.tier) if it not in _AS_USUAL]
     if hit.is_weak:
         labels.append("weak match")
     if hit.is_cut:

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.core.agent import Agent
-from memdesk.core.display.descriptions import DiffSide, word_diff
+from memdesk.core.display.descriptions import word_diff
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed
 from memdesk.core.memories.conflicts import compare
 from memdesk.core.model import Draft, Edit, MemoryType, Outcome, Status, Tier
@@ -188,9 +188,8 @@ def test_a_conflict_is_a_changed_number_flag_word_or_negation(old, new, conflict
 
 @given(*[st.lists(st.sampled_from(["a", "b", "-d", "10", "é", ".", "\n"])).map(" ".join)] * 2)
 def test_a_word_diff_holds_both_texts(old, new):
-    def side(dropped):
-        return "".join(
-            "".join(p.text.split()) for p in word_diff(old, new) if p.side is not dropped
-        )
+    runs = list(word_diff(old, new))
 
-    assert (side(DiffSide.NEW), side(DiffSide.OLD)) == ("".join(old.split()), "".join(new.split()))
+    as_it_was = "".join(went + both for went, _, both in runs)
+    assert "".join(as_it_was.split()) == "".join(old.split())
+    assert "".join(came + both for _, came, both in runs) == new.rstrip()

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from memdesk.core.display import count, one_line
-from memdesk.core.display.descriptions import happened, outcome
+from memdesk.core.display.descriptions import happened, outcome, when
 from memdesk.core.model import SHORT_ID, Memory
 from memdesk.core.model.activity import SHOWINGS, AuditEvent, LogFilter, Run, summary_and_reasons
 from memdesk.core.model.queries import parse_trail
@@ -97,7 +97,10 @@ class ActivityPane(Pane[ActivityItem]):
 
     def describe(self, item: ActivityItem) -> tuple[str, Text]:
         event, memories, run = item
-        facts = [("Who", f"{event.actor.name} ({event.actor.kind})"), ("When", self.when(event.at))]
+        facts = [
+            ("Who", f"{event.actor.name} ({event.actor.kind})"),
+            ("When", when(event.at, self.now)),
+        ]
         session = event.actor.session and self.reader.session(event.actor.session)
         if session:
             where = f"{session.short_id} · run {session.run} · {session.scope}"

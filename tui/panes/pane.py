@@ -15,14 +15,14 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from memdesk.core.display import count, one_line, visible
-from memdesk.core.display.descriptions import happened, short_ids
+from memdesk.core.display.descriptions import happened, outside_copies, short_ids
 from memdesk.core.errors import InvalidInput, MemdeskError
 from memdesk.core.model import SHARED_FILE, SHORT_ID, Memory
 from memdesk.core.model.activity import History
 from memdesk.core.model.secrets import Erasure
 from memdesk.core.person import Person
 from memdesk.core.reader import Reader
-from memdesk.core.text.times import age, ago, local
+from memdesk.core.text.times import age, local
 from memdesk.tui.base_app import Announcement, BaseApp, KeyIgnored, Result
 from memdesk.tui.dialogs import Confirm, TextPage
 from memdesk.tui.keys import bind
@@ -176,9 +176,6 @@ class Pane(Vertical, Generic[Listed]):
     def age_cell(self, at: datetime) -> Text:
         return OptionalCell(age(at, self.now).rjust(3), "quiet")
 
-    def when(self, at: datetime) -> str:
-        return f"{ago(at, self.now)} ({local(at)})"
-
     def _read_page(self, keys: Sequence[Key]) -> Mapping[Key, Listed]:
         try:
             return self.read(keys) if keys else {}
@@ -276,15 +273,11 @@ class Pane(Vertical, Generic[Listed]):
             for memory_id in erasure.ids:
                 self.app.drafts.pop(memory_id, None)
             self.app.record_undo("Erasing", None)
-            remains = ""
+            remains = outside_copies(erasure)
             if erasure.copies:
                 copies = ", ".join(each[:SHORT_ID] for each in erasure.copies)
-                remains += f" A copy remains in {copies}: purge that too."
-            if erasure.backups:
-                remains += f" Still in the backup {', '.join(map(str, erasure.backups))}."
-            if erasure.files:
-                remains += f" Still in {', '.join(file.name for file in erasure.files)}."
-            return Announcement(f"{verb}.{remains}", "warning" if remains else "good")
+                remains.insert(0, f"A copy remains in {copies}: purge that too")
+            return Announcement(". ".join([verb, *remains]) + ".", "warning" if remains else "good")
 
         self.app.say("Erasing…")
         self.app.change(job)

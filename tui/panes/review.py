@@ -16,6 +16,7 @@ from memdesk.core.display.descriptions import (
     evidence,
     is_readable_as_a_diff,
     origins,
+    place_of,
     provenance,
     relabelling,
     short_ids,
@@ -524,8 +525,7 @@ def _request_text(proposal: Memory, request: ProposedChange, now: datetime) -> T
 
 def _member(memory: Memory) -> Text:
     """Show one memory of a group, under the place that it comes from."""
-    place = " · ".join(filter(None, (memory.citation, memory.context)))
-    return lines(line(place, "quiet", 2000), with_applicability(memory, literal(memory.text)))
+    return lines(Text(place_of(memory), "quiet"), with_applicability(memory, literal(memory.text)))
 
 
 def _related_text(proposal: Memory, related: Related, offer: str, now: datetime) -> Text:

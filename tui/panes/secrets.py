@@ -13,6 +13,7 @@ from pathlib import Path
 from rich.text import Text
 
 from memdesk.core.display import count, one_line
+from memdesk.core.display.descriptions import erased, first_few, outside_copies, secret_lines, when
 from memdesk.core.errors import InvalidInput, MemdeskError, ScanStopped
 from memdesk.core.model import Memory
 from memdesk.core.model.secrets import (
@@ -24,12 +25,11 @@ from memdesk.core.model.secrets import (
     Secret,
     Span,
 )
-from memdesk.core.text.times import ago
 from memdesk.tui.base_app import Announcement
 from memdesk.tui.dialogs import Prompt
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Pane
-from memdesk.tui.text import first_few, labelled, line, lines, literal, paragraphs, with_doubts
+from memdesk.tui.text import labelled, line, lines, literal, paragraphs, with_doubts
 from memdesk.tui.widgets import LineInput, OptionalCell, RowCells
 
 _MOST_SECRETS_LISTED = 500
@@ -106,7 +106,7 @@ class SecretsPane(Pane[Finding]):
             labelled(
                 ("Where", f"{item.place} · {item.scope}"),
                 ("Author", item.author),
-                (item.state.capitalize(), self.when(item.at) + times),
+                (item.state.capitalize(), when(item.at, self.now) + times),
             ),
             Text(f"{item.state.meaning} {self.app.keys.fill_in(steps)}"),
         )
@@ -234,19 +234,8 @@ class SecretsPane(Pane[Finding]):
         self.show_page(report.summary, Text(lead), *secrets, *unread)
 
     def _secret_text(self, secret: Secret) -> Text:
-        find = secret.latest.find
-        heading = Text.assemble(
-            (f"{find.number}. {one_line(find.kind)}", "warning"),
-            (f"  last seen {ago(secret.latest.last_seen, self.now)}", "quiet"),
-        )
-        unlisted = len(secret.sightings) - len(secret.listed)
-        return lines(
-            heading,
-            Text(f"   {secret.spread}"),
-            Text(f"   {one_line(find.excerpt)}") if find.excerpt else None,
-            *(Text(f"   {one_line(sighting.place)}", "accent") for sighting in secret.listed),
-            Text(f"   and {count(unlisted, 'more file')}", "quiet") if unlisted else None,
-        )
+        heading, *facts = secret_lines(secret, self.now)
+        return lines(Text(heading, "warning"), *map(Text, facts))
 
     def action_erase(self) -> None:
         """Ask for a secret that the guard missed, and look for it."""
@@ -285,11 +274,7 @@ class SecretsPane(Pane[Finding]):
         self.confirm(f"Erase it from {found.amount}?", body, erase, is_final=True)
 
     def _show_erased(self, found: Erasure) -> None:
-        summary = "The store does not hold it."
-        if found.occurrences:
-            summary = f"Erased it from {found.amount}."
-        copies = [f"Still in the backup {it}" for it in found.backups]
-        copies += [f"Still in the file {it}" for it in found.files]
+        summary, copies = erased(found), outside_copies(found)
         self.app.announce(Announcement(summary, "warning" if copies else "good"))
         remains = literal("\n".join(copies), "warning")
         self.show_page("Erase a value", Text(summary), remains, Text(ROTATE_ADVICE))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from rich.text import Text
 
 from memdesk.core.display import count, from_home, one_line
+from memdesk.core.display.descriptions import first_few
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model.activity import ClientState
 from memdesk.core.model.imports import FirstRunState, ImportReport, Options, Problem, SourceLocation
@@ -20,7 +21,7 @@ from memdesk.tui.dialogs import Menu
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Pane
 from memdesk.tui.panes.review import approve_all
-from memdesk.tui.text import first_few, line, literal, paragraphs
+from memdesk.tui.text import line, literal, paragraphs
 from memdesk.tui.widgets import RowCells
 
 # The steps' keys in the list.

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from memdesk.core.display import one_line
-from memdesk.core.display.descriptions import deliveries, provenance, standing
+from memdesk.core.display.descriptions import amounts, deliveries, provenance, standing
 from memdesk.core.model import Memory
 from memdesk.core.model.activity import Delivered
 from memdesk.core.model.review import TidyEntry, TidyItem, TidyKind
@@ -134,9 +134,8 @@ class TidyPane(MemoryPane[TidyItem]):
     def selected(self, by_person: bool = False) -> None:
         super().selected()
         if self.is_loaded:
-            amounts = Counter(key.kind for key in self.table.keys)
-            parts = [f"{amount:,} {kind}" for kind, amount in amounts.items()]
-            self.set_title(" · ".join(parts) or "0 items")
+            kinds = Counter(key.kind for key in self.table.keys)
+            self.set_title(amounts(kinds) if kinds else "0 items")
 
     def action_keep(self) -> None:
         def keep() -> Announcement:
