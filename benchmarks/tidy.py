@@ -70,18 +70,17 @@ def names(bench: Bench) -> Iterator[Figure]:
 
 
 def pairing(bench: Bench) -> Iterator[Figure]:
-    """By words alone. The baseline is what the smallest store's cost comes to, scaled up."""
+    """The baseline is what the smallest store's cost comes to, scaled up."""
     each = 0.0
-    with Desk(bench.settings(bench.folder() / "memory.db"), None, model=NoModel()) as desk:
-        for size in sorted({1000, *bench.sizes}):
-            listed = [
-                ListedMemory(row, text, None, (), None, "", True, False, False, 0, 0, 0, None)
-                for row, text in enumerate(bench.notes(size))
-            ]
-            seconds = _cpu(partial(listing.find_pairs, desk, listed)) / 1000
-            baseline = ("in step with 1,000", each * size) if each else None
-            yield Figure(f"Pairs among {size:,}", seconds, "s", baseline, most=4 if each else None)
-            each = each or seconds / size
+    for size in sorted({1000, *bench.sizes}):
+        listed = [
+            ListedMemory(row, text, None, (), None, "", True, False, False, 0, 0, 0, None)
+            for row, text in enumerate(bench.notes(size))
+        ]
+        seconds = _cpu(partial(listing.find_pairs, listed)) / 1000
+        baseline = ("in step with 1,000", each * size) if each else None
+        yield Figure(f"Pairs among {size:,}", seconds, "s", baseline, most=4 if each else None)
+        each = each or seconds / size
 
 
 def _cpu(action: Callable[[], object]) -> float:

@@ -125,7 +125,7 @@ class Reader:
 
     def survey(self) -> "TidyListing":
         """Find what Tidy lists: outdated, repeated, conflicting and unused memories."""
-        from memdesk.core.tidy.listing import TidyListing  # It loads numpy.
+        from memdesk.core.tidy.listing import TidyListing  # Few commands need it.
 
         return TidyListing(self._desk, self.actor)
 

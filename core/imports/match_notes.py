@@ -386,7 +386,7 @@ def _find_rewordings(olds: list[OldItem], news: list[MatchedItem]) -> None:
 
 
 def _likeness(memory: Memory, item: FileItem) -> float:
-    score = similarity.edit_likeness(memory.text, item.draft.text)
+    score = similarity.likeness(memory.text, item.draft.text)
     if memory.context == item.context:
         score += 0.1
     if memory.place == item.place:

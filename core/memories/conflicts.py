@@ -10,19 +10,19 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product, takewhile, zip_longest
-from typing import Protocol
+from os.path import commonprefix
 
-from memdesk.core.model import MARKDOWN_SUFFIXES, SHARED_FILE
+from memdesk.core.model import MARKDOWN_SUFFIXES, SHARED_FILE, Memory
 from memdesk.core.model.review import Relation
+from memdesk.core.store.tidy_rows import ListedMemory
 from memdesk.core.text import rule_wording, words
+from memdesk.core.text.similarity import overlap
 from memdesk.core.text.words import any_of, pattern
 
 # Without the model, the share of the shorter text's words that the other has is the measure.
 _ONE_SUBJECT = 0.45
-_ONE_POINT = 0.55
 _SAME_MEANING = 0.75
 _SAME_WORDS = 0.8
-_SAME_SENTENCE = 0.85
 _MOSTLY = 0.7
 _MOST_OWN_WORDS = 5
 """Two texts that each have more words of their own are about different things."""
@@ -124,14 +124,7 @@ _PREFERRING = pattern(
     r"|\bprefer \0+ (to)(?= \0)",
     re.IGNORECASE,
 )
-_REVISING = any_of(
-    """no longer, any ?more, now, switched (?:to|from), migrated, been (?:replaced|removed|dropped),
-    (?:is|are|it's) (?:fine|ok|okay|acceptable|optional), feel free, freely, no need,
-    is enough, not only,
-    (?:not|isn't|aren't) (?:required|needed), (?:don't|doesn't|do not|does not) (?:need|have to)"""
-)
 _ADDING = any_of("also, as well, in addition, additionally")
-_SWEEPING = any_of("every, all, always, each, any")
 _QUALIFYING = any_of("may, can, could, might, sometimes, optionally, only, if, unless, except")
 # Where "on" is the opposite of off, "one" a number and "any" a type. Elsewhere they are fillers.
 _NO_FILLER = pattern(
@@ -150,25 +143,14 @@ _CITED = pattern(
 )
 _ARTICLES = ("a", "an", "the", "our")
 
+StoredRule = Memory | ListedMemory
+
 
 @dataclass(frozen=True)
 class Comparison:
     relation: Relation
     difference: str = ""
     """What a conflict rests on, the old words first: "10 → 40"."""
-
-
-class StoredRule(Protocol):
-    """A text with the heading that it stands under and the paths that it holds for."""
-
-    @property
-    def text(self) -> str: ...
-    @property
-    def context(self) -> str | None: ...
-    @property
-    def paths(self) -> tuple[str, ...]: ...
-    @property
-    def source(self) -> str | None: ...
 
 
 @dataclass(frozen=True)
@@ -204,14 +186,10 @@ class RuleWording:
     negations: int
     label: frozenset[str]
     """Of a text such as "Billing: retry twice", what stands before the colon."""
-    revision: str | None
-    """The words by which it takes back an earlier rule: "no longer", "is fine"."""
     adds: bool
     """It stands beside an earlier rule: "also"."""
     qualifiers: frozenset[str]
     """With one of these it is weaker or narrower than without: "may", "only"."""
-    sweep: str | None
-    """Its "always" or "every"."""
 
     def around(self, at: int) -> set[str]:
         """The stems of the two words on each side of a place, without numbers."""
@@ -219,50 +197,39 @@ class RuleWording:
         return {word.stem for word in near if not word.number}
 
 
-def compare(
-    old: str | StoredRule, new: str | StoredRule, closeness: float | None = None
-) -> Comparison:
-    """Tell how two texts or memories relate, and on which words a conflict rests.
+def compare(old: StoredRule, new: StoredRule, closeness: float | None = None) -> Comparison:
+    """Tell how two memories relate, and on which words a conflict rests.
 
     `closeness` is their cosine on the scale of `Hit.closeness`, or None without the model.
     """
-    from rapidfuzz.distance import Prefix  # Most commands compare nothing.
-
-    one, other = _wording(old), _wording(new)
-    is_side_by_side = is_an_override = False
-    if not (isinstance(old, str) or isinstance(new, str)):
-        if _hold_in_other_places(old, new):
-            return Comparison(Relation.RELATED)
-        is_side_by_side = _written_together(old, new)
-        # A folder's own rule file is there to differ from the one above it.
-        is_an_override = is_side_by_side and old.paths != new.paths
+    if _hold_in_other_places(old, new):
+        return Comparison(Relation.RELATED)
     # What leads into two items of one list says nothing of how alike they are.
-    lead_in = _LEAD_IN.match(_text(old), 0, Prefix.similarity(_text(old), _text(new)))
-    items = [_wording(each, lead_in.end() if lead_in else 0) for each in (old, new)]
-    if _name_other_things(*items):
+    lead_in = _LEAD_IN.match(commonprefix([old.text, new.text]))  # noqa: RUF071
+    start = lead_in.end() if lead_in else 0
+    ours, theirs = (_read_wording(each.text[start:], each.context) for each in (old, new))
+    if _name_other_things(ours, theirs):
         return Comparison(Relation.RELATED)
-    why = next(_disagreements(one, other, closeness, is_side_by_side), None)
-    if why and is_an_override:
-        return Comparison(Relation.RELATED)
-    if why:
-        return Comparison(Relation.CONFLICT, why)
-    ours, theirs = (each.stems for each in items)
-    shared = len(ours & theirs)
-    is_same = shared >= _SAME_WORDS * max(1, len(ours | theirs)) or (
-        (closeness or 0) >= _SAME_MEANING and shared >= _MOSTLY * len(theirs)
-    )
-    return Comparison(
-        Relation.DUPLICATE if is_same and _agree_in_detail(one, other) else Relation.RELATED
-    )
+    one, other = _wording(old), _wording(new)
+    is_side_by_side = _written_together(old, new)
+    for difference in _disagreements(one, other, closeness, is_side_by_side):
+        # A folder's own rule file is there to differ from the one above it.
+        if is_side_by_side and old.paths != new.paths:
+            return Comparison(Relation.RELATED)
+        return Comparison(Relation.CONFLICT, difference)
+    is_alike = overlap(ours.stems, theirs.stems) >= _SAME_WORDS or (closeness or 0) >= _SAME_MEANING
+    adds_little = len(ours.stems & theirs.stems) >= _MOSTLY * len(theirs.stems)
+    if is_alike and adds_little and _agree_in_detail(one, other):
+        return Comparison(Relation.DUPLICATE)
+    return Comparison(Relation.RELATED)
 
 
-def are_near_copies(one: str | StoredRule, other: str | StoredRule) -> bool:
+def are_near_copies(one: StoredRule, other: StoredRule) -> bool:
     """Tell whether one text has all the other's words, only a few more, and the same meaning."""
     short, long = sorted(map(_wording, (one, other)), key=lambda wording: len(wording.stems))
     return (
         short.stems <= long.stems
-        and len(short.stems) >= _MOSTLY * max(1, len(long.stems))
-        and compare(one, other, 1).relation is compare(other, one, 1).relation is Relation.DUPLICATE
+        and compare(one, other).relation is compare(other, one).relation is Relation.DUPLICATE
     )
 
 
@@ -326,8 +293,9 @@ def _disagreements(
         {_KIND_OF_CHOICE.get(it.written.lower(), it.stem) for it in each.words}
         for each in (old, new)
     )
-    overlap = len(ours & theirs) / max(1, min(len(ours), len(theirs)))
-    nearness = overlap if closeness is None or overlap >= _SAME_WORDS else closeness
+    nearness = len(ours & theirs) / max(1, min(len(ours), len(theirs)))
+    if closeness is not None and nearness < _SAME_WORDS:
+        nearness = closeness
     own_words = min(len(ours - theirs), len(theirs - ours))
     is_an_addition = new.adds and not old.adds
     if nearness < _ONE_SUBJECT or own_words > _MOST_OWN_WORDS or is_an_addition:
@@ -341,17 +309,9 @@ def _disagreements(
     yield from _other_choices(old, new, _ALL_RIVALS)
     if is_side_by_side and own_words:
         return
-    yield from (f"{denied} → {asked}" for denied, asked in _reversals(old, new, nearness))
-    yield from (f"{asked} → {denied}" for denied, asked in _reversals(new, old, nearness))
-    was, now = ([it for it in each.words if it.is_condition] for each in (old, new))
-    # "Migrate before seeding" and "Seed before migrating".
-    if _trade_places(old, new) and not new.asked.isdisjoint(it.stem for it in was):
-        yield _describe_change(was, now)
+    yield from (f"{denied} → {asked}" for denied, asked in _reversals(old, new))
+    yield from (f"{asked} → {denied}" for denied, asked in _reversals(new, old))
     yield from _other_answers(old, new)
-    if nearness >= _ONE_POINT:
-        yield from _always_against_only(old, new)
-        if new.revision and not old.revision and 2 * len(ours & theirs) > len(theirs):
-            yield f"→ {new.revision}"
 
 
 def _own_words(wording: RuleWording, other: RuleWording) -> list[tuple[Word, set[str]]]:
@@ -394,26 +354,18 @@ def _other_choices(
                 yield _describe_change([gone], [come])
 
 
-def _reversals(
-    denying: RuleWording, asking: RuleWording, nearness: float
-) -> Iterator[tuple[str, str]]:
+def _reversals(denying: RuleWording, asking: RuleWording) -> Iterator[tuple[str, str]]:
     """One rules out what the other asks for. A denial's first word is what it is about."""
     # Two that rule out the same words are on one side.
     if denying.denied & asking.denied:
         return
-    is_same_sentence = nearness >= _SAME_SENTENCE and not asking.denials
-    is_taking_back = is_same_sentence or denying.revision or asking.revision
-    is_permitting = asking.qualifiers & {"may", "can"}
     for denial, request in product(denying.denials, asking.requests):
         asked = [word for word in denial if word.stem in request]
         names = [word for word in denial if word.is_name]
-        if not asked or (names and not any(word in asked for word in names)):
+        if denial[0] not in asked or (names and set(names).isdisjoint(asked)):
             continue
-        is_news = [word.stem not in denying.asked for word in asked]
-        is_about = asked[0] is denial[0] and (len(asked) > 1 or len(denial) == 1 or names)
-        is_half_taken_back = is_taking_back and 2 * len(asked) >= len(denial)
-        is_permitted = is_permitting and len(asked) > 1 and all(is_news)
-        if (is_about or is_half_taken_back or is_permitted) and any(is_news):
+        is_about = len(asked) > 1 or len(denial) == 1 or names
+        if is_about and any(word.stem not in denying.asked for word in asked):
             yield f"{denial[0].denier} {_quoted(asked)}", _quoted(asked)
 
 
@@ -430,15 +382,6 @@ def _other_answers(old: RuleWording, new: RuleWording) -> Iterator[str]:
     is_short = gone and sum(not word.is_name for word in gone[1:]) < 2
     if come[0].follows in _BEFORE_AN_ANSWER and is_short:
         yield _describe_change(gone, come)
-
-
-def _always_against_only(old: RuleWording, new: RuleWording) -> Iterator[str]:
-    """One says "always" or "every" where the other says "only"."""
-    for wide, narrow in ((old, new), (new, old)):
-        is_wide = wide.sweep and not wide.qualifiers and not wide.denials
-        is_shared = 2 * len(old.stems & new.stems) >= len(new.stems)
-        if is_wide and is_shared and "only" in narrow.qualifiers and not narrow.sweep:
-            yield f"{wide.sweep} → only" if wide is old else f"only → {wide.sweep}"
 
 
 def _describe_change(gone: list[Word], come: list[Word]) -> str:
@@ -484,16 +427,12 @@ def _globs_may_overlap(one: str, other: str) -> bool:
     return all(a == b for a, b in zip(folder(one), folder(other), strict=False))
 
 
-def _text(said: str | StoredRule) -> str:
-    return (said if isinstance(said, str) else said.text).strip()
-
-
-def _wording(said: str | StoredRule, start: int = 0) -> RuleWording:
-    return _read_wording(_text(said)[start:], None if isinstance(said, str) else said.context)
+def _wording(rule: StoredRule) -> RuleWording:
+    return _read_wording(rule.text, rule.context)
 
 
 @lru_cache(4096)
-def _read_wording(text: str, heading: str | None = None) -> RuleWording:
+def _read_wording(text: str, heading: str | None) -> RuleWording:
     """Read a rule, under its heading, into the words that it asks for and denies."""
     text = text[:_MOST_READ].replace("’", "'")
     # Code is blanked, so that `--no-verify` denies nothing and a dot in it ends no sentence.
@@ -505,10 +444,23 @@ def _read_wording(text: str, heading: str | None = None) -> RuleWording:
     # "Files (do not edit)" forbids what it says itself, and not what is listed under it.
     title = (heading or "").rpartition(rule_wording.HEADING_SEPARATOR)[2]
     ban = f"{title}:" if is_forbidden and len(re.split(r"[\s_]+", title)) <= 3 else None
-    spans = [
-        tuple(_read_words(text, prose, uncited, start, end, ban or denier, is_condition))
-        for start, end, denier, is_condition in _spans(prose)
-    ]
+
+    def read_words(start: int, end: int, denier: str | None, is_condition: bool) -> Iterator[Word]:
+        follows = ""
+        for found in words.WORD.finditer(text, start, end):
+            written, at = found[0], found.start()
+            lower, is_name = written.casefold(), prose[at] == "\0" or written.startswith("-")
+            if lower in words.FILLERS and not (is_name or _NO_FILLER.match(prose, at)):
+                follows = follows if lower in _ARTICLES else lower
+                continue
+            stem, is_cited = _stem(written), uncited[at] == "\0"
+            digits = _NUMBER.fullmatch(stem)
+            number = digits[1] if digits else None
+            yield Word(
+                written, stem, is_name, is_cited, follows, ban or denier, is_condition, number
+            )
+
+    spans = [tuple(read_words(*span)) for span in _spans(prose)]
     every = tuple(word for span in spans for word in span)
     stated = [[word for word in it if not (word.is_condition or word.is_cited)] for it in spans]
     denials = tuple(it for it in stated if it and it[0].denier)
@@ -523,9 +475,7 @@ def _read_wording(text: str, heading: str | None = None) -> RuleWording:
         denied=frozenset(word.stem for denial in denials for word in denial),
         negations=1 if is_forbidden else negations,
         label=frozenset(map(_stem, words.content_words(label[1])) if label else ()),
-        revision=next(iter(_REVISING.findall(prose)), None),
         adds=bool(_ADDING.search(prose)),
-        sweep=next(iter(_SWEEPING.findall(prose)), None),
         qualifiers=frozenset(map(str.casefold, _QUALIFYING.findall(prose))),
     )
 
@@ -533,28 +483,6 @@ def _read_wording(text: str, heading: str | None = None) -> RuleWording:
 def _blanked(pattern: re.Pattern[str], text: str) -> str:
     """Fill each match with NULs, so that the rest of the text keeps its places."""
     return pattern.sub(lambda found: "\0" * len(found[0]), text)
-
-
-def _read_words(
-    text: str,
-    prose: str,
-    uncited: str,
-    start: int,
-    end: int,
-    denier: str | None,
-    is_condition: bool,
-) -> Iterator[Word]:
-    follows = ""
-    for found in words.WORD.finditer(text, start, end):
-        written, at = found[0], found.start()
-        lower, is_name = written.casefold(), prose[at] == "\0" or written.startswith("-")
-        if lower in words.FILLERS and not (is_name or _NO_FILLER.match(prose, at)):
-            follows = follows if lower in _ARTICLES else lower
-            continue
-        stem, is_cited = _stem(written), uncited[at] == "\0"
-        digits = _NUMBER.fullmatch(stem)
-        number = digits[1] if digits else None
-        yield Word(written, stem, is_name, is_cited, follows, denier, is_condition, number)
 
 
 def _clauses(prose: str) -> Iterator[tuple[int, int, bool]]:

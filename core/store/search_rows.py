@@ -5,7 +5,7 @@ The indexes know a memory by its row, and follow the store by the audit log's ch
 
 import json
 import sqlite3
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from datetime import datetime
 
 from memdesk.core.store import visibility
@@ -183,13 +183,6 @@ def insert_vectors(db: sqlite3.Connection, model: str, memory: sqlite3.Row, vect
                 AND text_hash = :text_hash AND context IS :context
                 AND applies_when IS :applies_when"""
     db.execute(insert, dict(memory, model=model, vectors=vectors))
-
-
-def vectors_of(db: sqlite3.Connection, model: str, rows: Sequence[int]) -> dict[int, bytes]:
-    """The stored vectors of those of the rows that have any."""
-    query = """SELECT row, vector FROM vectors
-               WHERE row IN (SELECT value FROM json_each(?)) AND model = ?"""
-    return dict(db.execute(query, (json.dumps(rows), model)).fetchall())
 
 
 def vectors_since(db: sqlite3.Connection, model: str, number: int, change: int) -> sqlite3.Cursor:

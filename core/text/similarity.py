@@ -1,16 +1,15 @@
 """Whether two texts are the same, by their hashes, and how alike they are by their words."""
 
 import hashlib
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from itertools import chain, combinations
 
 from memdesk.core.text import words
 
-NEAREST = 3
+_NEAREST = 3
 _MOST_READ = 2000
-_MOST_EDITED = 600
 _RAREST = 6
 _MET_FOR_A_WORD = 24
 
@@ -20,19 +19,14 @@ def likeness(one: str, other: str) -> float:
     return overlap(stems(one), stems(other))
 
 
-def edit_likeness(old: str, new: str) -> float:
-    """How much of a text an edit has left in order, from 0 to 1. It sees through a mended typo."""
-    from rapidfuzz.distance import Indel
-
-    old, new = old[:_MOST_EDITED].casefold(), new[:_MOST_EDITED].casefold()
-    by_words = Indel.normalized_similarity(re.findall(r"\w+", old), re.findall(r"\w+", new))
-    # Any two sentences share many letters, so letters count for less.
-    return max(by_words, Indel.normalized_similarity(old, new) - 0.15)
-
-
+@lru_cache(1024)
 def stems(text: str) -> frozenset[str]:
     """The stems of a text's content words."""
-    return frozenset(map(words.stem, words.content_words(text[:_MOST_READ])))
+    found = words.content_words(text[:_MOST_READ])
+    # With one word to go by, "Use npm" and "Use pnpm" would have nothing in common.
+    if len(found) < 2:
+        found = words.WORD.findall(text[:_MOST_READ].lower())
+    return frozenset(map(words.stem, found))
 
 
 def alike_pairs(texts: Sequence[frozenset[str]]) -> Iterator[tuple[int, int]]:
@@ -53,15 +47,15 @@ def alike_pairs(texts: Sequence[frozenset[str]]) -> Iterator[tuple[int, int]]:
         met: Counter[int] = Counter()
         for key, weight in keys.items():
             met.update(holders[key][-_MET_FOR_A_WORD:] * weight)  # Each counts `weight` times.
-        likely = [other for other, _ in met.most_common(3 * NEAREST)]
+        likely = [other for other, _ in met.most_common(3 * _NEAREST)]
         likely.sort(key=lambda other: -overlap(text, texts[other]))
-        yield from ((other, at) for other in likely[:NEAREST])
+        yield from ((other, at) for other in likely[:_NEAREST])
         for key in keys:
             holders[key].append(at)
 
 
 def overlap(one: frozenset[str], other: frozenset[str]) -> float:
-    """The share of their members that two sets have in common, from 0 to 1."""
+    """`likeness`, for a caller that keeps the stems of many texts."""
     return 2 * len(one & other) / (len(one) + len(other) or 1)
 
 

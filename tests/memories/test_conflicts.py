@@ -2,7 +2,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from memdesk.core.memories.conflicts import Comparison, are_near_copies, compare
+from memdesk.core.memories import conflicts
+from memdesk.core.memories.conflicts import Comparison, are_near_copies
 from memdesk.core.model.review import Relation
 
 
@@ -12,6 +13,11 @@ class Rule:
     context: str | None = None
     paths: tuple[str, ...] = ()
     source: str | None = None
+
+
+def compare(old, new, closeness=None):
+    rules = (Rule(it) if isinstance(it, str) else it for it in (old, new))
+    return conflicts.compare(*rules, closeness)
 
 
 @pytest.mark.parametrize(
@@ -29,9 +35,7 @@ class Rule:
         ("Prefer fakes over mocks", "Prefer mocks over fakes", "over mocks → mocks"),
         ("Exports need a docstring", "Exports no longer need a docstring", "no longer"),
         ("Tracing is on by default", "Tracing is off by default", "on → off"),
-        ("Migrate before seeding", "Seed before migrating", "before seeding → before migrating"),
         ("A merge needs two approvals", "One approval is enough for a merge", "two → One"),
-        ("Every export needs a comment", "Only odd exports need a comment", "Every → only"),
         ("Prefer `attrs` to `pydantic` here", "Use `pydantic` here", "to pydantic"),
         ("Indent 2 spaces, wrap 4 spaces", "Indent 4 spaces, wrap 8 spaces", "2 4 → 4 8"),
         ("Run the hooks", "Skip the hooks", "hooks → Skip hooks"),
@@ -70,6 +74,7 @@ def test_a_negated_sentence_is_a_conflict_however_close_the_model_finds_it(plain
     [
         ("Run the hooks", "Never skip the hooks"),
         ("Use pnpm", "Use pnpm, not npm"),
+        ("`make test` runs all tests", "`make test-unit` runs unit tests only"),
         ("Prefer named exports over default exports", "Avoid default exports"),
         ("Never edit the generated client", "The generated client is in `gen/`"),
         ("api listens on the public port", "web listens on the public port"),
@@ -174,7 +179,7 @@ def test_any_text_can_be_compared(text):
     ],
 )
 def test_a_near_copy_adds_a_word_or_two_and_changes_none(other, is_copy):
-    text = "Copy the seed data from staging to local with make sync"
+    text, other = Rule("Copy the seed data from staging to local with make sync"), Rule(other)
     assert are_near_copies(text, other) is are_near_copies(other, text) is is_copy
 
 

@@ -182,7 +182,8 @@ def test_the_queue_covers_every_project_and_can_be_filtered(open_desk, home):
         ("run the tests first", "Run the tests first, on every branch", False),
     ],
 )
-def test_a_conflict_is_a_changed_number_flag_word_or_negation(old, new, conflicts):
+def test_a_conflict_is_a_changed_number_flag_word_or_negation(person, old, new, conflicts):
+    old, new = note(person, old), note(person, new)
     assert (compare(old, new).relation is Relation.CONFLICT) is conflicts
 
 

@@ -1,7 +1,6 @@
 import random
 from datetime import timedelta
 
-import numpy as np
 import pytest
 
 from memdesk.core.agent import Agent
@@ -10,7 +9,6 @@ from memdesk.core.model import Edit, Status, Tier
 from memdesk.core.person import Person
 from memdesk.core.search.embedding_model import NoModel
 from memdesk.core.text import similarity
-from memdesk.core.tidy.listing import close_pairs
 from tests.support import note
 
 SHORT = "Run the database migrations before the seed script"
@@ -155,14 +153,5 @@ def test_near_copies_are_found_among_common_words_with_few_comparisons():
     texts = [frozenset(draw.sample(words, 12)) for _ in range(3000)]
     texts += [text - {min(text)} | {"other"} for text in texts[:100]]
     pairs = set(similarity.alike_pairs(texts))
-    assert len(pairs) <= similarity.NEAREST * len(texts)
+    assert len(pairs) <= 3 * len(texts)
     assert sum((at, 3000 + at) in pairs for at in range(100)) >= 95
-
-
-def test_near_vectors_are_found_past_the_size_that_is_compared_whole():
-    draw = np.random.default_rng(1)
-    vectors = draw.standard_normal((3000, 64))
-    vectors = np.vstack([vectors, vectors[:100] + 0.3 * draw.standard_normal((100, 64))])
-    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
-    pairs = set(close_pairs(vectors.astype(np.float16), 0.8))
-    assert len(pairs) >= 95 and pairs <= {(at, 3000 + at) for at in range(100)}
