@@ -3,9 +3,10 @@
 import json
 import re
 import sqlite3
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import asdict, dataclass, replace
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Annotated, TypeVar
 
 from pydantic import (
@@ -28,7 +29,6 @@ from memdesk.core.imports.formats.source_entries import Record
 from memdesk.core.model import Actor, AuthorKind, Draft, Memory, MemoryType, Origin, Project, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Proposal, ProposalKind
-from memdesk.core.secrets.memory_loader import MemoryLoader
 from memdesk.core.store import (
     audit,
     fact_rows,
@@ -39,7 +39,7 @@ from memdesk.core.store import (
     run_rows,
     session_rows,
 )
-from memdesk.core.store.merge_rows import Aspect, Version
+from memdesk.core.store.merge_rows import Aspect, Version, Versions
 from memdesk.core.text import times
 from memdesk.core.text.times import iso
 
@@ -65,7 +65,7 @@ _Moment = Annotated[AwareDatetime, BeforeValidator(_as_date)]
 
 def _checked_version(version: Version) -> Version:
     counts = (version.masks, version.locks, version.retirements, version.at)
-    ids = (version.id, *version.seen, *version.replaced)
+    ids = (version.id, *version.seen)
     are_ids = all(re.fullmatch("[0-9a-f]{16}", each) for each in ids)
     if not (are_ids and all(0 <= count < 7e9 for count in counts)):
         raise ValueError
@@ -96,15 +96,13 @@ class MemoryHistory(BaseModel):
     """For a correction: a hash of its target, as that stood when this was proposed."""
     other_targets: list[_Hex] = []
 
-    def version(self, aspect: Aspect) -> Version:
-        return self.versions.get(aspect, Version())
-
 
 @dataclass(frozen=True)
 class ExportedMemory:
     """A memory as another store's export gives it."""
 
     memory: Memory
+    versions: Versions
     past: MemoryHistory
     proposal: Proposal | None
 
@@ -164,6 +162,8 @@ class _MemoryLine(BaseModel):
     """The fields that go from a line into a `Memory` as they are."""
 
     id: _Id
+    type: MemoryType = MemoryType.NOTE
+    status: Status = Status.PENDING
     created_at: _Moment | None = None
     reviewed_by: _Label | None = None
     reviewed_at: _Moment | None = None
@@ -193,117 +193,61 @@ def parse_line(record: Record, shape: type[_Line]) -> _Line:
         ) from None
 
 
-def _memory_line(db: sqlite3.Connection, memories: MemoryLoader, memory: Memory) -> Json:
-    """A memory's line in an export, with any secret that a rescan found masked."""
-    line = json_shapes.of_memory(memories.masked(db, memory))
-    if memory.exposed:
-        line["source_hash"] = None  # It was taken over the secret too.
-    if memory.status is Status.PURGED:
-        kept = ("id", "type", "project", "author_kind", "author", "created_at", "reviewed_by")
-        line = {"record": "purged"} | {name: line[name] for name in kept}
-        past = MemoryHistory(tombstone=memory_rows.tombstone_of(db, memory.id))
-    else:
-        line = {"record": "memory"} | line
-        past = _history_of(db, memories, memory)
-        if proposal := proposal_rows.get(db, memory.id):
-            line |= {"proposes": proposal.kind, "target": proposal.target}
-            target = memory_rows.find(db, proposal.target, memory.created_at)
-            basis = proposal_rows.basis(db, memory.id, proposal.target)
-            if target and target.exposed and basis != proposal_rows.ANY_BASIS:
-                basis = proposal_rows.NO_BASIS  # It was taken over the secret too.
-            past.basis = basis
-            past.other_targets = list(proposal.others)
-    return line | past.model_dump(mode="json", exclude_defaults=True)
-
-
 def read_memory(record: Record, project: Project | None, now: datetime) -> ExportedMemory:
     """Read a memory's line in an export."""
-    is_purged = record.text("record") == "purged"
-    draft = Draft(text="") if is_purged else record.draft()
-    status = Status.PURGED if is_purged else Status.parse(record.text("status") or Status.PENDING)
-    if status is Status.PURGED and not is_purged:
-        raise InvalidInput("It is marked purged, yet has a text. Remove the line.")
-    author_kind = AuthorKind.parse(record.text("author_kind") or AuthorKind.AGENT)
-    line = parse_line(record, _MemoryLine)
+    line, past = parse_line(record, _MemoryLine), parse_line(record, MemoryHistory)
     line.created_at = line.created_at or now
-    past = parse_line(record, MemoryHistory)
+    if record.value("record") == "purged":
+        draft = Draft(text="")
+        line.status = Status.PURGED
+    elif line.status is Status.PURGED:
+        raise InvalidInput("It is marked purged, yet has a text. Remove the line.")
+    else:
+        draft = record.draft()
     for revision in past.revisions:
         limits.check_text(revision.text)
+    author_kind = AuthorKind.parse(record.text("author_kind") or AuthorKind.AGENT)
     memory = Memory(
         **vars(line),
-        text="" if is_purged else limits.check_text(draft.text),
+        text=draft.text and limits.check_text(draft.text),
         tags=limits.check_tags(draft.tags),
         paths=draft.paths,
         stops=draft.stops,
         when=draft.when,
-        type=MemoryType.parse(record.text("type") or MemoryType.NOTE),
         tier=draft.tier,
-        status=status,
         project=project,
         author=Actor(author_kind, record.text("author") or "unknown", record.text("session")),
         confidence=limits.check_confidence(draft.confidence),
         is_passage=past.passage,
+        valid=record.validity(draft),
     )
-    if valid := record.validity(memory):
-        memory = replace(memory, valid=valid)
-    return ExportedMemory(memory, past, _read_proposal(record, past))
-
-
-def _history_of(db: sqlite3.Connection, memories: MemoryLoader, memory: Memory) -> MemoryHistory:
-    revisions = memories.revisions if memory.exposed else memory_rows.revisions
-    beliefs = fact_rows.beliefs(db, memory.id) if memory.valid else []
-    return MemoryHistory.model_construct(
-        versions={aspect: v for aspect, v in merge_rows.versions_of(db, memory.id).items() if v.id},
-        revisions=[
-            EarlierText(each.text, each.replaced_at, each.replaced_by)
-            for each in revisions(db, memory.id)
-        ],
-        believed=[(each.start, each.end) for each in beliefs],
-        evidence=run_rows.lesson_evidence(db, memory.id),
-        concealed=memory.exposed,
-        passage=memory.is_passage,
-    )
-
-
-def _read_proposal(record: Record, past: MemoryHistory) -> Proposal | None:
-    """What a line proposes for another memory. A promotion stays with its own store."""
+    proposal = None
     kind, target = record.text("proposes"), record.id("target")
-    if kind and target and ProposalKind.parse(kind) is not ProposalKind.PROMOTION:
-        return Proposal(ProposalKind.parse(kind), target, others=tuple(past.other_targets))
-    return None
+    if kind and target and kind != ProposalKind.PROMOTION:  # That stays with its own store.
+        proposal = Proposal(ProposalKind.parse(kind), target, others=tuple(past.other_targets))
+    return ExportedMemory(memory, dict.fromkeys(Aspect, Version()) | past.versions, past, proposal)
 
 
 def export_lines(desk: Desk) -> Iterator[str]:
     """The whole store as JSON Lines, each kind of record before those that refer to it."""
-    return map(json.dumps, _records(desk))
-
-
-def _records(desk: Desk) -> Iterator[Json]:
-    def some_memories(db: sqlite3.Connection, first: int, last: int) -> Iterable[Json]:
-        found = merge_rows.memories_between(db, desk.clock(), first, last)
-        return [_memory_line(db, desk.memories, memory) for memory in found]
-
+    yield json.dumps({"record": "export", "format": source_entries.EXPORT_FORMAT})
     announced: set[str] = set()
-
-    def batches(
-        records: str, size: int, read: Callable[[sqlite3.Connection, int, int], Iterable[Json]]
-    ) -> Iterator[Json]:
-        """Read in short transactions, so that a pager which waits does not hold up a purge."""
+    with desk.database.read() as db:
+        batch = [*_new_projects(db, announced), *_harmless_and_session_lines(db)]
+    yield from map(json.dumps, batch)
+    # In short transactions, so that a pager which waits does not hold up a purge.
+    for records, size, read in (
+        ("events", _BATCH, _event_lines),
+        ("runs", _RUNS_PER_BATCH, _run_lines),
+        ("memories", _BATCH, partial(_memory_lines, desk)),
+    ):
         first: int | None = 1
         while first is not None:
             with desk.database.read() as db:
                 batch = [*_new_projects(db, announced), *read(db, first, first + size - 1)]
                 first = merge_rows.next_number(db, records, first + size)
-            yield from batch
-
-    yield {"record": "export", "format": source_entries.EXPORT_FORMAT}
-    with desk.database.read() as db:
-        start = [*_new_projects(db, announced), *_harmless_lines(db), *_session_lines(db)]
-    yield from start
-    yield from batches("events", _BATCH, _event_lines)
-    yield from batches("runs", _RUNS_PER_BATCH, _run_lines)
-    yield from batches("memories", _BATCH, some_memories)
-    yield {"record": "end"}
+            yield from map(json.dumps, batch)
+    yield json.dumps({"record": "end"})
 
 
 def _new_projects(db: sqlite3.Connection, announced: set[str]) -> Iterator[Json]:
@@ -317,12 +261,9 @@ def _new_projects(db: sqlite3.Connection, announced: set[str]) -> Iterator[Json]
             yield line | {name: value for name, value in chosen.items() if value}
 
 
-def _harmless_lines(db: sqlite3.Connection) -> Iterator[Json]:
+def _harmless_and_session_lines(db: sqlite3.Connection) -> Iterator[Json]:
     for digest, event in merge_rows.harmless_values(db):
         yield {"record": "harmless", "hash": digest.hex(), "event": event}
-
-
-def _session_lines(db: sqlite3.Connection) -> Iterator[Json]:
     for each in session_rows.latest(db, -1)[::-1]:
         names = {"handle": each.handle, "agent": each.agent, "run": each.run}
         yield {"record": "session", **names, "project": each.project_id, "at": iso(each.started_at)}
@@ -348,3 +289,42 @@ def _run_lines(db: sqlite3.Connection, first: int, last: int) -> Iterator[Json]:
         if run.failure:
             line |= {"fingerprint_version": run.fingerprint_version, "dismissed": run.is_dismissed}
         yield line
+
+
+def _memory_lines(desk: Desk, db: sqlite3.Connection, first: int, last: int) -> Iterator[Json]:
+    """The lines of some memories, with any secret that a rescan found masked."""
+    for memory in merge_rows.memories_between(db, desk.clock(), first, last):
+        line = json_shapes.of_memory(desk.memories.masked(db, memory))
+        if memory.status is Status.PURGED:
+            kept = ("id", "type", "project", "author_kind", "author", "created_at", "reviewed_by")
+            past = MemoryHistory(tombstone=memory_rows.tombstone_of(db, memory.id))
+            line = {"record": "purged"} | {name: line[name] for name in kept}
+        else:
+            past = _history_of(desk, db, memory)
+            line = {"record": "memory"} | line
+            if memory.exposed:
+                line["source_hash"] = None  # It was taken over the secret too.
+            if proposal := proposal_rows.get(db, memory.id):
+                line |= {"proposes": proposal.kind, "target": proposal.target}
+                past.other_targets = list(proposal.others)
+                past.basis = proposal_rows.basis(db, memory.id, proposal.target)
+                target = memory_rows.find(db, proposal.target, memory.created_at)
+                if target and target.exposed and past.basis != proposal_rows.ANY_BASIS:
+                    past.basis = proposal_rows.NO_BASIS  # So was this hash.
+        yield line | past.model_dump(mode="json", exclude_defaults=True)
+
+
+def _history_of(desk: Desk, db: sqlite3.Connection, memory: Memory) -> MemoryHistory:
+    revisions = desk.memories.revisions if memory.exposed else memory_rows.revisions
+    beliefs = fact_rows.beliefs(db, memory.id) if memory.valid else []
+    return MemoryHistory.model_construct(
+        versions={aspect: v for aspect, v in merge_rows.versions_of(db, memory.id).items() if v.id},
+        revisions=[
+            EarlierText(each.text, each.replaced_at, each.replaced_by)
+            for each in revisions(db, memory.id)
+        ],
+        believed=[(each.start, each.end) for each in beliefs],
+        evidence=run_rows.lesson_evidence(db, memory.id),
+        concealed=memory.exposed,
+        passage=memory.is_passage,
+    )

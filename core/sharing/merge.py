@@ -11,7 +11,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import Progress
 from memdesk.core.errors import Find, InvalidInput, SecretRefused
 from memdesk.core.failures import compaction
-from memdesk.core.imports.formats.source_entries import EXPORT_FORMAT, Record
+from memdesk.core.imports.formats.source_entries import Record
 from memdesk.core.memories import (
     erase_secret,
     project_changes,
@@ -34,7 +34,7 @@ from memdesk.core.sharing.export import (
     SessionLine,
     parse_line,
 )
-from memdesk.core.sharing.merge_conflicts import CONTENT, STANDING, VersionedMemory
+from memdesk.core.sharing.merge_conflicts import propose_lost_edit
 from memdesk.core.store import (
     audit,
     fact_rows,
@@ -48,7 +48,7 @@ from memdesk.core.store import (
     session_rows,
 )
 from memdesk.core.store.audit import Change
-from memdesk.core.store.merge_rows import Aspect, Version
+from memdesk.core.store.merge_rows import CONTENT, STANDING, Aspect, Version
 from memdesk.core.store.project_rows import RecordedProject
 from memdesk.core.store.proposal_rows import ANY_BASIS, NO_BASIS
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
@@ -121,31 +121,24 @@ class _Merge:
                 self._take(change, number, record)
 
     def _take(self, change: Change, number: int, record: Record | InvalidInput) -> None:
-        """Merge one line. A bad line is undone and reported, and a bad header stops the merge."""
-        if isinstance(record, InvalidInput):
-            self.note("failed", Problem(number, str(record)))
-            return
+        """Merge one line. A bad one is undone and reported."""
         try:
+            if isinstance(record, InvalidInput):
+                raise record
             with change.part() as part:
                 self._merge_line(part, record)
-        except (SecretRefused, InvalidInput) as error:
-            if record.value("record") == "export":
-                raise
+        except SecretRefused as error:
             self._adopted.clear()
-            if isinstance(error, SecretRefused):
-                report.record_refusal(change, error.finds, None, f"export line {number}")
-                kinds = ", ".join(dict.fromkeys(find.kind for find in error.finds))
-                self.note("refused", Problem(number, kinds, error.finds))
-            else:
-                self.note("failed", Problem(number, str(error)))
+            report.record_refusal(change, error.finds, None, f"export line {number}")
+            kinds = ", ".join(dict.fromkeys(find.kind for find in error.finds))
+            self.note("refused", Problem(number, kinds, error.finds))
+        except InvalidInput as error:
+            self._adopted.clear()
+            self.note("failed", Problem(number, str(error)))
 
     def _merge_line(self, change: Change, record: Record) -> None:
         match record.value("record"):
             case "export":
-                if record.value("format") != EXPORT_FORMAT:
-                    raise InvalidInput(
-                        "Another release of memdesk wrote this export. Upgrade the older."
-                    )
                 self.has_ended = False
             case "project":
                 self._project(change, parse_line(record, ProjectLine))
@@ -235,14 +228,12 @@ class _Merge:
             done["skipped"] = 1
         self.counts += done
 
-    def _take_erasures(self, change: Change, theirs: export.ExportedMemory) -> bool:
+    def _take_erasures(self, change: Change, theirs: ExportedMemory) -> bool:
         """Mask in this store's copy what the other store erased, and say whether it held any."""
         db, memory = change.db, theirs.memory
-        sides = (
-            theirs.past.version(Aspect.CONTENT),
-            merge_rows.versions_of(db, memory.id)[Aspect.CONTENT],
-        )
-        ours = any(side.masks for side in sides) and memory_rows.find(db, memory.id, change.now)
+        own = merge_rows.versions_of(db, memory.id)[CONTENT]
+        has_masks = own.masks or theirs.versions[CONTENT].masks
+        ours = has_masks and memory_rows.find(db, memory.id, change.now)
         if not ours or Status.PURGED in (ours.status, memory.status):
             return False
         earlier = sorted((each.replaced_at, each.text) for each in theirs.past.revisions)
@@ -277,7 +268,7 @@ def _merge_memory(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter
     if any(each and each.status is Status.PURGED for each in (ours, theirs.memory, edited)):
         return _merge_purge(desk, change, ours, theirs)
     if target and target.status is Status.PURGED and theirs.past.basis != ANY_BASIS:
-        theirs = replace(theirs, past=theirs.past.model_copy(update={"basis": NO_BASIS}))
+        theirs.past.basis = NO_BASIS
     return _merge_copies(desk, change, ours, theirs) if ours else _add(desk, change, theirs)
 
 
@@ -285,7 +276,7 @@ def _add(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter[str]:
     """Store a memory that this store has never had."""
     admitted = write_path.admit(desk, change, theirs.memory)
     stored = write_path.apply(desk, change, Action.MERGED, admitted)
-    merge_rows.put_versions(change.db, stored.id, theirs.past.versions)
+    merge_rows.put_versions(change.db, stored.id, theirs.versions)
     if theirs.proposal:
         proposal_rows.put(change.db, stored.id, theirs.proposal, change.now, theirs.past.basis)
     if theirs.memory.flagged and not stored.flagged:
@@ -331,33 +322,35 @@ def _merge_purge(
 
 def _merge_copies(desk: Desk, change: Change, ours: Memory, theirs: ExportedMemory) -> Counter[str]:
     """Merge two copies of a memory, and put a person's change that loses up for review."""
-    known = merge_rows.versions_of(change.db, ours.id)
-    given = {aspect: theirs.past.version(aspect) for aspect in Aspect}
-    merged, learned, set_aside = ours, {}, {}
-    for aspect, own in known.items():
-        winner, loser = VersionedMemory(ours, known), VersionedMemory(theirs.memory, given)
-        if given[aspect] > own:
-            winner, loser = loser, winner
-        merged = aspect.onto(merged, winner.memory)
-        if not winner.versions[aspect].has_seen(loser.versions[aspect]):
-            set_aside[aspect] = loser
-        joined = own.joined(given[aspect])
-        if vars(joined) != vars(own):
-            learned[aspect] = joined
-
+    known, given = merge_rows.versions_of(change.db, ours.id), theirs.versions
+    merged = ours
+    for aspect in Aspect:
+        if given[aspect] > known[aspect]:
+            merged = aspect.onto(merged, theirs.memory)
     is_updated = merged != ours
     if is_updated:
-        merged = _update(desk, change, ours, merged, given[CONTENT].masks > known[CONTENT].masks)
-    merge_rows.put_versions(change.db, ours.id, learned)
+        if given[CONTENT].masks > known[CONTENT].masks:  # Our earlier texts hold the secret too.
+            erase_secret.mask_history(change, ours, desk.guard.screen_stored(change.db, ours))
+            merged = replace(merged, source_hash=None)
+        changed = ", ".join(aspect for aspect in Aspect if aspect.of(merged) != aspect.of(ours))
+        merged = write_path.apply(desk, change, Action.MERGED, merged, detail=changed)
+    merge_rows.put_versions(change.db, ours.id, {it: known[it].joined(given[it]) for it in Aspect})
     _merge_basis(change, theirs, known[STANDING])
     if given[CONTENT].masks >= known[CONTENT].masks:
         stands = is_updated and given[STANDING] > known[STANDING]
         is_updated |= _merge_history(desk, change, merged, theirs, with_beliefs=stands)
-    raised = merge_conflicts.raise_conflicts(desk, change, merged, set_aside)
+
+    raised = 0
+    for lost, versions, rivals in ((ours, known, given), (theirs.memory, given, known)):
+        edit = versions[CONTENT]
+        if edit.is_decided and edit.loses_to(rivals[CONTENT]):
+            raised += propose_lost_edit(desk, change, merged, lost, edit, edit.id)
+        if versions[STANDING].loses_to(rivals[STANDING]):
+            raised += merge_conflicts.ask_about_lost_verdict(desk, change, merged, lost, versions)
     if given[CONTENT] == known[CONTENT] and _is_rewritten(desk, change, ours, theirs):
-        raised += merge_conflicts.offer_rewritten(
-            desk, change, merged, theirs.memory, given[CONTENT]
-        )
+        edit, text = given[CONTENT], desk.guard.mask(change.db, theirs.memory.text)
+        cause = merge_conflicts.stable_id(edit.id, text)
+        raised += propose_lost_edit(desk, change, merged, theirs.memory, edit, cause)
     return Counter(updated=is_updated, conflicts=raised)
 
 
@@ -377,23 +370,12 @@ def _merge_basis(change: Change, theirs: ExportedMemory, own: Version) -> None:
     given = theirs.past.basis
     if theirs.proposal and given:
         held = proposal_rows.basis(change.db, theirs.memory.id, theirs.proposal.target) or ANY_BASIS
-        versions_of = {held: own, given: theirs.past.version(STANDING)}
+        versions_of = {held: own, given: theirs.versions[STANDING]}
         best = max(
             held, given, key=lambda it: (it == NO_BASIS, it != ANY_BASIS, versions_of[it], it)
         )
         if best != held:
             proposal_rows.set_basis(change.db, theirs.memory.id, given)
-
-
-def _update(
-    desk: Desk, change: Change, ours: Memory, merged: Memory, is_masked_there: bool
-) -> Memory:
-    """Store the merged memory. If the other store masked a secret, mask the earlier texts too."""
-    if is_masked_there:
-        erase_secret.mask_history(change, ours, desk.guard.screen_stored(change.db, ours))
-        merged = replace(merged, source_hash=None)
-    changed = ", ".join(aspect for aspect in Aspect if aspect.of(merged) != aspect.of(ours))
-    return write_path.apply(desk, change, Action.MERGED, merged, detail=changed)
 
 
 def _merge_history(

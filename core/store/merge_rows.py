@@ -26,11 +26,6 @@ _NUMBERS = {
 }
 DECIDED = 1_000_000
 """Unattended changes only count ticks from zero, so a later time than this is a person's."""
-_DECIDED = f"m.id IN (SELECT memory FROM versions WHERE at > {DECIDED} AND aspect = '{{}}')"
-_FOLDED = "m.status = 'superseded' AND m.superseded_by = m.duplicate_of"
-_QUESTION = f"""m.id IN (SELECT memory FROM proposals WHERE kind <> 'promotion')
-    AND (m.source IS NOT NULL OR m.author_name = '{MERGE_AUTHOR}')"""
-"""A question is a review item that each machine raises by itself: a file's, or a merge's."""
 
 _TICK = 0.001
 # Nobody decided these, so each takes the least version that it can, and yields to any decision.
@@ -55,10 +50,67 @@ class Aspect(StrEnum):
         return replace(memory, **self.of(source))  # type: ignore[arg-type]
 
 
-_EDITED, _JUDGED = (_DECIDED.format(aspect) for aspect in Aspect)
+CONTENT, STANDING = Aspect
+_FIELDS = {
+    CONTENT: (
+        *("text", "context", "tags", "type", "project", "confidence"),
+        *("paths", "stops", "when"),
+    ),
+    STANDING: (
+        *("status", "tier", "expires_at", "reviewed_by", "reviewed_at", "review_reason"),
+        *("superseded_by", "promoted_from", "duplicate_of"),
+    ),
+}
+
+_DECIDED = f"m.id IN (SELECT memory FROM versions WHERE at > {DECIDED})"
+_EDITED = f"m.id IN (SELECT memory FROM versions WHERE at > {DECIDED} AND aspect = 'content')"
+_UNTOUCHED = f"m.status = 'pending' AND NOT {_DECIDED}"
 _PLAIN = f"""NOT {_EDITED} AND m.id NOT IN (SELECT memory FROM facts)
     AND (m.status = 'active' OR m.id NOT IN (SELECT memory FROM proposals))"""
-_UNTOUCHED = f"m.status = 'pending' AND NOT {_EDITED} AND NOT {_JUDGED}"
+_FOLDED = "m.status = 'superseded' AND m.superseded_by = m.duplicate_of"
+_QUESTION = f"""m.id IN (SELECT memory FROM proposals WHERE kind <> 'promotion')
+    AND (m.source IS NOT NULL OR m.author_name = '{MERGE_AUTHOR}')"""
+"""A question is a review item that each machine raises by itself: a file's, or a merge's."""
+
+
+class Group(StrEnum):
+    """The groups of memories in which a merge looks for what two machines have each done."""
+
+    MAYBE_REJECTED = f"{_UNTOUCHED} AND EXISTS (SELECT 1 FROM tombstones) AND {_PLAIN}"
+    """The untouched proposals, if anything was ever rejected."""
+
+    REPEATED_TEXTS = f"""m.text_hash IN
+        (SELECT text_hash FROM memories GROUP BY 1 HAVING count(*) > 1)
+        AND m.status IN ('active', 'pending') AND m.tier = 'durable' AND m.expires_at IS NULL
+        AND m.duplicate_of IS NULL AND {_PLAIN}
+        ORDER BY m.text_hash, m.status, m.created_at, m.id"""
+    """The unedited memories whose text another has too: by text, the approved and oldest first."""
+
+    FACT_REMAINDERS = """m.id IN (SELECT memory FROM facts)
+        AND m.status = 'active' AND m.tier = 'durable'
+        AND m.created_at = (SELECT created_at FROM memories WHERE id = m.duplicate_of)
+        ORDER BY m.id"""
+    """The facts that an update split off, to cover the time that it did not change."""
+
+    ORPHANED_COPIES = f"""{_FOLDED} AND m.superseded_by IN
+        (SELECT id FROM memories m WHERE m.status = 'purged' OR {_FOLDED})"""
+    """The duplicates that were folded into a memory which is now purged, or folded itself."""
+
+    EDITED_COPIES = f"{_FOLDED} AND {_EDITED}"
+    """The duplicates that one machine folded and a person edited on another."""
+
+    OPEN_QUESTIONS = f"{_UNTOUCHED} AND {_QUESTION}"
+    """The questions that nobody has touched."""
+
+    ALL_QUESTIONS = f"""{_QUESTION} AND (m.status = 'pending' OR m.reviewed_by IS NOT NULL)
+        AND NOT coalesce({_FOLDED}, 0) ORDER BY {_UNTOUCHED}, m.created_at, m.id"""
+    """First the questions that a person has touched, and then the oldest."""
+
+    FOLDED_QUESTIONS = f"{_FOLDED} AND {_QUESTION} AND m.id IN (SELECT memory FROM source_items)"
+    """The questions that were folded into another while a followed file still links to them."""
+
+    def select(self, db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
+        return memory_rows.select(db, now, self)
 
 
 def next_number(db: sqlite3.Connection, records: str, least: int) -> int | None:
@@ -87,71 +139,6 @@ def replaced_by(db: sqlite3.Connection, memory_id: str) -> list[str]:
     return first_column(db, query, id=memory_id)
 
 
-def maybe_rejected(db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
-    """The untouched proposals, if anything was ever rejected."""
-    where = f"{_UNTOUCHED} AND EXISTS (SELECT 1 FROM tombstones) AND {_PLAIN}"
-    return memory_rows.select(db, now, where)
-
-
-def with_repeated_text(db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
-    """The unedited memories whose text another has too: by text, the approved and oldest first."""
-    where = f"""m.text_hash IN (SELECT text_hash FROM memories GROUP BY 1 HAVING count(*) > 1)
-        AND m.status IN ('active', 'pending') AND m.tier = 'durable' AND m.expires_at IS NULL
-        AND m.duplicate_of IS NULL AND {_PLAIN}
-        ORDER BY m.text_hash, m.status, m.created_at, m.id"""
-    return memory_rows.select(db, now, where)
-
-
-def fact_remainders(db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
-    """The facts that an update split off, to cover the time that it did not change."""
-    where = """m.id IN (SELECT memory FROM facts) AND m.status = 'active' AND m.tier = 'durable'
-        AND m.created_at = (SELECT created_at FROM memories WHERE id = m.duplicate_of)
-        ORDER BY m.id"""
-    return memory_rows.select(db, now, where)
-
-
-def copies_without_original(db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
-    """The duplicates that were folded into a memory which is now purged, or folded itself."""
-    where = f"""{_FOLDED} AND m.superseded_by IN
-        (SELECT id FROM memories m WHERE m.status = 'purged' OR {_FOLDED})"""
-    return memory_rows.select(db, now, where)
-
-
-def edited_copies(db: sqlite3.Connection, now: datetime) -> list[Memory]:
-    """The duplicates that one machine folded and a person edited on another."""
-    return list(memory_rows.select(db, now, f"{_FOLDED} AND {_EDITED}"))
-
-
-def open_questions(db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
-    """The review items from a file or a merge that nobody has touched."""
-    return memory_rows.select(db, now, f"{_UNTOUCHED} AND {_QUESTION}")
-
-
-def all_questions(db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
-    """The review items from a file or a merge: those that a person touched, then the oldest."""
-    where = f"""{_QUESTION} AND (m.status = 'pending' OR m.reviewed_by IS NOT NULL)
-        AND NOT coalesce({_FOLDED}, 0) ORDER BY {_UNTOUCHED}, m.created_at, m.id"""
-    return memory_rows.select(db, now, where)
-
-
-def folded_file_questions(db: sqlite3.Connection, now: datetime) -> list[Memory]:
-    """The review items that were folded into another while a followed file still links to them."""
-    where = f"{_FOLDED} AND {_QUESTION} AND m.id IN (SELECT memory FROM source_items)"
-    return list(memory_rows.select(db, now, where))
-
-
-_FIELDS = {
-    Aspect.CONTENT: (
-        *("text", "context", "tags", "type", "project", "confidence"),
-        *("paths", "stops", "when"),
-    ),
-    Aspect.STANDING: (
-        *("status", "tier", "expires_at", "reviewed_by", "reviewed_at", "review_reason"),
-        *("superseded_by", "promoted_from", "duplicate_of"),
-    ),
-}
-
-
 @dataclass(frozen=True, order=True)
 class Version:
     """One aspect's place in the order of changes. The default is a memory as first written.
@@ -167,32 +154,24 @@ class Version:
     id: str = ""
     seen: tuple[str, ...] = field(default=(), compare=False)
     """The versions that it replaced, or that a merge has already set against it."""
-    replaced: tuple[str, ...] = field(default=(), compare=False)
-    """Those of them that were changed again where they stood, and so ask for nothing now."""
 
     @property
     def is_decided(self) -> bool:
         return self.at > DECIDED
 
-    def has_seen(self, other: "Version") -> bool:
-        """Whether this version follows the other, or has been merged with it."""
-        return other.id in ("", self.id) or other.id in self.seen
+    def loses_to(self, other: "Version") -> bool:
+        """Whether the other is greater, though it neither follows this one nor has met it."""
+        return self < other and self.id not in ("", other.id, *other.seen)
 
     def joined(self, other: "Version") -> "Version":
         """The later of two versions, marked as having seen both."""
         later = max(self, other)
-        seen = _ids({*self.seen, *other.seen, self.id, other.id} - {later.id})
-        return replace(later, seen=seen, replaced=_ids({*self.replaced, *other.replaced}))
+        seen = {*self.seen, *other.seen, self.id, other.id} - {later.id, ""}
+        return replace(later, seen=tuple(sorted(seen)))
 
     def successor(self, at: float) -> "Version":
         """A new version that follows this one, even if the clock has gone back."""
-        return replace(
-            self,
-            at=max(at, self.at + _TICK),
-            id=uuid.uuid4().hex[:16],
-            seen=_ids({*self.seen, self.id}),
-            replaced=_ids({*self.replaced, self.id}),
-        )
+        return self.joined(replace(self, at=max(at, self.at + _TICK), id=uuid.uuid4().hex[:16]))
 
 
 Versions = Mapping[Aspect, Version]
@@ -222,7 +201,7 @@ def advance_versions(
     advanced = {}
     for aspect, old in versions_of(db, after.id).items():
         new = old
-        if aspect is Aspect.CONTENT:
+        if aspect is CONTENT:
             if action is Action.SECRET_MASKED:
                 new = replace(new, masks=old.masks + 1)
             if after.is_locked and not before.is_locked:
@@ -236,7 +215,3 @@ def advance_versions(
         if new != old or aspect.of(before) != aspect.of(after):
             advanced[aspect] = new.successor(now.timestamp() if is_decided else 0)
     put_versions(db, after.id, advanced)
-
-
-def _ids(ids: set[str]) -> tuple[str, ...]:
-    return tuple(sorted(ids - {""}))

@@ -176,7 +176,7 @@ def followers(machine, home):
 @pytest.mark.parametrize(
     ("verb", "merges"),
     [(verb, when) for verb in ("approve", "reject") for when in ("before", "between")]
-    + [("approve", "after"), ("both", "before")],
+    + [("both", "before")],
 )
 def test_one_decision_settles_a_change_that_both_machines_proposed(
     followers, home, clock, now, verb, merges
@@ -198,6 +198,21 @@ def test_one_decision_settles_a_change_that_both_machines_proposed(
     wanted = sorted([*KEPT, *([OLD] if verb == "reject" else now)])
     for each in followers:
         assert (sorted(found(each.search(""))), queued(each)) == (wanted, [])
+
+
+@pytest.mark.parametrize("now", [[NEW], []], ids=["reworded", "removed"])
+def test_a_change_to_rules_that_were_never_merged_is_decided_for_each(followers, home, now):
+    laptop, server = followers
+    (home / "api" / "rules.md").write_text(rules(*now))
+    assert len(laptop.waiting()) == 1
+    server.approve(*server.waiting())
+    sync(*followers)
+
+    laptop.approve(*laptop.waiting())
+    sync(*followers)
+
+    for each in followers:
+        assert (sorted(found(each.search(""))), queued(each)) == (sorted([*KEPT, *now]), [])
 
 
 def test_either_machine_withdraws_the_change_that_both_proposed(followers, home):

@@ -288,7 +288,7 @@ def test_three_edits_leave_two_items_that_any_machine_can_approve(machine, pair,
         assert each.own(pool).text == "pool size is 20"
 
 
-def test_an_item_goes_when_its_edit_was_written_over_where_it_was_made(pair, pool, clock):
+def test_each_edit_that_has_lost_waits_until_a_person_decides(pair, pool, clock):
     laptop, server = pair
     laptop.edit(laptop.own(pool), edit=Edit(text="pool size is 20"))
     clock.advance(hours=1)
@@ -300,7 +300,10 @@ def test_an_item_goes_when_its_edit_was_written_over_where_it_was_made(pair, poo
 
     server.take(laptop)
 
-    assert (server.own(pool).text, queued(server)) == ("pool size is 21", ["pool size is 30"])
+    assert (server.own(pool).text, queued(server)) == (
+        "pool size is 21",
+        ["pool size is 20", "pool size is 30"],
+    )
 
 
 def test_a_purge_travels_with_every_version_and_keeps_the_text_out(machine, pair, pool, home):
@@ -445,9 +448,16 @@ def test_a_cut_export_says_so_and_is_completed_by_the_next(pair):
     assert server.take(laptop).added == 1
 
 
-def test_an_export_from_another_release_is_refused_whole(pair, pool):
+@pytest.mark.parametrize("merge", [True, False])
+def test_an_export_from_another_release_is_refused_whole(pair, home, merge):
+    note(pair[0], "otter")
+    lines = ['{"record": "export", "format": 99}', *pair[0].upkeep.export()]
+    (home / "export.jsonl").write_text("\n".join(lines))
+
     with pytest.raises(InvalidInput, match="Upgrade"):
-        pair[1].take(['{"record": "export", "format": 99}', *pair[0].upkeep.export()])
+        pair[1].import_all([home / "export.jsonl"], Options(merge=merge))
+
+    assert pair[1].records("memory") == []
 
 
 def test_a_withdrawn_declaration_does_not_come_back(pair):

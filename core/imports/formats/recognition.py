@@ -111,7 +111,7 @@ def recognised(
         return _document(whole_text(), name)
     first = next((each for each in map(parse_json_line, objects) if isinstance(each, Record)), None)
     is_export = first is not None and first.value("record") == "export"
-    lines = read_json_lines(stream, encoding, is_export=is_export)
+    lines = _of_this_release(read_json_lines(stream, encoding, is_export=is_export))
     if is_export:
         return OpenedSource(Format.EXPORT, _read_notes(lines, is_export=True), lines=lines)
     # A first line can be longer than the head.
@@ -219,7 +219,7 @@ def _read_notes(lines: Lines, *, is_export: bool = False) -> Iterator[SourceEntr
         elif kind not in _OF_AN_EXPORT:
             yield _note(record)
 
-    return entries_of(_of_this_release(lines), convert)
+    return entries_of(lines, convert)
 
 
 def _of_this_release(lines: Lines) -> Lines:
