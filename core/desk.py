@@ -205,7 +205,7 @@ class Desk:
         keys = [
             key
             for key in keys_to_record(change.db, repository, known)
-            if project_rows.is_recorded(change.db, key) or self.guard.passes(key[1])
+            if project_rows.projects_with_key(change.db, *key) or self.guard.passes(key[1])
         ]
         return project_rows.save(change.db, known, name, keys)
 

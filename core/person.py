@@ -305,8 +305,7 @@ class Person(Reader):
     def undo(self, decision: Decision) -> Decision:
         """Take back a decision, unless one of its memories has changed since."""
         with self._change() as change:
-            for before, after in decision._steps:
-                edit_and_retire.revert(self._desk, change, after, before)
+            edit_and_retire.undo(self._desk, change, decision._steps)
             return self._decision(change)
 
     def purge(self, *seen: Memory) -> Erasure:
@@ -424,7 +423,7 @@ class Person(Reader):
         self, seen: Sequence[TidyItem], apply: Callable[[Desk, Change, TidyItem], Memory]
     ) -> Decision:
         with self._change() as change:
-            _unchanged(change, [it for item in seen for it in (item.memory, item.other) if it])
+            _unchanged(change, [it for item in seen for it in item.memories])
             return self._decision(change, _distinct([apply(self._desk, change, it) for it in seen]))
 
     def _replace(

@@ -5,8 +5,7 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, partial
 from pathlib import Path
 
 from memdesk.core.git.repository import git, git_output
@@ -41,13 +40,18 @@ class FileTree:
     A work tree's are all that git does not ignore, checked out or not.
     """
 
-    def __init__(self, top: Path, commit: str | None = None, only: Sequence[str] | None = None):
+    def __init__(self, top: Path, commit: str | None = None, only: list[str] | None = None):
+        """`only` narrows it to some files, unless they are too many to give to git."""
         self._top, self._commit, self._only = top, commit, only
+        self._pathspecs = ["--", *(only if only and len(only) <= _MOST_PATHSPECS else ())]
+        self._ask = partial(ask, top)
         self._not_checked_out: set[str] = set()
         self._declared: dict[tuple[NameKind, str], set[str]] = {}
 
     def locate(self, names: Iterable[Name]) -> dict[Name, str]:
         """For each name that is there, a file that shows it. A path may end a longer one."""
+        if self._only == []:
+            return {}
         wanted = set(names)
         found = self._identifiers(sorted(n.text for n in wanted if n.kind is NameKind.IDENTIFIER))
         for name in wanted:
@@ -57,8 +61,6 @@ class FileTree:
 
     @cached_property
     def paths(self) -> list[str]:
-        if self._only is not None and not self._only:
-            return []
         if self._commit:
             listing = self._ask("ls-tree", "-rz", "--name-only", self._commit, *self._pathspecs)
             return listing.split("\0")[:-1]
@@ -66,10 +68,6 @@ class FileTree:
         entries = self._ask("ls-files", *options, *self._pathspecs).split("\0")[:-1]
         self._not_checked_out = {entry[2:] for entry in entries if entry[0] == "S"}
         return [entry[2:] for entry in entries]
-
-    @property
-    def _pathspecs(self) -> list[str]:
-        return ["--", *(self._only if self._only and len(self._only) <= _MOST_PATHSPECS else ())]
 
     @cached_property
     def _by_name(self) -> dict[NameKind, dict[str, list[tuple[str, str]]]]:
@@ -128,15 +126,14 @@ class FileTree:
 
     def _identifiers(self, words: list[str]) -> dict[Name, str]:
         found: dict[Name, str] = {}
-        if not words or (self._only is not None and not self._only):
+        if not words:
             return found
         places = [self._commit or "--untracked"]
         if not self._commit and git_output(self._top, "config", "--bool", "core.sparseCheckout"):
             places.append("--cached")
-        remaining = iter(words)
-        while batch := list(islice(remaining, _NAMES_AT_ONCE)):
+        for start in range(0, len(words), _NAMES_AT_ONCE):
             for place in places:
-                for path, word in self._grep(place, batch):
+                for path, word in self._grep(place, words[start : start + _NAMES_AT_ONCE]):
                     name = Name(NameKind.IDENTIFIER, word)
                     # A test's mention says less about where a name went than the code's own.
                     if name not in found or ("test" in found[name] and "test" not in path):
@@ -156,11 +153,13 @@ class FileTree:
             if match and not _PROSE.search(path):
                 yield path, match.rpartition(" ")[2]
 
-    def _ask(self, *arguments: str) -> str:
-        output = git_output(self._top, *arguments)
-        if output is None:
-            raise GitFailed
-        return output
+
+def ask(top: Path, *arguments: str) -> str:
+    """Run git and return all that it prints, or raise GitFailed."""
+    output = git_output(top, *arguments)
+    if output is None:
+        raise GitFailed
+    return output
 
 
 def text_on_disk(top: Path, path: str) -> str:

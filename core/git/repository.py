@@ -89,7 +89,7 @@ class Repository:
 
 def work_tree_of(path: Path) -> Path | None:
     """The top of the work tree that holds a path."""
-    real = Path(os.path.realpath(path))
+    real = real_path(path)
     return next(filter(_is_a_work_tree, (real, *real.parents)), None)
 
 
@@ -111,7 +111,7 @@ def git_folder(top: Path) -> Path:
 def common_folder(top: Path) -> Path:
     """The git folder that all of its work trees share."""
     folder = git_folder(top)
-    return Path(os.path.realpath(folder / _start_of(folder / "commondir").strip()))
+    return real_path(folder / _start_of(folder / "commondir").strip())
 
 
 def superprojects(top: Path) -> list[Path]:
@@ -131,7 +131,7 @@ def from_top(path: Path, folder: Path) -> str:
     top, own = work_tree_of(folder), work_tree_of(path)
     if top and own and own != top and common_folder(own) == common_folder(top):
         top = own
-    return os.path.relpath(os.path.realpath(path), top or os.path.realpath(folder))
+    return os.path.relpath(real_path(path), top or real_path(folder))
 
 
 def _start_of(file: Path) -> str:
@@ -239,7 +239,7 @@ def normalise_remote(url: str, top: Path) -> str:
     if match := _NETWORK.match(url):
         host = match["url_host"] or match["scp_host"]
         return f"{host}/{match['path'].strip('/').removesuffix('.git')}".lower()
-    path = Path(os.path.realpath(top / url.removeprefix("file://")))
+    path = real_path(top / url.removeprefix("file://"))
     return str(path / ".git" if os.path.isdir(path / ".git") else path)  # noqa: PTH112
 
 
@@ -339,7 +339,8 @@ def _from_top(glob: str, here: Path | None, top: Path | None) -> str:
     else:
         folder = str(real_path(here).relative_to(top)) if here and top else "."
         is_there = top is not None and os.path.lexists(top / folder / glob)
-        if "/" not in glob and (not is_there or (folder == "." and _is_file(top, glob))):
+        is_top_file = top and folder == "." and os.path.isfile(top / glob)  # noqa: PTH113
+        if "/" not in glob and (not is_there or is_top_file):
             return globs.under(folder, glob)
         relative = posixpath.normpath(f"{folder}/{glob}")
     if relative.split("/")[0] == "..":
@@ -349,10 +350,6 @@ def _from_top(glob: str, here: Path | None, top: Path | None) -> str:
     if is_folder or (top and os.path.isdir(top / relative)):  # noqa: PTH112
         return f"{relative}/"
     return relative if "/" in relative else f"./{relative}"
-
-
-def _is_file(top: Path | None, name: str) -> bool:
-    return top is not None and os.path.isfile(top / name)  # noqa: PTH113
 
 
 def _outside() -> InvalidInput:

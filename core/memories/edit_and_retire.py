@@ -23,6 +23,7 @@ from memdesk.core.model import (
     Tier,
 )
 from memdesk.core.model.activity import Action
+from memdesk.core.model.review import Steps
 from memdesk.core.store import audit, memory_rows, proposal_rows, run_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.text.times import ago
@@ -149,15 +150,17 @@ def restore(desk: Desk, change: Change, memory: Memory) -> Memory:
     return write_path.apply(desk, change, Action.RESTORED, restored)
 
 
-def revert(desk: Desk, change: Change, after: Memory, before: Memory) -> Memory:
-    """Take back one step of a decision, unless anything has happened to the memory since."""
-    current = memory_rows.get(change.db, after.id, change.now)
-    # An erasure reaches earlier texts too, and undo must not bring back what it took out.
-    texts = [after.text, *(each.text for each in memory_rows.revisions(change.db, after.id))]
-    if current != replace(after, place=current.place) or before.text not in texts:
-        raise ChangedMeanwhile(f"{describe_last_change(change, current)}, so it was not undone.")
-    reverted = replace(before, place=current.place)
-    return write_path.apply(desk, change, Action.UNDONE, reverted, detail=f"{before.status} again")
+def undo(desk: Desk, change: Change, steps: Steps) -> None:
+    """Take back a decision, unless anything has happened to one of its memories since."""
+    for before, after in steps:
+        current = memory_rows.get(change.db, after.id, change.now)
+        # An erasure reaches earlier texts too, and undo must not bring back what it took out.
+        texts = [after.text, *(each.text for each in memory_rows.revisions(change.db, after.id))]
+        if current != replace(after, place=current.place) or before.text not in texts:
+            what = describe_last_change(change, current)
+            raise ChangedMeanwhile(f"{what}, so it was not undone.")
+        reverted = replace(before, place=current.place)
+        write_path.apply(desk, change, Action.UNDONE, reverted, detail=f"{before.status} again")
 
 
 def _with_tier(desk: Desk, change: Change, memory: Memory, wanted: Edit) -> Memory:

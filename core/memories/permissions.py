@@ -96,12 +96,11 @@ TRANSITIONS = (
     Transition(Action.FOLDED, Who.PERSON, CURRENT, (*_SUPERSEDED, Status.APPLIED)),
     Transition(Action.FOLDED, Who.PERSON, _SUPERSEDED, _SUPERSEDED + CURRENT),
 )
-_BY_ACTION = {action: [it for it in TRANSITIONS if it.action is action] for action in Action}
 
 
 def require(actor: Actor, action: Action, memory: Memory) -> list[Transition]:
     """The transitions by which an actor may take an action on a stored memory. Raises if none."""
-    rows = [row for row in _open_to(actor, action, memory) if row.before != NEW]
+    rows = _open_to(actor, action, memory)
     statuses = (status for row in rows for status in row.before if status)
     require_status(memory, action.words.replace("superseded", "replaced"), *statuses)
     rows = [row for row in rows if memory.status in row.before]
@@ -150,6 +149,7 @@ def require_status(memory: Memory, outcome: str, *statuses: Status) -> None:
 
 
 def _open_to(actor: Actor, action: Action, memory: Memory) -> list[Transition]:
-    if rows := [row for row in _BY_ACTION[action] if row.who.admits(actor, memory)]:
+    rows = [row for row in TRANSITIONS if row.action is action and row.who.admits(actor, memory)]
+    if rows:
         return rows
     raise NeedsPerson(f"Only a person can have {memory.short_id} {action.words}.")

@@ -16,7 +16,7 @@ from memdesk.core.git.repository import Repository, find_repository, real_path, 
 from memdesk.core.memories import write_path
 from memdesk.core.model import Project
 from memdesk.core.model.activity import Action
-from memdesk.core.store import memory_rows, project_rows, source_rows, tidy_rows
+from memdesk.core.store import memory_rows, project_rows, source_rows
 from memdesk.core.store.audit import Change
 
 _LONGEST_NAME = 200
@@ -56,8 +56,7 @@ def merge(desk: Desk, change: Change, gone: Project, kept: Project) -> int:
     rows = project_rows.rows_of_memories(db, gone)
     for start in range(0, len(rows), limits.BATCH):
         for memory in memory_rows.at_rows(db, rows[start : start + limits.BATCH], change.now):
-            moved = write_path.apply(desk, change, Action.MOVED, replace(memory, project=kept))
-            tidy_rows.follow_move(db, memory, moved)
+            write_path.apply(desk, change, Action.MOVED, replace(memory, project=kept))
         change.touched.clear()  # There is no undo, and a project can be large.
     source_rows.move_project(db, gone, kept)
     project_rows.merge_into(db, gone, kept)

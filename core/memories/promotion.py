@@ -18,20 +18,13 @@ from memdesk.core.text.similarity import folded_hash
 _SHORT_LIVED = (MemoryType.TASK_STATE, MemoryType.HANDOFF)
 _BASE_CONFIDENCE = {MemoryType.TASK_STATE: 0.45, MemoryType.HANDOFF: 0.45, MemoryType.NOTE: 0.55}
 """For the types that must prove useful. Any other is worth keeping as it is."""
-
-
-@dataclass(frozen=True)
-class Thresholds:
-    confidence: float = 0.7
-    """What a plain note needs, with `recalls`, to be worth keeping."""
-    recalls: int = 2
-    duplicate: float = 0.92
-    unasked_recalls: int = 3
-    """Scratch is proposed unasked after this many recalls, by `unasked_queries` queries."""
-    unasked_queries: int = 2
-
-
-_THRESHOLDS = Thresholds()
+# What a plain note needs to be worth keeping.
+_PROVEN_CONFIDENCE = 0.7
+_PROVEN_RECALLS = 2
+_DUPLICATE = 0.92
+# Scratch is proposed unasked after so many recalls, by so many different queries.
+_UNASKED_RECALLS = 3
+_UNASKED_QUERIES = 2
 
 
 @dataclass(frozen=True)
@@ -52,9 +45,7 @@ def promote(desk: Desk, actor: Actor, scratch: Memory, *, wait: bool = True) -> 
         if each.is_close and not each.memory.tier.is_scratch
     )
     with desk.database.read() as db:
-        advice = advise(
-            scratch, session_rows.recall_counts(db, scratch.id), duplicates, _THRESHOLDS
-        )
+        advice = advise(scratch, session_rows.recall_counts(db, scratch.id), duplicates)
     memory = replace(
         scratch,
         id=desk.new_id(),
@@ -84,7 +75,7 @@ def should_be_proposed(desk: Desk, memory: Memory) -> bool:
     if not memory.tier.is_scratch or memory.flagged or memory.exposed:
         return False
     with desk.database.read() as db:
-        if not keeps_being_recalled(memory, session_rows.recall_counts(db, memory.id), _THRESHOLDS):
+        if not keeps_being_recalled(memory, session_rows.recall_counts(db, memory.id)):
             return False
         is_rejected = any(
             memory_rows.tombstones_matching(db, folded_hash(memory.text), memory.project)
@@ -92,17 +83,13 @@ def should_be_proposed(desk: Desk, memory: Memory) -> bool:
         return not (is_rejected or proposal_rows.was_promoted(db, memory.id))
 
 
-def keeps_being_recalled(scratch: Memory, usage: Usage, thresholds: Thresholds) -> bool:
+def keeps_being_recalled(scratch: Memory, usage: Usage) -> bool:
     """Tell whether scratch has been recalled often enough to be proposed unasked."""
-    is_used = (
-        usage.recalls >= thresholds.unasked_recalls and usage.queries >= thresholds.unasked_queries
-    )
+    is_used = usage.recalls >= _UNASKED_RECALLS and usage.queries >= _UNASKED_QUERIES
     return is_used and scratch.type not in _SHORT_LIVED
 
 
-def advise(
-    scratch: Memory, usage: Usage, duplicates: tuple[Duplicate, ...], thresholds: Thresholds
-) -> Advice:
+def advise(scratch: Memory, usage: Usage, duplicates: tuple[Duplicate, ...]) -> Advice:
     """Advise on keeping scratch, and as which type. Each rule that counts leaves its reason."""
     kind, reasons = scratch.type, []
     is_open = kind in (MemoryType.NOTE, MemoryType.TASK_STATE)
@@ -120,8 +107,8 @@ def advise(
         reasons.append("never recalled")
 
     # A text that differs in a number or a negation is a correction, however similar it is.
-    same = [d for d in duplicates if d.similarity >= thresholds.duplicate and not d.may_conflict]
-    is_proven = confidence >= thresholds.confidence and usage.recalls >= thresholds.recalls
+    same = [d for d in duplicates if d.similarity >= _DUPLICATE and not d.may_conflict]
+    is_proven = confidence >= _PROVEN_CONFIDENCE and usage.recalls >= _PROVEN_RECALLS
     if same:
         should_write, verdict = False, f"{same[0].id[:SHORT_ID]} already says this"
     elif kind not in _BASE_CONFIDENCE:

@@ -5,24 +5,26 @@ A function that is given a change takes the proposal as it now stands in that tr
 
 import os
 import sqlite3
-from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime
+from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed, Refused
+from memdesk.core.git.repository import file_label
 from memdesk.core.memories import edit_and_retire, erase_secret, permissions, write_path
 from memdesk.core.memories.conflicts import are_near_copies
 from memdesk.core.memories.new_memories import exact_copies
 from memdesk.core.model import PENDING, Actor, Memory, MemoryType, Status, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.model.queries import Filters
-from memdesk.core.model.review import Decided, Proposal, ProposalKind, Selection, Steps, Waiting
+from memdesk.core.model.review import Decided, Proposal, ProposalKind, Selection, Waiting
 from memdesk.core.secrets import guard
 from memdesk.core.store import audit, memory_rows, proposal_rows, visibility
 from memdesk.core.store.audit import Change
@@ -34,6 +36,8 @@ _MOST_GROUPED = 500
 # All of a group must fit on a screen.
 _LARGEST_GROUP = 6
 _LONGEST_GROUPED_TEXT = 600
+
+_Item = TypeVar("_Item")
 
 
 def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
@@ -88,7 +92,6 @@ def reject(desk: Desk, change: Change, memory: Memory, reason: str | None) -> Me
     )
     rejected = write_path.apply(desk, change, Action.REJECTED, memory)
     proposal = proposal_rows.get(change.db, memory.id)
-    _log_overruled_advice(change, rejected, proposal)
     for member in _waiting_members(change, proposal):
         reject(desk, change, member, reason)
     return rejected
@@ -113,7 +116,6 @@ def _approve(
         if scratch:
             edit_and_retire.require_unflagged(scratch)
     approved = _activate(desk, change, memory, replaced=targets)
-    _log_overruled_advice(change, approved, proposal)
     in_use = memory_rows.get(change.db, approved.superseded_by or approved.id, change.now)
     for target in targets:
         if target.status in permissions.REPLACEABLE:
@@ -238,22 +240,6 @@ def _activate(desk: Desk, change: Change, memory: Memory, replaced: list[Memory]
     return write_path.apply(desk, change, Action.APPROVED, replace(memory, status=Status.ACTIVE))
 
 
-def _log_overruled_advice(change: Change, decided: Memory, proposal: Proposal | None) -> None:
-    """Record in the audit log where a decision went against the advice on a promotion."""
-    advice = proposal.advice if proposal else None
-    if advice is None:
-        return
-    is_kept = decided.status is not Status.REJECTED
-    differences = {
-        "advised against, and approved": is_kept and not advice.should_write,
-        "advised, and rejected": advice.should_write and not is_kept,
-        f"advised as {advice.type}": is_kept and decided.type is not advice.type,
-        f"advised as {advice.tier}": is_kept and decided.tier is not advice.tier,
-    }
-    if detail := "; ".join(words for words, differs in differences.items() if differs):
-        change.log(Action.ADVICE_OVERRULED, decided.id, detail=detail)
-
-
 def waiting_sources(db: sqlite3.Connection, now: datetime, filters: Filters) -> list[Waiting]:
     """Count the waiting proposals of each source."""
     view = View(statuses=PENDING, all_projects=True, all_scratch=True, filters=filters)
@@ -262,8 +248,6 @@ def waiting_sources(db: sqlite3.Connection, now: datetime, filters: Filters) -> 
 
 def select_by_source(desk: Desk, filters: Filters) -> Selection:
     """Select the waiting proposals of a source, typed as it is shown or as a path to its file."""
-    from memdesk.core.git.repository import file_label
-
     typed = (filters.source or "").encode(errors="replace").decode()
     if not typed:
         return Selection((), 0)
@@ -308,8 +292,8 @@ def decide_all(
 ) -> Decided:
     """Apply a decision to each selected proposal. One that cannot be decided holds up no other."""
 
-    def one(change: Change, at: int) -> None:
-        (memory,) = memory_rows.at_rows(change.db, [selection.rows[at]], change.now)
+    def decide(change: Change, row: int) -> None:
+        (memory,) = memory_rows.at_rows(change.db, [row], change.now)
         if memory.change > selection.as_of:
             raise ChangedMeanwhile(f"{memory.short_id} is new, or has just changed. Look at it.")
         try:
@@ -318,32 +302,31 @@ def decide_all(
             named = memory.short_id in str(error)
             raise NotAllowed(str(error) if named else f"{memory.short_id}: {error}") from None
 
-    return _in_batches(desk, actor, len(selection.rows), one, progress)
+    return _in_batches(desk, actor, selection.rows, decide, progress)
 
 
 def undo_all(desk: Desk, actor: Actor, decided: Decided, progress: Progress) -> Decided:
     """Undo what `decide_all` did, last first."""
-
-    def one(change: Change, at: int) -> None:
-        for before, after in decided.steps[-1 - at]:
-            edit_and_retire.revert(desk, change, after, before)
-
-    return _in_batches(desk, actor, len(decided.steps), one, progress)
+    undo = partial(edit_and_retire.undo, desk)
+    return _in_batches(desk, actor, decided.steps[::-1], undo, progress)
 
 
 def _in_batches(
-    desk: Desk, actor: Actor, total: int, one: Callable[[Change, int], None], progress: Progress
+    desk: Desk,
+    actor: Actor,
+    items: Sequence[_Item],
+    act: Callable[[Change, _Item], None],
+    progress: Progress,
 ) -> Decided:
-    """Run `one` for each position, many to a transaction, and collect the refusals."""
-    steps: list[Steps] = []
-    left: list[str] = []
-    for start in range(0, total, limits.BATCH):
-        progress("Deciding", start, total)
+    """Act on each item, many to a transaction, and collect the refusals."""
+    steps, left = [], []
+    for start in range(0, len(items), limits.BATCH):
+        progress("Deciding", start, len(items))
         with desk.change(actor) as whole:
-            for at in range(start, min(start + limits.BATCH, total)):
+            for item in items[start : start + limits.BATCH]:
                 try:
                     with whole.part() as change:
-                        one(change, at)
+                        act(change, item)
                     steps.append(tuple(change.touched.values()))
                 except (NotAllowed, Refused) as error:
                     left.append(str(error))
@@ -356,17 +339,21 @@ def find_near_copies(desk: Desk, queue: Sequence[int]) -> dict[int, tuple[int, .
     They are found by their words alone, so that the queue's order waits for no model.
     """
     with desk.database.read() as db:
-        waiting = memory_rows.at_rows(db, queue[:_MOST_GROUPED], desk.clock())
-        asks = {it: proposal_rows.get(db, it.id) for it in waiting if _can_be_grouped(it)}
-    # A correction can stand for its plain copies, but no copy does what the correction does.
-    leaders = [it for it, asked in asks.items() if asked and asked.kind is ProposalKind.REPLACEMENT]
-    plain = {it.row: it for it, asked in asks.items() if asked is None}
-    found = {}
-    for group in _groups(leaders, list(plain.values())):
-        for memory in group:
-            if others := tuple(it.row for it in group if it is not memory and it.row in plain):
-                found[memory.row] = others
-    return found
+        head = memory_rows.at_rows(db, queue[:_MOST_GROUPED], desk.clock())
+        plain = [memory for memory in head if _can_be_grouped(db, memory)]
+    # Each proposal joins the first group in which it is a near-copy of all.
+    groups = [[memory] for memory in plain]
+    for earlier, later in alike_pairs([_scoped_stems(memory) for memory in plain]):
+        group, memory = groups[earlier], plain[later]
+        can_join = len(groups[later]) == 1 and len(group) < _LARGEST_GROUP
+        if can_join and all(are_near_copies(member, memory) for member in group):
+            group.append(memory)
+            groups[later] = group
+    return {
+        memory.row: tuple(member.row for member in group if member is not memory)
+        for memory, group in zip(plain, groups, strict=True)
+        if len(group) > 1
+    }
 
 
 def approve_over_copies(
@@ -374,7 +361,7 @@ def approve_over_copies(
 ) -> Memory:
     """Approve one wording. The others are retired in its favour, and are never recalled."""
     for copy in copies:
-        is_plain = _can_be_grouped(copy) and proposal_rows.get(change.db, copy.id) is None
+        is_plain = _can_be_grouped(change.db, copy)
         if not (is_plain and copy.project == chosen.project and are_near_copies(chosen, copy)):
             raise NotAllowed(f"{copy.short_id} is no copy of {chosen.short_id}. Decide it alone.")
     approved = approve(desk, change, chosen)
@@ -386,41 +373,19 @@ def approve_over_copies(
     return approved
 
 
-def _can_be_grouped(memory: Memory) -> bool:
+def _can_be_grouped(db: sqlite3.Connection, memory: Memory) -> bool:
     """Tell whether a proposal may be decided along with its near-copies.
 
-    An import answers to its file, a fact has dates, and a doubt needs a look of its own.
+    An import answers to its file, a fact has dates, and a doubt or a correction needs a look of
+    its own.
     """
     return (
         not (memory.source or memory.valid or memory.expires_at or memory.promoted_from)
         and not (memory.doubted or memory.exposed or memory.flagged)
         and memory.type is not MemoryType.HANDOFF
         and len(memory.text) <= _LONGEST_GROUPED_TEXT
+        and proposal_rows.get(db, memory.id) is None
     )
-
-
-def _groups(leaders: list[Memory], plain: list[Memory]) -> list[list[Memory]]:
-    """Sort proposals into groups in which every two are near-copies."""
-    memories = leaders + plain
-    earlier = defaultdict(list)
-    for one, other in alike_pairs([_scoped_stems(memory) for memory in memories]):
-        earlier[other].append(one)
-    groups: list[list[Memory]] = []
-    group_at: list[list[Memory]] = []
-    for at, memory in enumerate(memories):
-        tried = (group_at[each] for each in earlier[at] if at >= len(leaders))
-        fitting = (
-            group
-            for group in tried
-            if len(group) < _LARGEST_GROUP and all(are_near_copies(it, memory) for it in group)
-        )
-        group = next(fitting, None)
-        if group is None:
-            group = []
-            groups.append(group)
-        group.append(memory)
-        group_at.append(group)
-    return groups
 
 
 def _scoped_stems(memory: Memory) -> frozenset[str]:

@@ -49,6 +49,7 @@ class Action(StrEnum):
     DECLARED_HARMLESS = "declared_harmless"
     HARMLESS_WITHDRAWN = "harmless_withdrawn"
     ADVICE_OVERRULED = "advice_overruled"
+    """Only in the logs that 0.2 wrote."""
     RECALLED = "recalled"
     BRIEFED = "briefed"
     DELIVERED = "delivered"

@@ -211,6 +211,10 @@ class TidyItem:
     """The words that a conflict rests on."""
 
     @property
+    def memories(self) -> list[Memory]:
+        return [self.memory, self.other] if self.other else [self.memory]
+
+    @property
     def correction(self) -> Edit | None:
         """The memory with the new names in it, if git knows any."""
         memory = self.memory

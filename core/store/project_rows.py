@@ -28,11 +28,6 @@ class RecordedProject:
         return [key for its_kind, key in self.keys if its_kind == kind]
 
 
-def is_recorded(db: sqlite3.Connection, key: Key) -> bool:
-    """Whether any project is known by this key."""
-    return bool(projects_with_key(db, *key))
-
-
 def find(db: sqlite3.Connection, project_id: str | None) -> Project | None:
     """The project with this id, or the one that it was merged into."""
     query = """SELECT id, name FROM projects

@@ -186,14 +186,9 @@ def schedule_scrub(db: sqlite3.Connection) -> None:
     meta.put(db, Key.SCRUB_DUE, generation)
 
 
-def is_scrub_due(database: Database) -> bool:
-    """Whether erased text may still lie in the store's files."""
-    return _due(database) is not None
-
-
 def finish_scrub(database: Database, patience: float | None = None) -> None:
     """Scrub erased text from the keyword index, free pages and the log, if that is due."""
-    if not is_scrub_due(database):
+    if not _due(database):
         return
     patience = PATIENCE if patience is None else patience
     try:

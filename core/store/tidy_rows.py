@@ -26,8 +26,8 @@ MISSING_NAMES = """(SELECT json_group_array(json_array(wording, kind, name, went
                   AND instr(:work_trees, v.work_tree))"""
 """A column for `memories m`, which `missing_from` reads. `work_trees` is a line of keys."""
 
-KeptSubject = tuple[str, str]
-"""A pair's ids in order, or an unused memory's and nothing."""
+KeptItem = tuple[str, str, str]
+"""A pair's ids in order, or one id and nothing, and a hash of the evidence that it was kept on."""
 
 
 class NameState(StrEnum):
@@ -174,17 +174,8 @@ def carry_over(db: sqlite3.Connection, old: Memory, new: Memory, names: Iterable
     )
 
 
-def follow_move(db: sqlite3.Connection, old: Memory, new: Memory) -> None:
-    """Keep a memory's mentions when its project is merged into another."""
-    for table in ("notings", "noted_names"):
-        db.execute(
-            f"UPDATE OR REPLACE {table} SET wording = ? WHERE memory = ? AND wording = ?",
-            (wording_hash(new), old.id, wording_hash(old)),
-        )
-
-
 def keep_names(
-    db: sqlite3.Connection, memory_id: str, names: Iterable[Name], is_kept: bool = True
+    db: sqlite3.Connection, memory_id: str, names: Iterable[Name], is_kept: bool
 ) -> None:
     """Record that a person keeps a memory although these names are gone, or undo that."""
     db.executemany(
@@ -343,17 +334,16 @@ def lasting_memories(db: sqlite3.Connection, view: View, now: datetime) -> list[
     ]
 
 
-def put_kept(db: sqlite3.Connection, subject: KeptSubject, evidence: str | None) -> None:
-    """Record that a person keeps an item of Tidy on this evidence, or with None undo that."""
-    db.execute("DELETE FROM kept_items WHERE memory = ? AND other = ?", subject)
-    if evidence:
-        db.execute("INSERT INTO kept_items VALUES (?, ?, ?)", (*subject, evidence))
+def set_kept(db: sqlite3.Connection, item: KeptItem, is_kept: bool) -> None:
+    """Record that a person keeps an item of Tidy, or undo that."""
+    db.execute("DELETE FROM kept_items WHERE memory = ? AND other = ?", item[:2])
+    if is_kept:
+        db.execute("INSERT INTO kept_items VALUES (?, ?, ?)", item)
 
 
-def all_kept(db: sqlite3.Connection) -> dict[KeptSubject, str]:
-    """Each item of Tidy that a person keeps, with the evidence that it was kept on."""
-    rows = db.execute("SELECT memory, other, evidence FROM kept_items")
-    return {(memory, other): evidence for memory, other, evidence in rows}
+def all_kept(db: sqlite3.Connection) -> set[KeptItem]:
+    """The items of Tidy that a person keeps."""
+    return set(map(tuple, db.execute("SELECT memory, other, evidence FROM kept_items")))
 
 
 def drop_kept(db: sqlite3.Connection, memory_id: str) -> bool:

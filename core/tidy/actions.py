@@ -1,5 +1,6 @@
 """A person's answers to Tidy's items: keep, fix or merge. Each fails if a memory has changed."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from memdesk.core import limits
@@ -11,34 +12,31 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.review import TidyItem, TidyKind
 from memdesk.core.store import memory_rows, tidy_rows
 from memdesk.core.store.audit import Change
-from memdesk.core.store.tidy_rows import KeptSubject
+from memdesk.core.store.tidy_rows import KeptItem, ListedMemory
 from memdesk.core.text.similarity import text_hash
 
 
 def keep(change: Change, item: TidyItem) -> None:
     """Take an item off the list, as fine the way it is. An outdated one is no longer marked."""
-    memory = edit_and_retire.require_unchanged(change, item.memory)
-    both = [memory]
-    if item.other:
-        both.append(edit_and_retire.require_unchanged(change, item.other))
-    if item.kind is TidyKind.OUTDATED:
-        tidy_rows.keep_names(change.db, memory.id, (each.name for each in item.memory.outdated))
-    else:
-        deliveries = item.delivered.times if item.kind is TidyKind.UNUSED else 0
-        subject, evidence = kept_key(*((it.id, it.text) for it in both), deliveries=deliveries)
-        tidy_rows.put_kept(change.db, subject, evidence)
-    change.log(Action.KEPT, memory.id, detail=f"though {item.kind}")
+    for memory in item.memories:
+        edit_and_retire.require_unchanged(change, memory)
+    _set_kept(change, item, is_kept=True)
+    change.log(Action.KEPT, item.memory.id, detail=f"though {item.kind}")
 
 
 def undo_keep(change: Change, item: TidyItem) -> None:
     """Undo one keeping."""
+    _set_kept(change, item, is_kept=False)
+    change.log(Action.REOPENED, item.memory.id)
+
+
+def _set_kept(change: Change, item: TidyItem, is_kept: bool) -> None:
     if item.kind is TidyKind.OUTDATED:
         names = (each.name for each in item.memory.outdated)
-        tidy_rows.keep_names(change.db, item.memory.id, names, is_kept=False)
+        tidy_rows.keep_names(change.db, item.memory.id, names, is_kept)
     else:
-        subject, _ = kept_key(*((it.id, "") for it in (item.memory, item.other) if it))
-        tidy_rows.put_kept(change.db, subject, None)
-    change.log(Action.REOPENED, item.memory.id)
+        deliveries = item.delivered.times if item.kind is TidyKind.UNUSED else 0
+        tidy_rows.set_kept(change.db, kept_item(item.memories, deliveries), is_kept)
 
 
 def reopen(change: Change, memory: Memory) -> None:
@@ -107,11 +105,10 @@ def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memor
     return edit_and_retire.edit(desk, change, stays, wanted)
 
 
-def kept_key(*memories: tuple[str, str], deliveries: int = 0) -> tuple[KeptSubject, str]:
-    """The key of a kept item and a hash of what it was kept for, from its memories' ids and texts.
+def kept_item(memories: Sequence[Memory | ListedMemory], deliveries: int = 0) -> KeptItem:
+    """What the store holds of an item that a person keeps.
 
     A new text, or a memory that was delivered and has fallen out of use again, is a new question.
     """
-    ids, texts = zip(*sorted(memories), strict=True)
-    evidence = text_hash("\0".join([*texts, str(deliveries)])).hex()
-    return (ids[0], "".join(ids[1:])), evidence
+    ids, texts = zip(*sorted((it.id, it.text) for it in memories), strict=True)
+    return ids[0], "".join(ids[1:]), text_hash("\0".join([*texts, str(deliveries)])).hex()

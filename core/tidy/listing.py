@@ -13,10 +13,10 @@ from memdesk.core.model import Actor, Memory
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import Relation, TidyEntry, TidyItem, TidyKind
 from memdesk.core.store import session_rows, tidy_rows, visibility
-from memdesk.core.store.tidy_rows import KeptSubject, ListedMemory
+from memdesk.core.store.tidy_rows import KeptItem, ListedMemory
 from memdesk.core.store.visibility import View
 from memdesk.core.text import similarity
-from memdesk.core.tidy.actions import kept_key
+from memdesk.core.tidy.actions import kept_item
 
 _UNUSED_AFTER = timedelta(days=30)
 """For how long agents must have been at work without a memory before it counts as unused."""
@@ -59,18 +59,12 @@ class TidyListing:
         if TidyKind.DUPLICATE in kinds or TidyKind.CONFLICT in kinds:
             entries += self._pair_entries(listed, kept, progress)
         # A memory that has to be looked at anyway is not listed again for being unused.
-        otherwise_listed = {it.row for it in entries if it.kind is not TidyKind.UNUSED}
-        return [
-            entry
-            for kind in TidyKind
-            for entry in entries
-            if entry.kind is kind
-            and kind in kinds
-            and (
-                kind is not TidyKind.UNUSED or entry.row not in otherwise_listed or len(kinds) == 1
-            )
-            and (wanted is None or entry.row in wanted or entry.other in wanted)
-        ]
+        if len(kinds) > 1:
+            seen = {it.row for it in entries if it.kind is not TidyKind.UNUSED}
+            entries = [it for it in entries if it.kind is not TidyKind.UNUSED or it.row not in seen]
+        if wanted is not None:
+            entries = [it for it in entries if it.row in wanted or it.other in wanted]
+        return [it for kind in TidyKind if kind in kinds for it in entries if it.kind is kind]
 
     def items(self, entries: Sequence[TidyEntry]) -> list[TidyItem]:
         """Load the memories of some entries, with their deliveries and what a conflict rests on."""
@@ -92,7 +86,7 @@ class TidyListing:
     def _pair_entries(
         self,
         listed: Mapping[int, ListedMemory],
-        kept: Mapping[KeptSubject, str],
+        kept: set[KeptItem],
         progress: Progress,
     ) -> list[TidyEntry]:
         """The duplicates and conflicts that no person has kept.
@@ -106,11 +100,10 @@ class TidyListing:
             self._paired = set(listed.values())
         entries: dict[tuple[TidyKind, int], TidyEntry] = {}
         for kind, one, other in self._pairs:
-            if (listed.get(one.row), listed.get(other.row)) == (one, other):
-                subject, evidence = kept_key((one.id, one.text), (other.id, other.text))
-                if kept.get(subject) != evidence:
-                    goes, stays = _in_order(kind, listed[one.row], listed[other.row])
-                    entries.setdefault((kind, goes.row), TidyEntry(kind, goes.row, stays.row))
+            is_current = (listed.get(one.row), listed.get(other.row)) == (one, other)
+            if is_current and kept_item([one, other]) not in kept:
+                goes, stays = _in_order(kind, listed[one.row], listed[other.row])
+                entries.setdefault((kind, goes.row), TidyEntry(kind, goes.row, stays.row))
         return list(entries.values())
 
 
@@ -125,7 +118,7 @@ def _unused(
     db: sqlite3.Connection,
     view: View,
     listed: Mapping[int, ListedMemory],
-    kept: Mapping[KeptSubject, str],
+    kept: set[KeptItem],
 ) -> Iterator[TidyEntry]:
     """The memories that agents have long worked without.
 
@@ -141,10 +134,9 @@ def _unused(
         if span is None or memory.is_locked or memory.has_stops:
             continue
         idle = span[1] - max(span[0], memory.in_use_since, memory.last_delivered or 0)
-        if idle >= (_UNUSED_AGAIN_AFTER if memory.deliveries else _UNUSED_AFTER).total_seconds():
-            subject, evidence = kept_key((memory.id, memory.text), deliveries=memory.deliveries)
-            if kept.get(subject) != evidence:
-                yield TidyEntry(TidyKind.UNUSED, memory.row)
+        limit = _UNUSED_AGAIN_AFTER if memory.deliveries else _UNUSED_AFTER
+        if idle >= limit.total_seconds() and kept_item([memory], memory.deliveries) not in kept:
+            yield TidyEntry(TidyKind.UNUSED, memory.row)
 
 
 def _item(db: sqlite3.Connection, kind: TidyKind, memory: Memory, other: Memory | None) -> TidyItem:

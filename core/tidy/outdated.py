@@ -12,7 +12,7 @@ import re
 import sys
 import zlib
 from array import array
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -146,12 +146,10 @@ class NameChecker:
         is_safe: Callable[[str], bool],
     ) -> None:
         """`git_changed` says that HEAD or the index may differ from the last check's."""
-        self._top, self._git_changed, self._hurried, self._is_safe = (
-            top,
-            git_changed,
-            hurried,
-            is_safe,
-        )
+        self._top = top
+        self._git_changed = git_changed
+        self._hurried = hurried
+        self._is_safe = is_safe
         self.head = file_history.head(top) if git_changed else earlier_head
         self.changed = self._changed_since(earlier_head) if git_changed else set()
         """The files that are committed or staged otherwise than before. None if it is not known."""
@@ -195,7 +193,7 @@ class NameChecker:
         return None if output is None else set(output.split("\0")[:-1])
 
     def _locate(
-        self, group: Sequence[MentionedName], only: Sequence[str] | None
+        self, group: Sequence[MentionedName], only: list[str] | None
     ) -> dict[MentionedName, str]:
         """The file that now shows each, or an empty path. Nothing, if git could not say."""
         with suppress(GitFailed):
@@ -339,8 +337,6 @@ class NameHistory:
             return _moved_folder(name, _git_path(name, found_in), moves)
         new = moves.get(found_in)
         if name.kind is NameKind.FILE:
-            if not new and step == _UNCOMMITTED:
-                new = self._untracked_copy(found_in)
             return (_shortened_alike(name, found_in, new), new) if new else None
         before = self._text(f"{step}^" if step else "HEAD", found_in)
         place = new or found_in
@@ -368,16 +364,6 @@ class NameHistory:
             self._moves[step] = dict(zip(words[1::3], words[2::3], strict=False))
         return self._moves[step]
 
-    def _untracked_copy(self, path: str) -> str | None:
-        """The untracked file with the contents of a missing one, as a plain mv leaves it."""
-        _, _, blob, size, *_ = self._ask("ls-tree", "-l", "HEAD", "--", path).split()
-        untracked = self._ask("ls-files", "-z", "--others", "--exclude-standard").split("\0")
-        alike = [it for it in untracked if size != "0" and str(_size(self._top / it)) == size]
-        if not alike:
-            return None
-        hashes = self._ask("hash-object", "--no-filters", "--", *alike[:_MOST_COMPARED]).split()
-        return alike[hashes.index(blob)] if hashes.count(blob) == 1 else None
-
     def _last_commit(self, *arguments: str) -> str:
         options = ("--full-history", "--pickaxe-regex", "--max-count=1", "--format=%H", "-s")
         return self._ask(*_LOG, *options, *arguments).strip()
@@ -389,10 +375,7 @@ class NameHistory:
     def _ask(self, *arguments: str) -> str:
         if arguments not in self._answers:
             self.questions += 1
-            output = git_output(self._top, *arguments)
-            if output is None:
-                raise GitFailed
-            self._answers[arguments] = output
+            self._answers[arguments] = file_history.ask(self._top, *arguments)
         return self._answers[arguments]
 
 
@@ -401,10 +384,6 @@ def is_on_disk(top: Path, name: Name, found_in: str) -> bool:
     if name.kind in _PATHS:
         return os.path.lexists(top / found_in)
     return file_history.text_has_name(name, file_history.text_on_disk(top, found_in))
-
-
-def _size(file: Path) -> int | None:
-    return file.stat().st_size if os.path.isfile(file) else None  # noqa: PTH113
 
 
 def _git_path(name: Name, found_in: str) -> str:
@@ -430,12 +409,13 @@ def _shortened_alike(name: Name, old: str, new: str) -> Name:
 def _moved_folder(name: Name, folder: str, moves: dict[str, str]) -> tuple[Name, str] | None:
     """A folder's new name and a file in it, if most of its files moved there together."""
     own = {old[len(folder) :]: new for old, new in moves.items() if old.startswith(f"{folder}/")}
-    homes = {new: new.removesuffix(rest) for rest, new in own.items() if new.endswith(rest)}
-    for home, files in Counter(homes.values()).most_common(1):
-        if 2 * files > len(own):
-            return _shortened_alike(name, folder, home), next(
-                it for it in homes if homes[it] == home
-            )
+    homes = defaultdict(list)
+    for rest, new in own.items():
+        if new.endswith(rest):
+            homes[new.removesuffix(rest)].append(new)
+    for home, files in homes.items():
+        if 2 * len(files) > len(own):
+            return _shortened_alike(name, folder, home), files[0]
     return None
 
 

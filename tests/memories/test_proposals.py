@@ -7,7 +7,7 @@ import pytest
 
 from memdesk.core.agent import Agent
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed, NotFound, Refused
-from memdesk.core.memories.promotion import Thresholds, advise, keeps_being_recalled
+from memdesk.core.memories.promotion import advise, keeps_being_recalled
 from memdesk.core.model import Draft, Edit, MemoryType, Outcome, Status, Tier
 from memdesk.core.model.activity import Usage
 from memdesk.core.model.imports import Options
@@ -45,27 +45,8 @@ def test_approving_keeps_it_retires_the_scratch_and_undoes_as_one(desk, person, 
 
     assert (decision.memory.promoted_from, decision.memory.expires_at) == (memory.id, None)
     assert [hit.memory.id for hit in agent.recall("seed").hits] == [proposal.id]
-    assert "advice_overruled" not in [event.action for event in person.log()]
     person.undo(decision)
     assert [hit.memory.id for hit in agent.recall("seed").hits] == [memory.id]
-
-
-@pytest.mark.parametrize(
-    ("text", "decide", "logged"),
-    [
-        ("a passing remark", Person.approve, "advised against, and approved"),
-        ("lesson: seed last", Person.reject, "advised, and rejected"),
-        (
-            "lesson: seed last",
-            lambda by, it: by.edit(it, edit=Edit(type=MemoryType.FACT), approve=True),
-            "advised as lesson",
-        ),
-    ],
-)
-def test_overruling_the_advice_is_logged(person, agent, text, decide, logged):
-    decide(person, agent.promote(scratch(agent, text).id).written.memory)
-
-    assert [e.detail for e in person.log() if e.action == "advice_overruled"] == [logged]
 
 
 def test_promoting_again_updates_the_one_proposal(person, agent):
@@ -138,12 +119,10 @@ def test_an_agent_can_only_name_what_it_can_see(open_desk, home, agent):
 def test_the_advice_on_a_plain_note_at_each_boundary(agent, usage, duplicate, should_write):
     memory = scratch(agent, "the ferry leaves at nine")
 
-    advice = advise(memory, usage, (duplicate,) if duplicate else (), Thresholds())
+    advice = advise(memory, usage, (duplicate,) if duplicate else ())
 
     assert advice.should_write is should_write
-    assert keeps_being_recalled(memory, replace(usage, recalls=3), Thresholds()) is (
-        usage.queries > 1
-    )
+    assert keeps_being_recalled(memory, replace(usage, recalls=3)) is (usage.queries > 1)
 
 
 def test_a_dispute_retires_its_target_only_on_approval_and_is_never_recalled(person, agent):

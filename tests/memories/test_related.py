@@ -160,14 +160,14 @@ def test_near_copies_stand_together_and_rivals_do_not(person, agent):
     ]
 
 
-def test_a_correction_settles_its_plain_copy_and_not_the_other_way_round(person, agent):
+def test_a_correction_is_never_settled_as_a_copy(person, agent):
     old, plain = note(person, "the pool size is 10"), note(agent, "the pool size is 40")
     asked = agent.propose_replacement(old.id, Draft(text=plain.text)).memory
 
-    assert person.near_copies(person.queue()) == {asked.row: (plain.row,)}
+    assert person.near_copies(person.queue()) == {}
     with pytest.raises(NotAllowed, match="Decide it alone"):
         person.approve_over(plain, [asked])
-    person.approve_over(asked, [plain])
+    person.approve(asked, plain)
     assert (found(agent.recall("pool size")), queued(person)) == ([plain.text], [])
 
 

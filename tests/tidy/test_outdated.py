@@ -138,6 +138,8 @@ def test_a_plain_mv_is_seen_and_forgiven(repo):
     memory = note(repo.person, f"Deploy with {repo.top}/scripts/deploy.sh")
     repo.person.sync()
     (repo.top / "scripts/deploy.sh").rename(repo.top / "ship.sh")
+    assert repo.missing(memory) == ["scripts/deploy.sh is gone"]
+    repo.git("add", "-A")
     assert repo.missing(memory) == ["scripts/deploy.sh is now ship.sh"]
     (repo.top / "ship.sh").rename(repo.top / "scripts/deploy.sh")
     assert repo.missing(memory) == []
