@@ -2,28 +2,21 @@
 
 import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from datetime import timedelta
 from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
-
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress, quietly
-from memdesk.core.errors import ModelUnavailable, StoreError
-from memdesk.core.memories import conflicts
 from memdesk.core.memories.conflicts import compare
 from memdesk.core.model import Actor, Memory
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import Relation, TidyEntry, TidyItem, TidyKind
-from memdesk.core.search import tokenizer
-from memdesk.core.store import search_rows, session_rows, tidy_rows, visibility
-from memdesk.core.store.tidy_rows import KeptSubject, ListedMemory
+from memdesk.core.store import session_rows, tidy_rows, visibility
+from memdesk.core.store.tidy_rows import KeptItem, ListedMemory
 from memdesk.core.store.visibility import View
 from memdesk.core.text import similarity
-from memdesk.core.tidy.actions import kept_key
+from memdesk.core.tidy.actions import kept_item
 
 _UNUSED_AFTER = timedelta(days=30)
 """For how long agents must have been at work without a memory before it counts as unused."""
@@ -31,15 +24,10 @@ _UNUSED_AGAIN_AFTER = timedelta(days=90)
 """The same, for one that was delivered once."""
 _MOST_PAIRED_AGAIN = 5000
 
-# Review asks about one proposal that may well have a counterpart. Most memories of a store have
-# none, so the same few mistakes would outnumber the finds unless a pair had to be much closer.
-_SHARED_WORDS = 0.5
-_CLOSE_IN_MEANING = 0.6
+_LEAST_LIKENESS = 0.3
+"""Most memories have no counterpart, so among pairs less alike the mistakes outnumber the finds."""
 MOST_COMPARED = 20_000
-"""The most alike. A store of ten thousand has about half as many that are near enough."""
-_MOST_EMBEDDED = 1000
-_LEAF = 1024
-_TREES = 3
+"""The most alike."""
 _BETWEEN_REPORTS = 2000
 
 
@@ -71,18 +59,12 @@ class TidyListing:
         if TidyKind.DUPLICATE in kinds or TidyKind.CONFLICT in kinds:
             entries += self._pair_entries(listed, kept, progress)
         # A memory that has to be looked at anyway is not listed again for being unused.
-        otherwise_listed = {it.row for it in entries if it.kind is not TidyKind.UNUSED}
-        return [
-            entry
-            for kind in TidyKind
-            for entry in entries
-            if entry.kind is kind
-            and kind in kinds
-            and (
-                kind is not TidyKind.UNUSED or entry.row not in otherwise_listed or len(kinds) == 1
-            )
-            and (wanted is None or entry.row in wanted or entry.other in wanted)
-        ]
+        if len(kinds) > 1:
+            seen = {it.row for it in entries if it.kind is not TidyKind.UNUSED}
+            entries = [it for it in entries if it.kind is not TidyKind.UNUSED or it.row not in seen]
+        if wanted is not None:
+            entries = [it for it in entries if it.row in wanted or it.other in wanted]
+        return [it for kind in TidyKind if kind in kinds for it in entries if it.kind is kind]
 
     def items(self, entries: Sequence[TidyEntry]) -> list[TidyItem]:
         """Load the memories of some entries, with their deliveries and what a conflict rests on."""
@@ -104,7 +86,7 @@ class TidyListing:
     def _pair_entries(
         self,
         listed: Mapping[int, ListedMemory],
-        kept: Mapping[KeptSubject, str],
+        kept: set[KeptItem],
         progress: Progress,
     ) -> list[TidyEntry]:
         """The duplicates and conflicts that no person has kept.
@@ -114,15 +96,14 @@ class TidyListing:
         is_first = not self._paired
         has_news = not self._paired.issuperset(listed.values())
         if has_news and (is_first or len(listed) <= _MOST_PAIRED_AGAIN):
-            self._pairs = find_pairs(self._desk, list(listed.values()), progress)
+            self._pairs = find_pairs(list(listed.values()), progress)
             self._paired = set(listed.values())
         entries: dict[tuple[TidyKind, int], TidyEntry] = {}
         for kind, one, other in self._pairs:
-            if (listed.get(one.row), listed.get(other.row)) == (one, other):
-                subject, evidence = kept_key((one.id, one.text), (other.id, other.text))
-                if kept.get(subject) != evidence:
-                    goes, stays = _in_order(kind, listed[one.row], listed[other.row])
-                    entries.setdefault((kind, goes.row), TidyEntry(kind, goes.row, stays.row))
+            is_current = (listed.get(one.row), listed.get(other.row)) == (one, other)
+            if is_current and kept_item([one, other]) not in kept:
+                goes, stays = _in_order(kind, listed[one.row], listed[other.row])
+                entries.setdefault((kind, goes.row), TidyEntry(kind, goes.row, stays.row))
         return list(entries.values())
 
 
@@ -137,7 +118,7 @@ def _unused(
     db: sqlite3.Connection,
     view: View,
     listed: Mapping[int, ListedMemory],
-    kept: Mapping[KeptSubject, str],
+    kept: set[KeptItem],
 ) -> Iterator[TidyEntry]:
     """The memories that agents have long worked without.
 
@@ -153,19 +134,16 @@ def _unused(
         if span is None or memory.is_locked or memory.has_stops:
             continue
         idle = span[1] - max(span[0], memory.in_use_since, memory.last_delivered or 0)
-        if idle >= (_UNUSED_AGAIN_AFTER if memory.deliveries else _UNUSED_AFTER).total_seconds():
-            subject, evidence = kept_key((memory.id, memory.text), deliveries=memory.deliveries)
-            if kept.get(subject) != evidence:
-                yield TidyEntry(TidyKind.UNUSED, memory.row)
+        limit = _UNUSED_AGAIN_AFTER if memory.deliveries else _UNUSED_AFTER
+        if idle >= limit.total_seconds() and kept_item([memory], memory.deliveries) not in kept:
+            yield TidyEntry(TidyKind.UNUSED, memory.row)
 
 
 def _item(db: sqlite3.Connection, kind: TidyKind, memory: Memory, other: Memory | None) -> TidyItem:
     delivered = session_rows.delivery_counts(db, memory.id)
     if other is None:
         return TidyItem(kind, memory, delivered)
-    difference = ""
-    if kind is TidyKind.CONFLICT:
-        difference = conflicts.compare(memory, other, 1.0).difference
+    difference = compare(memory, other).difference
     return TidyItem(
         kind, memory, delivered, other, session_rows.delivery_counts(db, other.id), difference
     )
@@ -177,96 +155,21 @@ class Pair(NamedTuple):
     other: ListedMemory
 
 
-def find_pairs(
-    desk: Desk, memories: Sequence[ListedMemory], progress: Progress = quietly
-) -> list[Pair]:
-    """Find the duplicates and conflicts among some memories, the most alike first."""
+def find_pairs(memories: Sequence[ListedMemory], progress: Progress = quietly) -> list[Pair]:
+    """Find the duplicates and conflicts among some memories by their words, most alike first."""
     stems = [similarity.stems(memory.text) for memory in memories]
-    vectors = _StoredVectors(desk, memories)
     near = []
-    for first, second in {*similarity.alike_pairs(stems), *vectors.pairs()}:
-        overlap = similarity.overlap(stems[first], stems[second])
-        closeness = vectors.closeness(first, second)
-        if overlap >= _SHARED_WORDS or (closeness or 0) >= _CLOSE_IN_MEANING:
-            near.append((-max(overlap, closeness or 0), first, second, closeness))
+    for first, second in similarity.alike_pairs(stems):
+        likeness = similarity.overlap(stems[first], stems[second])
+        if likeness >= _LEAST_LIKENESS:
+            near.append((-likeness, first, second))
     near = sorted(near)[:MOST_COMPARED]
     pairs = []
-    for done, (_, first, second, closeness) in enumerate(near, 1):
+    for done, (_, first, second) in enumerate(near, 1):
         if done % _BETWEEN_REPORTS == 0:
             progress("Comparing", done, len(near))
         one, other = memories[first], memories[second]
-        relation = compare(one, other, closeness).relation
+        relation = compare(one, other).relation
         if relation is not Relation.RELATED:
             pairs.append(Pair(TidyKind(relation), one, other))
     return pairs
-
-
-class _StoredVectors:
-    """The memories' vectors. Without the model there are none, and words decide alone."""
-
-    def __init__(self, desk: Desk, memories: Sequence[ListedMemory]) -> None:
-        self._places: dict[int, int] = {}
-        self._table, self._baseline = np.zeros((0, 0), np.float16), 0.0
-        with suppress(ModelUnavailable):
-            if len(memories) > 1:
-                self._load(desk, memories)
-
-    def _load(self, desk: Desk, memories: Sequence[ListedMemory]) -> None:
-        embedder = desk.model.load()
-        with desk.database.read() as db:
-            lacking = search_rows.count_unembedded(db, embedder.identity)
-        if 0 < lacking <= _MOST_EMBEDDED:
-            with suppress(StoreError):
-                desk.engine.vectors.complete(embedder, quietly)
-        with desk.database.read() as db:
-            stored = search_rows.vectors_of(
-                db, embedder.identity, [memory.row for memory in memories]
-            )
-        width = embedder.embed([""]).size
-        # A long text has a vector for each passage, and none that speaks for the whole.
-        usable = [
-            at
-            for at, memory in enumerate(memories)
-            if len(stored.get(memory.row, b"")) == 2 * width
-            and (embedder.is_multilingual or tokenizer.is_english(memory.text))
-        ]
-        joined = b"".join(stored.pop(memories[at].row) for at in usable)
-        self._table = np.frombuffer(joined, "<f2").reshape(-1, width)
-        self._places = {at: place for place, at in enumerate(usable)}
-        self._baseline = embedder.baseline
-
-    def pairs(self) -> Iterator[tuple[int, int]]:
-        owners = list(self._places)
-        least = self._baseline + _CLOSE_IN_MEANING * (1 - self._baseline)
-        for one, other in close_pairs(self._table, least):
-            yield owners[one], owners[other]
-
-    def closeness(self, first: int, second: int) -> float | None:
-        if first not in self._places or second not in self._places:
-            return None
-        one, other = (self._table[self._places[at]].astype(np.float32) for at in (first, second))
-        return (float(one @ other) - self._baseline) / (1 - self._baseline)
-
-
-def close_pairs(vectors: NDArray[np.float16], least_cosine: float) -> Iterator[tuple[int, int]]:
-    """The places of the vectors that are close to one another.
-
-    It is exact for a thousand. More are halved at random, a few times over, into groups that small.
-    """
-    random = np.random.default_rng(0)
-    for _ in range(_TREES if len(vectors) > _LEAF else 1):
-        groups = [np.arange(len(vectors))]
-        while groups:
-            group = groups.pop()
-            held = vectors[group].astype(np.float32)
-            if len(group) > _LEAF:
-                one, other = held[random.choice(len(group), 2, replace=False)]
-                groups += np.array_split(group[np.argsort(held @ (one - other))], 2)
-            elif len(group) > 1:
-                cosines = held @ held.T
-                np.fill_diagonal(cosines, -1)
-                for at in np.flatnonzero(cosines.max(axis=1) >= least_cosine):
-                    for near in np.argsort(-cosines[at])[: similarity.NEAREST]:
-                        if cosines[at, near] >= least_cosine:
-                            first, second = sorted((int(group[at]), int(group[near])))
-                            yield first, second
