@@ -32,17 +32,12 @@ _RECEIPT, _STAMP = "memdesk-checksum", "memdesk-last-checked"
 class Embedder(Protocol):
     """A loaded model, which turns texts into vectors."""
 
-    @property
-    def identity(self) -> str:
-        """Vectors are compared only with those of the same identity."""
-
-    @property
-    def baseline(self) -> float:
-        """The cosine that this model gives to unrelated texts."""
-
-    @property
-    def is_multilingual(self) -> bool:
-        """Whether it reads more than English."""
+    identity: str
+    """Vectors are compared only with those of the same identity."""
+    baseline: float
+    """The cosine that this model gives to unrelated texts."""
+    is_multilingual: bool
+    """Whether it reads more than English."""
 
     def embed(self, texts: Sequence[str]) -> "NDArray[np.float32]":
         """One row of unit length for each stored text."""

@@ -183,7 +183,7 @@ class Engine:
                         table, vector, embedder.baseline, embedder.is_multilingual
                     )
                     notice = _backlog_notice(visible & ~meaning.present)
-                time_words = period.at if period else (0, 0)
+                time_words = range(*period.at) if period else range(0)
                 query = KeywordQuery(word_statistics(index, view), text, time_words, visible)
                 finder = CandidateFinder(query, meaning, int(np.count_nonzero(visible)))
                 blank = Results((), notice=notice, is_keyword_only=not embedder)

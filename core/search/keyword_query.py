@@ -164,9 +164,7 @@ def word_statistics(index: IndexSnapshot, view: View) -> WordStatistics:
 class KeywordQuery:
     """Asks the index about one query's keywords."""
 
-    def __init__(
-        self, statistics: WordStatistics, text: str, time: tuple[int, int], visible: Flags
-    ) -> None:
+    def __init__(self, statistics: WordStatistics, text: str, time: range, visible: Flags) -> None:
         self._statistics, self._searcher = statistics, statistics.searcher
         self.keywords = read_keywords(statistics, text, time, visible)
         self.present = [keyword for keyword in self.keywords if keyword.terms]
@@ -255,28 +253,28 @@ class KeywordQuery:
 
 
 def read_keywords(
-    statistics: WordStatistics, text: str, time: tuple[int, int], visible: Flags
+    statistics: WordStatistics, text: str, time: range, visible: Flags
 ) -> list[Keyword]:
     """Split a query into keywords, with completions and corrections for unknown words.
 
     `time` is where in the text a time is named, or an empty range.
     """
     located = list(tokenizer.tokens(text))
-    every = [(text[at + token.start : at + token.end], token) for at, token in located]
     spoken = tokenizer.languages_of(text)
-    telling = [pair for pair in every if not _says_nothing(*pair, spoken)]
-    tokens = {token.term: (label, token) for label, token in telling or every}
-    unfinished = {t.term for at, t in located[-8:] if at + t.end == len(text)}
+    telling = [it for it in located if not _says_nothing(text[it.start : it.end], it, spoken)]
+    tokens = {token.term: token for token in telling or located}
+    unfinished = {token.term for token in located[-8:] if token.end == len(text)}
     # "What did we learn last week" asks for a time, and for nothing else.
     required = {
-        t.term
-        for at, t in located
-        if not time[1] or not (time[0] <= at + t.start < time[1] or t.word in _ASKING)
+        token.term
+        for token in located
+        if not time or not (token.start in time or token.word in _ASKING)
     }
     whole, typed = _whole_identifiers(located), len("".join(text.split()))
     speller = _Speller(statistics, visible, len(tokens))
     keywords = []
-    for term, (label, token) in tokens.items():
+    for term, token in tokens.items():
+        label = text[token.start : token.end]
         possible = (term, *tokenizer.stems_of(label, statistics.languages))
         forms = tuple(each for each in possible if statistics.searcher.doc_freq("terms", each))
         frequency = statistics.frequency(forms)
@@ -364,14 +362,13 @@ def _says_nothing(label: str, token: Token, spoken: list[str]) -> bool:
     return any(tokenizer.is_stop_word(label.lower(), language) for language in spoken)
 
 
-def _whole_identifiers(located: list[tuple[int, Token]]) -> set[str]:
-    """Those that are not part of a longer one."""
-    spans = sorted((at + t.start, -(at + t.end), t.term) for at, t in located if t.is_exact)
+def _whole_identifiers(tokens: list[Token]) -> set[str]:
+    """The terms of the identifiers that are not part of a longer one."""
     whole, reached = set(), 0
-    for start, negated_end, term in spans:
-        if start >= reached:
-            whole.add(term)
-            reached = -negated_end
+    for token in sorted(tokens, key=lambda it: (it.start, -it.end, it.term)):
+        if token.is_exact and token.start >= reached:
+            whole.add(token.term)
+            reached = token.end
     return whole
 
 

@@ -371,7 +371,6 @@ class MeaningQuery:
     ) -> None:
         self._table, self._vector, self._baseline = table, vector, baseline
         self._distances = table.distances(vector)
-        self._known = np.full(len(table.present), np.nan, np.float32)
         self.present = table.present
         self.is_multilingual = is_multilingual
 
@@ -382,10 +381,10 @@ class MeaningQuery:
 
     def closeness(self, rows: Rows) -> Scores:
         """Each row's cosine, rescaled so that unrelated texts give 0. NaN with no vector."""
-        new = rows[np.isnan(self._known[rows]) & self.present[rows]]
-        cosines = self._table.cosines(self._vector, new)
-        self._known[new] = np.minimum((cosines - self._baseline) / (1 - self._baseline), 1)
-        return self._known[rows].astype(np.float64)
+        has_vector = self.present[rows]
+        cosines = np.full(len(rows), np.nan, np.float32)
+        cosines[has_vector] = self._table.cosines(self._vector, rows[has_vector])
+        return np.minimum((cosines - self._baseline) / (1 - self._baseline), 1).astype(np.float64)
 
 
 @dataclass(frozen=True)

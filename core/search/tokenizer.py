@@ -98,11 +98,12 @@ class Token(NamedTuple):
     """A whole identifier, path or flag, as opposed to a word or a part."""
 
 
-def tokens(text: str) -> Iterator[tuple[int, Token]]:
-    """Each token, with the offset that its `start` and `end` count from."""
+def tokens(text: str) -> Iterator[Token]:
+    """Each token of a text, in order."""
     for chunk in _CHUNK.finditer(text):
-        for token in _chunk_tokens(chunk[0]):
-            yield chunk.start(), token
+        at = chunk.start()
+        for term, word, start, end, is_exact in _chunk_tokens(chunk[0]):
+            yield Token(term, word, at + start, at + end, is_exact)
 
 
 def terms_and_words(text: str) -> tuple[list[str], set[str]]:
@@ -127,10 +128,9 @@ def highlights(text: str, terms: Collection[str]) -> list[tuple[int, int]]:
     if not terms:
         return []
     among = {term.partition(_LANGUAGE_MARK)[0] for term in terms if _LANGUAGE_MARK in term}
-    spans = ((at + each.start, at + each.end, each.term) for at, each in tokens(text))
     return [
         (start, end)
-        for start, end, term in spans
+        for term, _, start, end, _ in tokens(text)
         if any(each in terms for each in (term, *stems_of(text[start:end], among)))
     ]
 
@@ -147,29 +147,30 @@ def _in_language(word: str, language: str) -> str:
     return f"{language}{_LANGUAGE_MARK}{_fold(stem_in(language, spelled))}"
 
 
-def _chunk_tokens(chunk: str) -> tuple[Token, ...]:
-    return _remembered(chunk) if len(chunk) <= _LONGEST else tuple(_split(chunk))
+def _chunk_tokens(chunk: str) -> list[Token]:
+    return _remembered(chunk) if len(chunk) <= _LONGEST else _split(chunk)
 
 
-@lru_cache(maxsize=50_000)
-def _remembered(chunk: str) -> tuple[Token, ...]:
-    return tuple(_split(chunk))
-
-
-def _split(chunk: str) -> Iterator[Token]:
+def _split(chunk: str) -> list[Token]:
     """Wide, narrow and decomposed characters are read as the usual ones."""
     usual = unicodedata.normalize("NFKC", chunk)
     if usual == chunk:
-        yield from _split_usual(chunk)
-        return
+        return list(_split_usual(chunk))
     # Fully decomposed, both are the same text, which ties each place in one to the other.
     before, after = (
         [0, *accumulate(len(unicodedata.normalize("NFKD", each)) for each in text)]
         for text in (chunk, usual)
     )
-    for token in _split_usual(usual):
-        start = bisect_right(before, after[token.start]) - 1
-        yield token._replace(start=start, end=bisect_left(before, after[token.end]))
+    return [
+        token._replace(
+            start=bisect_right(before, after[token.start]) - 1,
+            end=bisect_left(before, after[token.end]),
+        )
+        for token in _split_usual(usual)
+    ]
+
+
+_remembered = lru_cache(maxsize=50_000)(_split)
 
 
 def _split_usual(chunk: str) -> Iterator[Token]:

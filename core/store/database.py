@@ -21,36 +21,31 @@ PATIENCE = 60.0
 
 
 class _Connection(sqlite3.Connection):
-    work_trees: str = ""
+    is_read_only = False
+    inode = 0
+    """That of the store's file when it was borrowed."""
+    work_trees = ""
     """Whether a memory is outdated depends on the work tree that it is read from."""
 
 
-class _ReadOnly(_Connection):
-    pass
-
-
-def connect(path: Path, mode: str = "mode=rw", patience: float | None = None) -> sqlite3.Connection:
-    """Open a connection to a store's file. The caller begins its own transactions."""
+def connect(path: Path | None, mode: str = "mode=rw", patience: float | None = None) -> _Connection:
+    """Open a store's file, or with no path a nameless one. The caller begins its transactions."""
     db = sqlite3.connect(
-        f"{path.as_uri()}?{mode}",
+        f"{path.as_uri()}?{mode}" if path else "",
         uri=True,
         timeout=patience or PATIENCE,
         isolation_level=None,
         check_same_thread=False,
-        factory=_Connection if mode == "mode=rw" else _ReadOnly,
+        factory=_Connection,
     )
-    return with_functions(db)
-
-
-def with_functions(db: sqlite3.Connection) -> sqlite3.Connection:
-    """Give a connection rows that are read by name, and the SQL function casefold."""
+    db.is_read_only = mode != "mode=rw"
     db.row_factory = sqlite3.Row
     # SQLite's own lower() knows only ASCII.
     db.create_function("casefold", 1, str.casefold, deterministic=True)
     return db
 
 
-def connect_read_only(path: Path) -> sqlite3.Connection:
+def connect_read_only(path: Path) -> _Connection:
     """Open a connection that changes no file, and creates none."""
     return connect(path, read_only_mode(path))
 
@@ -78,10 +73,6 @@ def _syncing(db: sqlite3.Connection, is_on: bool) -> Iterator[None]:
         db.execute("PRAGMA synchronous = FULL")
 
 
-def _not_a_file(path: Path) -> StoreError:
-    return StoreError(f"{path} is not a file. Name the store's file, as in memory.db.")
-
-
 class Database:
     """One store file, for any number of threads."""
 
@@ -94,16 +85,14 @@ class Database:
         schema.require_capable_sqlite()
         self.files = StoreFiles(path.resolve())
         self.path = self.files.database
-        if not self.path.name:
-            raise _not_a_file(self.path)
         self.network = network_file_system(self.path)
         self.is_new = False
         self.work_trees = ""
-        self._idle: list[sqlite3.Connection] = []
+        self._idle: list[_Connection] = []
         self._mutex = threading.Lock()
         with explained(self.path):
             self._create_if_missing()
-            self._inode = self._prepare()
+            self._prepare()
         self._patience = None
 
     @property
@@ -128,7 +117,7 @@ class Database:
         if not self.is_writable and self.path.exists():
             raise read_only(self.path)
         # Without a write-ahead log, skipping a sync could damage the store.
-        with self._borrowed() as (db, inode), _syncing(db, synced or bool(self.network)):
+        with self.connection() as db, _syncing(db, synced or bool(self.network)):
             with busy_timeout(db, PATIENCE if wait else 0.05):
                 db.execute("BEGIN IMMEDIATE")
                 self._shorten_log(db)
@@ -136,36 +125,26 @@ class Database:
             yield db
             crash_points.reached(CrashPoint.BEFORE_COMMIT)
             db.execute("COMMIT")
-            if self._current_inode() != inode:
+            if self._current_inode() != db.inode:
                 raise StoreError(f"{self.path} was replaced during the write. Try it again.")
             crash_points.reached(CrashPoint.AFTER_COMMIT)
 
     @contextmanager
-    def connection(self) -> Iterator[sqlite3.Connection]:
+    def connection(self) -> Iterator[_Connection]:
         """A connection outside any transaction. What is left uncommitted is rolled back."""
-        with self._borrowed() as (db, _):
-            yield db
+        with explained(self.path):
+            db = self._borrow()
+            try:
+                yield db
+            finally:
+                db.rollback()
+                with self._mutex:
+                    self._keep(db)
 
     def close(self) -> None:
         """Close the connections that are not in use."""
         with self._mutex:
             self._close_idle()
-
-    @contextmanager
-    def _borrowed(self) -> Iterator[tuple[sqlite3.Connection, int]]:
-        with explained(self.path):
-            db, inode = self._borrow()
-            if isinstance(db, _Connection):
-                db.work_trees = self.work_trees
-            try:
-                yield db, inode
-            finally:
-                db.rollback()
-                with self._mutex:
-                    if inode == self._inode:
-                        self._keep(db)
-                    else:
-                        db.close()
 
     def _shorten_log(self, writer: sqlite3.Connection) -> None:
         """Before the write, so that a process which makes only one still starts the log afresh."""
@@ -178,9 +157,9 @@ class Database:
         if schema.version(db) != self._version:
             schema.is_outdated(db, self.path)
 
-    def _keep(self, db: sqlite3.Connection) -> None:
+    def _keep(self, db: _Connection) -> None:
         # A read-only connection would outlast the fault, and never see another process's write.
-        if isinstance(db, _ReadOnly):
+        if db.is_read_only or db.inode != self._inode:
             db.close()
         else:
             self._idle.append(db)
@@ -189,13 +168,15 @@ class Database:
         while self._idle:
             self._idle.pop().close()
 
-    def _borrow(self) -> tuple[sqlite3.Connection, int]:
+    def _borrow(self) -> _Connection:
         with self._mutex:
             # Writes to a file that was replaced would be acknowledged and seen by nobody.
             if self._current_inode() != self._inode:
                 self._close_idle()
-                self._inode = self._prepare()
-            return self._idle.pop() if self._idle else self._connect(), self._inode
+                self._prepare()
+            db = self._idle.pop() if self._idle else self._connect()
+            db.inode, db.work_trees = self._inode, self.work_trees
+            return db
 
     def _current_inode(self) -> int:
         try:
@@ -206,7 +187,7 @@ class Database:
                 "Put it back, or start memdesk again to begin a new store."
             ) from None
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self) -> _Connection:
         if not self.is_writable:
             return connect_read_only(self.path)
         db = connect(self.path, patience=self._patience)
@@ -240,15 +221,15 @@ class Database:
         if not self.path.exists():
             return False
         if not self.path.is_file():
-            raise _not_a_file(self.path)
+            raise StoreError(f"{self.path} is not a file. Name the store's file, as in memory.db.")
         is_empty = self.path.stat().st_size == 0
         # An empty file on its own is what mktemp makes. Beside an index, it once held a store.
         if is_empty and was_a_store:
             raise damaged(self.path, "the file is empty")
         return not is_empty
 
-    def _prepare(self) -> int:
-        """Check the file, bring it up to date, and return its inode."""
+    def _prepare(self) -> None:
+        """Check the file, bring it up to date, and note its inode."""
         inode = self._current_inode()
         journal = "delete" if self.network else "wal"
         write_ahead_log.check_owner(self.files)
@@ -262,20 +243,17 @@ class Database:
                 self._migrate(db)
             schema.verify(db, self.path)
             if self.is_writable and one_value(db, "PRAGMA journal_mode") != journal:
-                self._set_journal(db, journal)
+                # Two processes that change the mode at once fail without waiting for each other.
+                with locked(self.files.setup_lock, PATIENCE):
+                    db.execute(f"PRAGMA journal_mode = {journal}")
             self._version = schema.version(db)
             if self.is_writable:
                 write_ahead_log.record_owner(self.files, inode)
         except BaseException:
             db.close()
             raise
+        db.inode = self._inode = inode
         self._keep(db)
-        return inode
-
-    def _set_journal(self, db: sqlite3.Connection, journal: str) -> None:
-        # Two processes that change the mode at once fail without waiting for each other.
-        with locked(self.files.setup_lock, PATIENCE):
-            db.execute(f"PRAGMA journal_mode = {journal}")
 
     def _migrate(self, db: sqlite3.Connection) -> None:
         db.execute("BEGIN IMMEDIATE")
@@ -300,7 +278,7 @@ class FileOnly(Database):
     def is_writable(self) -> bool:
         return False
 
-    def _connect(self) -> sqlite3.Connection:
+    def _connect(self) -> _Connection:
         return connect(self.path, "mode=ro&immutable=1")
 
 
@@ -312,7 +290,7 @@ class DryRunDatabase(Database):
 
     def __init__(self, real: Database) -> None:
         self.files, self.path, self.network = real.files, real.path, None
-        self._db = with_functions(sqlite3.connect("", isolation_level=None))
+        self._db = connect(None)
         with real.connection() as db:
             db.backup(self._db)
 

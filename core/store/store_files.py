@@ -5,8 +5,6 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 
 from memdesk.config.private_files import (
@@ -31,15 +29,28 @@ _NETWORK_TYPES = frozenset(
 _SET_ASIDE = "set-aside"
 
 
-@dataclass(frozen=True)
 class StoreFiles:
     """The names of the files and folders that lie beside a store's database."""
 
-    database: Path
+    def __init__(self, database: Path) -> None:
+        self.database = database
+        self.log = self.beside("-wal")
+        """SQLite's write-ahead log."""
+        self.journals = (self.log, self.beside("-shm"), self.beside("-journal"))
+        self.log_owner = self.beside("-wal.owner")
+        self.index = self.beside("-index")
+        self.index_lock = self.beside("-index.lock")
+        self.vectors_lock = self.beside("-vectors.lock")
+        self.setup_lock = self.beside("-setup.lock")
+        self.replacement = self.beside("-replacement")
+        """A whole store that is about to take the place of a missing or damaged one."""
+        self.spool = self.beside("-spool")
+        """Masked runs that were captured while the store was busy."""
+        self.backups = self.beside("-backups")
 
     def beside(self, suffix: str) -> Path:
         """The database's path with a suffix added."""
-        return self.database.with_name(self.database.name + suffix)
+        return Path(f"{self.database}{suffix}")
 
     def include(self, path: Path) -> bool:
         """Whether a path is one of the store's own files.
@@ -48,49 +59,6 @@ class StoreFiles:
         """
         name = os.path.realpath(path)
         return name == str(self.database) or name.startswith(f"{self.database}-")
-
-    @cached_property
-    def log(self) -> Path:
-        """SQLite's write-ahead log. Every write looks at its size."""
-        return self.beside("-wal")
-
-    @property
-    def journals(self) -> tuple[Path, ...]:
-        return self.log, self.beside("-shm"), self.beside("-journal")
-
-    @property
-    def index(self) -> Path:
-        return self.beside("-index")
-
-    @property
-    def index_lock(self) -> Path:
-        return self.beside("-index.lock")
-
-    @property
-    def vectors_lock(self) -> Path:
-        return self.beside("-vectors.lock")
-
-    @property
-    def setup_lock(self) -> Path:
-        return self.beside("-setup.lock")
-
-    @property
-    def log_owner(self) -> Path:
-        return self.beside("-wal.owner")
-
-    @property
-    def replacement(self) -> Path:
-        """A whole store that is about to take the place of a missing or damaged one."""
-        return self.beside("-replacement")
-
-    @property
-    def spool(self) -> Path:
-        """Masked runs that were captured while the store was busy."""
-        return self.beside("-spool")
-
-    @property
-    def backups(self) -> Path:
-        return self.beside("-backups")
 
 
 def network_file_system(path: Path) -> str | None:
