@@ -252,10 +252,8 @@ def _regroup_some(desk: Desk, actor: Actor, failure: str) -> None:
     renewed = [_renewed(run) for run in batch]
     with desk.change(actor, wait=False) as change:
         db = change.db
-        if (
-            not batch or run_rows.to_regroup(db, failure, FINGERPRINT_VERSION) != batch
-        ):  # Masked, tied or regrouped meanwhile.
-            return
+        if not batch or run_rows.to_regroup(db, failure, FINGERPRINT_VERSION) != batch:
+            return  # It was masked, tied or regrouped meanwhile.
         sources = run_rows.lesson_sources(db, failure)
         was_kept = run_rows.is_current(db, failure, FINGERPRINT_VERSION)
         for run in renewed:

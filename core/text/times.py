@@ -97,10 +97,6 @@ def parse_epoch(number: float) -> datetime:
     return datetime.fromtimestamp(seconds, UTC)
 
 
-def is_duration(text: str) -> bool:
-    return bool(_DURATION.fullmatch(text.strip()))
-
-
 def _parse_spelled(text: str) -> datetime:
     from dateutil import parser
 
@@ -227,7 +223,7 @@ def parse_moment(text: str, now: datetime, role: TimeRole = TimeRole.POINT) -> d
             return max(start, min(end - timedelta(microseconds=1), now))
         return start
     try:
-        if is_duration(text):
+        if _DURATION.fullmatch(text):
             return now - parse_duration(text)
         return parse_date(text)
     except InvalidInput as error:
