@@ -56,6 +56,13 @@ def test_one_rare_word_outweighs_two_common_ones(by_keyword):
     assert found(by_keyword.search("build cache quokka"))[0] == "quokka noticed"
 
 
+def test_a_lone_shared_word_does_not_outrank_meaning(person):
+    meant = note(person, "car doctor")
+    by_chance = note(person, "Quokka seen near an old ferry pier")
+
+    assert found(person.search("automobile physician quokka")) == [meant.text, by_chance.text]
+
+
 def test_an_irregular_form_finds_its_verb(by_keyword):
     note(by_keyword, "The upgrade breaks exports")
 
