@@ -305,6 +305,7 @@ TASKS = {
         HelpLine("import, export", "imports", "Bring memories in, or write them all out"),
         HelpLine("add", "imports", "Keep documents as passages that cite their place"),
         HelpLine("share", "sharing", "Write memories into the repository, for the team"),
+        HelpLine("check", "check", "List the added lines that a rule forbids"),
     ],
     "Decide": [
         HelpLine("review, approve, reject", "review", "List what agents proposed, and rule on it"),

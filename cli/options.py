@@ -25,7 +25,11 @@ TYPE = _choice("--type TYPE", MemoryType, default="")
 TIER = _choice("--tier TIER", Tier, default="")
 TAGS = option("--tag TAG", "Repeat it, or use commas.", default=())
 PATHS = option("--path GLOB", "Only for these files or folders. Quote it.", default=())
-STOPS = option("--stops COMMAND", "Stop agents from running this command.", default=())
+COMMANDS = option("--command COMMAND", "Recall it for commands that start so.", default=())
+STOPS = option("--stops COMMAND", "Deny commands that start so.", default=())
+FORBIDS = option("--forbids RE", "Deny added lines, or its commands, that match.", default=())
+UNLESS = option("--unless RE", "Let a line that matches through.", default=())
+REQUIRES = option("--requires COMMAND", "It must pass once the paths have changed.", default=())
 WHEN = option("--when TEXT", "When it applies.")
 TTL = option("--ttl 7d", "Expire it after this long: 30m, 12h, 7d.", default="")
 GLOBAL = flag("--global", "For every project, not only this one.")
@@ -51,6 +55,13 @@ def require_quoted(paths: list[str], words: list[str]) -> None:
     """Refuse a --path that the shell expanded: all but its first file would end up in the text."""
     if paths and words and os.path.lexists(words[-1]) and any(map(os.path.lexists, paths)):
         raise InvalidInput("The shell has spelled out a glob. Quote it: --path '*.ts'")
+
+
+def single(name: str, values: list[str]) -> str | None:
+    """The value of an option that may not be repeated. Typer would drop all but the last."""
+    if len(values) > 1:
+        raise InvalidInput(f"Give --{name} once. Write a second rule, or join patterns with |.")
+    return values[0] if values else None
 
 
 def split_commas(values: Iterable[str]) -> tuple[str, ...]:

@@ -5,13 +5,15 @@ from collections.abc import Iterable, Sequence
 
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Output, Styled
-from memdesk.core.display import json_shapes, one_line
+from memdesk.core.display import json_shapes, one_line, visible
 from memdesk.core.display.descriptions import (
     DOUBT_MARK,
     applies,
+    checks,
     first_few,
     mark_doubts,
     notice,
+    outdated,
     outside_copies,
     place_of,
     short_ids,
@@ -48,10 +50,11 @@ def print_memory_line(out: Output, label: str, memory: Memory) -> None:
 
 
 def print_applicability(out: Output, memory: Memory) -> None:
-    """Print when a memory applies, what it stops, and what is outdated in it."""
+    """Print what a memory denies, where it applies, and what is outdated in it."""
+    for label, value in (*checks(memory), *outdated(memory)):
+        out.line((f"  {label}: ", "warning"), visible(value))
     for label, value in applies(memory):
-        style = "warning" if label in ("Stops", "Outdated") else "dim"
-        out.line((f"  {label}: ", style), one_line(value, 20_000))
+        out.line((f"  {label}: ", "dim"), one_line(value, 20_000))
 
 
 def print_text(

@@ -316,7 +316,7 @@ class Agent:
 
     def _replace(self, old: Memory, new: Memory) -> Written:
         new = inherited(new, old)
-        if (new.text, new.valid, new.applicability) == (old.text, old.valid, old.applicability):
+        if (new.text, new.valid, new.triggers) == (old.text, old.valid, old.triggers):
             raise InvalidInput(f"That is what {old.short_id} already says. Change something.")
         new = replace(new, project=old.project, context=old.context)
         if old.is_private:

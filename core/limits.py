@@ -14,8 +14,9 @@ TAG_BYTES = 200
 TAGS = 64
 PATHS = 64
 PATH_BYTES = 300
-STOPS = 16
-STOP_BYTES = 500
+COMMANDS = 32
+COMMAND_BYTES = 500
+PATTERN_BYTES = 1024
 WHEN_BYTES = 500
 SHARED_ITEMS = 5000
 DOCUMENT_CHARACTERS = 8_000_000
@@ -93,11 +94,11 @@ def check_paths(paths: Iterable[str]) -> tuple[str, ...]:
     return tidy
 
 
-def check_stops(stops: Iterable[str]) -> tuple[str, ...]:
-    """Return a memory's stops without blanks and repeats, unless one is unusable."""
-    tidy = _check_list("stop", stops, STOPS, STOP_BYTES)
-    if any("\n" in stop for stop in tidy):
-        raise InvalidInput("A stop has several lines. Give each command as a stop of its own.")
+def check_commands(starts: Iterable[str]) -> tuple[str, ...]:
+    """Return a trigger's commands without blanks and repeats, unless one is unusable."""
+    tidy = _check_list("command", starts, COMMANDS, COMMAND_BYTES)
+    if any("\n" in start for start in tidy):
+        raise InvalidInput("A command has several lines. Give each command by itself.")
     return tidy
 
 

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from memdesk.config import known_clients
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Desk, work_tree_of
 from memdesk.core.display import Progress, quietly
 from memdesk.core.display.framing import Delivery
 from memdesk.core.errors import InvalidInput, ModelOff
@@ -33,6 +33,7 @@ from memdesk.core.model.activity import (
 from memdesk.core.model.queries import Entity, Fact, Filters, Hit, Question, Results
 from memdesk.core.model.review import ProposedChange, Related, Selection, Waiting
 from memdesk.core.model.secrets import FileReport, Finding, Span
+from memdesk.core.model.triggers import CheckReport
 from memdesk.core.secrets import guard, report
 from memdesk.core.store import (
     audit,
@@ -478,3 +479,26 @@ class Upkeep:
     def warm_guard(self) -> None:
         """Compile the guard's rules, or load them from the cache."""
         self._desk.guard.detector.warm()
+
+
+def check_changes(
+    folder: Path | None, desk: Desk | None, since: str | None = None, *, staged: bool = False
+) -> CheckReport:
+    """Hold the lines added in a work tree, its index or its branch against the rules' patterns.
+
+    The rules are the desk's approved ones. With no desk, they are those of the shared file.
+    """
+    from memdesk.core.delivery import checks, tool_calls
+    from memdesk.core.sharing import shared_file
+
+    top = work_tree_of(folder) if folder else None
+    if top is None:
+        raise InvalidInput("This folder is in no git repository. Run it inside one.")
+    if desk is None:
+        return checks.of_work_tree(top, shared_file.line_checks(top), since, staged)
+    rules = tool_calls.line_checks(desk)
+    report = checks.of_work_tree(top, rules, since, staged)
+    with suppress(InvalidInput):  # Review reports a damaged shared file.
+        shared = {rule.forbids for _, _, rule in shared_file.line_checks(top)}
+        report = replace(report, unapproved=len(shared - {rule.forbids for _, _, rule in rules}))
+    return report

@@ -8,10 +8,11 @@ from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Label, Select, Static, TextArea
 
-from memdesk.core.display import from_editor, one_line, visible
+from memdesk.core.display import from_editor, visible
 from memdesk.core.errors import Find, MemdeskError, SecretRefused
 from memdesk.core.model import Draft, MemoryType, Tier
 from memdesk.core.model.queries import parse_paths
+from memdesk.core.model.triggers import SINGLE_CHECKS
 from memdesk.tui.base_app import Announcement
 from memdesk.tui.dialogs import Dialog
 from memdesk.tui.keys import bind
@@ -21,7 +22,11 @@ from memdesk.tui.widgets import LineInput
 _PLACEHOLDERS = {
     "tags": "separated by commas",
     "paths": "everywhere, or globs from the top: src/api/, *.sql",
-    "stops": "no command, or some that agents may not run: npm install; yarn",
+    "commands": "some that it is recalled for: git commit; gh pr create",
+    "stops": "some commands that agents may not run: npm install; yarn",
+    "forbids": r"a pattern for lines that agents may not add: console\.log",
+    "unless": "a pattern for lines that are let through",
+    "requires": "a command that must pass once its paths have changed",
     "when": "when it applies, in a line",
 }
 
@@ -70,19 +75,27 @@ class MemoryEditor(Dialog[None]):
         self._type = _select(((each.value, each) for each in MemoryType), draft.type)
         self._tier = _select(((each.value, each) for each in Tier), draft.tier)
         self._scope = _select(scopes, draft.is_global or not project)
-        selects = Label("type"), self._type, Label("tier"), self._tier, Label("scope"), self._scope
+        selects = (
+            Label("type    "),
+            self._type,
+            Label("tier"),
+            self._tier,
+            Label("scope"),
+            self._scope,
+        )
         rows = [Horizontal(*selects, classes="fields")]
 
         self._as_opened = {
             "tags": ", ".join(draft.tags),
             "paths": ", ".join(draft.paths),
+            "commands": "; ".join(draft.commands),
             "stops": "; ".join(draft.stops),
-            "when": draft.when or "",
+            **{name: getattr(draft, name) or "" for name in (*SINGLE_CHECKS, "when")},
         }
         self._fields = {}
         for name, value in self._as_opened.items():
-            self._fields[name] = LineInput(one_line(value, 20_000), _PLACEHOLDERS[name])
-            rows.append(Horizontal(Label(name.ljust(5)), self._fields[name], classes="fields"))
+            self._fields[name] = LineInput(_shown(value), _PLACEHOLDERS[name])
+            rows.append(Horizontal(Label(name.ljust(8)), self._fields[name], classes="fields"))
         super().__init__(title, Vertical(self._text, *rows, self._hint, classes="dialog editor"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
@@ -110,7 +123,7 @@ class MemoryEditor(Dialog[None]):
     def _typed(self) -> Draft:
         def edited(name: str, split: Callable[[str], Any]) -> Any:
             value = self._fields[name].value
-            if value == one_line(self._as_opened[name], 20_000):
+            if value == _shown(self._as_opened[name]):
                 return getattr(self._draft, name)
             return split(value)
 
@@ -121,8 +134,9 @@ class MemoryEditor(Dialog[None]):
             is_global=self._scope.selection,
             tags=edited("tags", lambda value: tuple(value.split(","))),
             paths=edited("paths", lambda value: parse_paths(value)),
+            commands=edited("commands", lambda value: tuple(value.split(";"))),
             stops=edited("stops", lambda value: tuple(value.split(";"))),
-            when=edited("when", str),
+            **{name: edited(name, str) for name in (*SINGLE_CHECKS, "when")},
         )
 
     def _try_to_save(self) -> None:
@@ -158,6 +172,11 @@ class MemoryEditor(Dialog[None]):
             message += f" If the {first.kind} {first.place} is no secret, press {key}."
         self._hint.update(literal(message, "bad"))
         self.refresh_bindings()
+
+
+def _shown(value: str) -> str:
+    """A field's text on one line. Its spaces stay as they are, since a pattern means each."""
+    return visible(value).replace("\n", " ")
 
 
 def _select(options: Iterable[tuple[Any, object]], value: object) -> Any:

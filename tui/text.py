@@ -1,7 +1,6 @@
 """Builds styled text. Stored text enters through core's `display`, and never as markup."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Literal
 
 from rich.text import Text
@@ -82,11 +81,12 @@ def with_doubts(text: str, spans: Sequence[Span]) -> Text:
 
 
 def with_applicability(memory: Memory, body: Text) -> Text:
-    """Put what a memory stops and where it applies above its text, where no long text hides it."""
-    rows = [Text(f"Stops the command: {one_line(it, 2000)}", "bold warning") for it in memory.stops]
-    for label, value in descriptions.applies(replace(memory, stops=(), outdated=())):
+    """Put what a memory denies and where it applies above its text, where no long text hides it."""
+    checks = descriptions.checks(memory)
+    rows = [Text(f"{start}: {visible(exact)}", "bold warning") for start, exact in checks]
+    for label, value in descriptions.applies(memory):
         rows.append(Text.assemble((f"{label}: ", "quiet"), one_line(value, 20_000)))
-    for label, value in descriptions.applies(replace(memory, stops=(), paths=(), when=None)):
+    for label, value in descriptions.outdated(memory):
         rows.append(Text(f"{label}: {one_line(value, 2000)}", "warning"))
     return paragraphs(lines(*rows), body)
 

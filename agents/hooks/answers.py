@@ -22,6 +22,7 @@ from memdesk.core.display.framing import Delivery
 from memdesk.core.errors import InvalidInput, StoreError
 from memdesk.core.model import Origin
 from memdesk.core.model.activity import Failure, ObservedRun, OutputBuffer
+from memdesk.core.model.triggers import ToolCall
 from memdesk.core.text.times import ago
 
 PATIENCE = 1.0
@@ -31,6 +32,10 @@ _STARTS = (Moment.SESSION_START, Moment.SUBAGENT_START)
 _ASKING_FOR_A_HANDOFF = (
     "This session has done real work and left no handoff. If any of it is unfinished, call "
     "memdesk's handoff tool with where it stands. If not, just stop. This is asked only once."
+)
+_HOLDING_THE_TURN = (
+    "Before you finish, a rule that your user approved requires a command. Run it and mend what "
+    "it finds, or tell your user why not. This is asked only once."
 )
 
 OpenDesk = Callable[[Settings, Path], AbstractContextManager[Desk]]
@@ -140,7 +145,7 @@ def _reply(
         with open_desk(settings, Path(event.folder)) as desk:
             reply = reply_to(event, desk, deadline, is_heard)
     except StoreError:
-        reply = _stop_from_the_file(event, settings)
+        reply = _check_from_the_file(event, settings)
         if not reply.denial:
             raise
     if problem and _is_first(event, problem):
@@ -149,11 +154,12 @@ def _reply(
     return reply
 
 
-def _stop_from_the_file(event: HookEvent, settings: Settings) -> Reply:
-    """Check the stops of a store that cannot be opened, as on a full disk or under a lock."""
+def _check_from_the_file(event: HookEvent, settings: Settings) -> Reply:
+    """Check a call against a store that cannot be opened, as on a full disk or under a lock."""
     if event.moment is Moment.BEFORE_TOOL:
         with suppress(StoreError), Desk(settings, Path(event.folder), file_only=True) as desk:
-            return _stop(event, Agent(desk, event.client, event.session_key), lambda: True)
+            agent = Agent(desk, event.client, event.session_key)
+            return _check(event, agent, agent.delivery(event.subagent))
     return Reply()
 
 
@@ -161,8 +167,14 @@ def _after_a_fault(event: HookEvent) -> Reply:
     """Tell the person of a fault, or they would rely on rules that never arrive."""
     if event.moment is Moment.SESSION_START:
         return Reply(notice="memdesk could not give the agent its memories. Run: memdesk doctor")
-    if event.moment is Moment.BEFORE_TOOL and event.command and _is_first(event, "unchecked"):
-        return Reply(notice="memdesk could not check a command for stops. Run: memdesk doctor")
+    if (
+        event.moment is Moment.BEFORE_TOOL
+        and (event.command or event.edits)
+        and _is_first(event, "unchecked")
+    ):
+        return Reply(
+            notice="memdesk could not check a call against your rules. Run: memdesk doctor"
+        )
     return Reply()
 
 
@@ -190,20 +202,26 @@ def reply_to(
     replies = []
     match event.moment:
         case Moment.BEFORE_TOOL:
-            stop = _stop(event, agent, is_heard)
-            if stop.denial:  # It goes alone, so that nothing else can fail and take it along.
-                return stop
+            checked = _check(event, agent, moments)
+            if checked.denial:  # It goes alone, so that nothing else can fail and take it along.
+                return checked
+            replies.append(checked)
         case Moment.AFTER_COMMAND:
+            moments.after_tool(_call(event), event.exit_code, event.output)
             replies.append(_after_a_command(event, agent, moments, desk.settings))
-        case Moment.AFTER_CHANGE if not event.is_repeat:
-            moments.note_work()
-        case Moment.TURN_END if not event.stop_hook_active and moments.wants_handoff():
-            return Reply(another_turn=_ASKING_FOR_A_HANDOFF)
+        case Moment.AFTER_CHANGE:
+            moments.after_tool(_call(event))
+        case Moment.TURN_END if not event.stop_hook_active:
+            if due := moments.at_turn_end():
+                notice = f"memdesk held the turn: {_first_words(due)}"
+                return Reply(another_turn=f"{_HOLDING_THE_TURN}\n{due.text}", notice=notice)
+            if moments.wants_handoff():
+                return Reply(another_turn=_ASKING_FOR_A_HANDOFF)
     if event.missed_start is not None:
         # It fills the room that a client gives a hook, so a tool's rules stay due.
         replies.append(_briefing(event, moments, event.missed_start))
     elif event.is_catching_up or (event.moment is Moment.BEFORE_TOOL and event.takes_context):
-        replies.append(_handing_over(moments.before_tool(event.folder, event.command, event.paths)))
+        replies.append(_handing_over(moments.before_tool(_call(event))))
     if event.moment is Moment.PROMPT:
         agent.sync()
         seconds = deadline - time.monotonic()
@@ -228,13 +246,21 @@ def _briefing(event: HookEvent, moments: SessionDelivery, source: str) -> Reply:
     return Reply(briefing.text, " ".join(["memdesk:", *news]) if news else "")
 
 
-def _stop(event: HookEvent, agent: Agent, is_heard: Callable[[], bool]) -> Reply:
-    """A denial if a memory stops the tool, or else an empty reply."""
-    stop = agent.delivery(event.subagent, is_heard).stop(event.folder, event.command)
-    if not stop and event.is_repeat:
+def _call(event: HookEvent) -> ToolCall:
+    return ToolCall(event.command_folder or event.folder, event.command, event.paths, event.edits)
+
+
+def _check(event: HookEvent, agent: Agent, moments: SessionDelivery) -> Reply:
+    """A denial if the tool would break a rule. Otherwise, at most a notice."""
+    denial = moments.denial(_call(event))
+    if not denial and event.is_repeat:
         # The server may have recorded a denial that never arrived, so ask as for a stranger.
-        stop = agent.delivery(event.id, lambda: False).stop(event.folder, event.command)
-    return _denying(stop) if stop else Reply()
+        denial = agent.delivery(event.id, lambda: False).denial(_call(event))
+    if denial:
+        return _denying(denial, "a command" if event.command else "an edit")
+    slow = [rule.short_id for rule in denial.unchecked if _is_first(event, rule.id)]
+    advice = "was too slow to check this call. Simplify it with: memdesk edit"
+    return Reply(notice="\n".join(f"memdesk: the pattern of {it} {advice} {it}" for it in slow))
 
 
 def _after_a_command(
@@ -257,11 +283,10 @@ def _after_a_command(
     run = agent.run_history.capture(observed, level)
     if run is None:
         return Reply()
-    if not run.is_read_only and not event.is_repeat:
-        moments.note_work()
     if not settings.deliver_lessons or (event.is_output_cut and run.failure):
         return Reply()
-    if known := agent.run_history.recurrence(run):
+    known = agent.run_history.recurrence(run)
+    if known and (known.lessons or known.quoting or agent.run_history.remedies(known)):
         lessons = known.lessons or known.quoting
         moments.record_delivered(lessons[:3])
         news = "has seen this failure before"
@@ -286,15 +311,15 @@ def _handing_over(delivery: Delivery) -> Reply:
     return Reply(delivery.text, f"memdesk: {_amount(delivery)}: {_first_words(delivery)}")
 
 
-def _denying(stop: Delivery) -> Reply:
+def _denying(stop: Delivery, what: str) -> Reply:
     advice = (
-        "The rule is locked, so it will be stopped every time. Do it another way, or ask your user."
+        "It is locked, so it stops this every time. Follow it, or ask your user."
         if any(memory.is_locked for memory in stop.memories)
-        else "If the rule does not apply here, run the command again and it will go through."
+        else "Follow it. If it does not apply here, send the same call again, which goes through."
     )
     return Reply(
         denial=f"memdesk stopped this for a rule that your user approved. {advice}\n{stop.text}",
-        notice=f"memdesk stopped a command: {_first_words(stop)}",
+        notice=f"memdesk stopped {what}: {_first_words(stop)}",
     )
 
 

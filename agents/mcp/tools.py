@@ -121,7 +121,13 @@ def remember(
     replaces: Annotated[Text, _about("The id of a memory that this corrects")] = "",
     fixes: Annotated[Text, _about("The id of the failure that this lesson fixes, or last")] = "",
     paths: Annotated[Lines, _about("Globs from the repo root")] = (),
-    stops: Annotated[Lines, _about("Commands to deny")] = (),
+    commands: Annotated[Lines, _about("Starts of the commands that it is recalled for")] = (),
+    stops: Annotated[Lines, _about("Starts of commands to deny")] = (),
+    forbids: Annotated[
+        Text, _about("Regex: denies a line added in paths, or one of commands")
+    ] = "",
+    unless: Annotated[Text, _about("Regex: such a line is let through")] = "",
+    requires: Annotated[Text, _about("A command that must pass after paths change")] = "",
     when: Annotated[Text, _about("When it applies")] = "",
 ) -> ToolReply:
     """Save one short, self-contained memory, never a secret. Durable (the default) waits for a
@@ -135,7 +141,11 @@ def remember(
         is_global=everywhere,
         confidence=confidence,
         paths=agent.globs_from_top(paths),
+        commands=commands,
         stops=stops,
+        forbids=forbids,
+        unless=unless,
+        requires=requires,
         when=when,
     )
     if replaces and fixes:

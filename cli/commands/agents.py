@@ -13,6 +13,7 @@ from memdesk.core import limits
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import evidence
 from memdesk.core.errors import InvalidInput
+from memdesk.core.model.triggers import ToolCall
 
 
 @command()
@@ -31,10 +32,10 @@ def context(
     # An agent that runs this is asking for its briefing, as with the tool of the same name.
     wants_briefing = call.shell or budget is not None or not text
     if line or file:
-        folder = str(call.desk.folder or "")
-        if shown := preview.stop(folder, line):
+        tool = ToolCall(str(call.desk.folder or ""), line, (file,) if file else ())
+        if shown := preview.denial(tool):
             call.out.line(("The command would be denied.", "bold"))
-        shown = shown or preview.before_tool(folder, line, (file,) if file else ())
+        shown = shown or preview.before_tool(tool)
     elif wants_briefing and not client:
         shown = call.writer.context(text, limits.CONTEXT_TOKENS if budget is None else budget)
     else:

@@ -36,7 +36,11 @@ def edit(
     tier: str = options.TIER,
     tags: list[str] = options.TAGS,
     paths: list[str] = options.PATHS,
+    commands: list[str] = options.COMMANDS,
     stops: list[str] = options.STOPS,
+    forbids: list[str] = options.FORBIDS,
+    unless: list[str] = options.UNLESS,
+    requires: list[str] = options.REQUIRES,
     when: str | None = options.WHEN,
     is_global: bool | None = typer.Option(
         None, "--global/--this-project", help="Change its scope."
@@ -44,19 +48,23 @@ def edit(
     ttl: str = options.TTL,
     harmless: list[int] = options.HARMLESS,
 ) -> None:
-    """Change a memory's text, type, tier, tags, paths, stops or scope.
+    """Change a memory's text, type, tier, tags, triggers or scope.
 
     With no change given, it opens the memory in $EDITOR. With no id, it opens all that this
     project keeps, or with --global, the global ones.
 
-    --ttl never takes its expiry away. An empty --path, --stops or --when takes those away.
+    --ttl never takes its expiry away. An empty trigger, as in --stops '', takes that away.
     """
     options.require_quoted(paths, text)
     wanted = Edit(
         text=text_argument(text, limits.TEXT_BYTES) if text else None,
         tags=options.split_commas(tags) if tags else None,
         paths=tuple(paths) if paths else None,
+        commands=tuple(commands) or None,
         stops=tuple(stops) if stops else None,
+        forbids=options.single("forbids", forbids),
+        unless=options.single("unless", unless),
+        requires=options.single("requires", requires),
         when=when,
         type=MemoryType.parse(kind) if kind else None,
         tier=Tier.parse(tier) if tier else None,

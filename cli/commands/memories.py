@@ -42,7 +42,11 @@ def remember(
     tier: str = options.TIER,
     tags: list[str] = options.TAGS,
     paths: list[str] = options.PATHS,
+    commands: list[str] = options.COMMANDS,
     stops: list[str] = options.STOPS,
+    forbids: list[str] = options.FORBIDS,
+    unless: list[str] = options.UNLESS,
+    requires: list[str] = options.REQUIRES,
     when: str | None = options.WHEN,
     is_global: bool = options.GLOBAL,
     ttl: str = options.TTL,
@@ -62,7 +66,11 @@ def remember(
         ttl=parse_duration(ttl) if ttl else None,
         confidence=confidence,
         paths=call.reader.globs_from_top(paths, from_here=not is_global) if paths else (),
+        commands=tuple(commands),
         stops=tuple(stops),
+        forbids=options.single("forbids", forbids),
+        unless=options.single("unless", unless),
+        requires=options.single("requires", requires),
         when=when,
     )
     if replaces and fixes:

@@ -9,6 +9,7 @@ from memdesk.cli.help_and_parsing import argument, command, flag, option
 from memdesk.cli.main import print_waiting_count
 from memdesk.cli.output import FAILED, MOST_LISTED, Output
 from memdesk.cli.print_memories import (
+    print_applicability,
     print_changed,
     print_doubted,
     print_heading,
@@ -183,11 +184,11 @@ def _decide_source(
         **{verb.lower(): decided.count},
         left=decided.left,
         doubted=[memory.id for memory in decided.doubted],
-        stops=[{"id": each.id, "stops": each.stops} for each in decided.stops],
+        stops=[{"id": it.id, "stops": it.stops, **it.triggers} for it in decided.new_checks],
     )
-    for each in decided.stops:
-        commands = one_line("; ".join(each.stops), 20_000)
-        call.out.line((each.short_id, "id"), ("  now stops: ", "warning"), commands)
+    for each in decided.new_checks:
+        print_memory_line(call.out, "Now enforced", each)
+        print_applicability(call.out, each)
     print_doubted(call.out, decided.doubted)
 
 

@@ -91,6 +91,11 @@ class ClientRuleFiles:
             and rule.last_line <= self._lines_loaded(rule.file, rule.included_under)
         }
 
+    def with_their_files_paths(self, db: sqlite3.Connection, rows: Iterable[int]) -> set[int]:
+        """Find those of the rows whose paths are only those of their rule file."""
+        found = delivery_rows.in_rule_files(db, self._top, rows)
+        return {rule.row for rule in found if rule.has_its_files_paths}
+
     def _lines_loaded(self, file: Path, included_under: str | None) -> float:
         if file in self._lines:
             return self._lines[file]

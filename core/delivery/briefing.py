@@ -63,7 +63,7 @@ def brief(
     task: str,
     tokens: int,
     rule_files: ClientRuleFiles,
-    delivered: Collection[tuple[str, int]] = (),
+    delivered: Collection[tuple[str, float]] = (),
 ) -> Delivery:
     """Choose and frame the memories that an agent starts with. Only a task loads the model.
 

@@ -17,17 +17,18 @@ from typing import NamedTuple
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
 from memdesk.core.delivery.tool_calls import (
     ReasonsByRow,
-    ToolCall,
+    Target,
     precedence,
 )
 from memdesk.core.store import delivery_rows
-from memdesk.core.store.delivery_rows import Candidate, Scope
+from memdesk.core.store.delivery_rows import Candidate
 from memdesk.core.text import shell_commands
 from memdesk.core.text.shell_commands import SimpleCommand, parse
 from memdesk.core.text.words import FIRM, NEGATION, TOOLS
 
 _MOST_FOR_A_COMMAND = 3
 _MOST_STEPS = 8
+_LONGEST_COMMAND = 20_000
 _MOST_WORDS = 30
 _MOST_LOOKED_UP = 60
 _LONGEST_WORD = 300
@@ -66,14 +67,18 @@ _ENDING = re.compile(r"(?:e?[sd]|t?ing|ted)?(?![\w-])")
 
 
 def for_command(
-    db: sqlite3.Connection, scope: Scope, call: ToolCall, rule_files: ClientRuleFiles
+    db: sqlite3.Connection, target: Target, rule_files: ClientRuleFiles
 ) -> ReasonsByRow:
     """Find the few memories that are most about the command."""
-    steps = steps_of(call.command_start)
+    scope = target.scope
+    steps = steps_of(target.command[:_LONGEST_COMMAND])
     words = words_of(steps)
     if not words:
         return {}
-    memories = list(filter(call.is_within, delivery_rows.with_words(db, scope, words)))
+    memories = list(filter(target.runs_within, delivery_rows.with_words(db, scope, words)))
+    # Paths that somebody chose are a trigger. Those of a rule's file or folder are not.
+    filed = rule_files.with_their_files_paths(db, [it.row for it in memories if it.paths])
+    memories = [it for it in memories if not it.paths or it.row in filed]
     total = delivery_rows.count(db, scope)
     best = []
     # A person's own are scored apart, so that no import makes their words seem common.

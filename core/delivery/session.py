@@ -6,29 +6,33 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TypeVar
 
-from memdesk.config.private_files import SessionMarker
 from memdesk.core import limits
-from memdesk.core.delivery import briefing, command_reminders, prompts, tool_calls
+from memdesk.core.delivery import briefing, command_reminders, commits, prompts, tool_calls
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
-from memdesk.core.delivery.tool_calls import ReasonsByRow, ToolCall
+from memdesk.core.delivery.denials import Denials
+from memdesk.core.delivery.tool_calls import ReasonsByRow, Target
 from memdesk.core.desk import Desk
 from memdesk.core.display.framing import Delivery, frame_rules
 from memdesk.core.errors import MemdeskError, ModelUnavailable, StoreBusy
 from memdesk.core.memories import handoffs
 from memdesk.core.model import PENDING, Actor, Memory, session_handle
 from memdesk.core.model.activity import Action
+from memdesk.core.model.triggers import Breach, ToolCall
 from memdesk.core.store import delivery_rows, session_rows, visibility
 from memdesk.core.store.audit import Change
-from memdesk.core.store.delivery_rows import Scope
+from memdesk.core.store.delivery_rows import Mark, Rule, Scope
 from memdesk.core.store.session_rows import ShownMemories
 from memdesk.core.store.visibility import View
+from memdesk.core.text import shell_commands
 
 REAL_WORK = 5
 """How many changes to files, and commands that do more than look, call for a handoff."""
 _TOKENS = 1000
-_TOKENS_FOR_PATHS = 1500
+_TOKENS_FOR_TRIGGERS = 1500
+_AT_TURN_END = "at a turn's end"
 _PATIENCE = 0.5
 _Result = TypeVar("_Result")
 
@@ -50,6 +54,7 @@ class SessionDelivery:
     ) -> None:
         self._desk, self._actor, self._is_heard = desk, actor, is_heard
         self._session = actor.session or ""
+        self._targets_of: dict[ToolCall, list[Target]] = {}
         self._rule_files = ClientRuleFiles(actor.name, desk.work_tree, subagent_kind)
         # A session and each of its subagents have a context window of their own.
         self._audience = self._session
@@ -59,11 +64,19 @@ class SessionDelivery:
     def at_start(self, *, is_resumed: bool = False) -> Delivery:
         """Brief the agent. Unless it is resumed, its context is empty and all may come again."""
         delivery = Delivery()
+        delivered: dict[str, float] = {}
+        began = self._desk.clock().timestamp()
         if self._desk.settings.deliver_briefing:
             with self._desk.database.read() as db:
-                delivered = delivery_rows.delivered_to(db, self._audience) if is_resumed else ()
+                for mark in (Mark.BRIEFED, Mark.HAD) if is_resumed else ():
+                    delivered |= delivery_rows.marks(db, self._audience, mark)
             delivery = briefing.brief(
-                self._desk, self._actor, "", limits.CONTEXT_TOKENS, self._rule_files, delivered
+                self._desk,
+                self._actor,
+                "",
+                limits.CONTEXT_TOKENS,
+                self._rule_files,
+                delivered.items(),
             )
             if delivered and not delivery.memories:
                 delivery = Delivery()
@@ -71,6 +84,8 @@ class SessionDelivery:
         def record(change: Change) -> None:
             if not is_resumed:
                 delivery_rows.forget_delivered(change.db, self._audience)
+            if not delivery_rows.marks(change.db, self._audience, Mark.STARTED):
+                delivery_rows.put_marks(change.db, self._audience, Mark.STARTED, {"": began})
             self._record(change, Action.BRIEFED, "at the start", delivery)
 
         self._try_to_write(record)
@@ -94,70 +109,64 @@ class SessionDelivery:
         chosen = prompts.for_prompt(self._desk, scope.view, prompt, self._rule_files, by_meaning)
         return self._deliver_once("for a prompt", chosen, _TOKENS)
 
-    def before_tool(self, folder: str, command: str = "", files: tuple[str, ...] = ()) -> Delivery:
+    def before_tool(self, call: ToolCall) -> Delivery:
         """Deliver the rules for a command that is about to run, or for files about to be opened."""
-        for_files, for_command = {}, {}
+        triggered: ReasonsByRow = {}
+        guessed: ReasonsByRow = {}
+        settings = self._desk.settings
         with self._desk.database.read() as db:
-            asked = (db, self._scope(db), ToolCall(folder, command, files), self._rule_files)
-            if self._desk.settings.deliver_paths:
-                for_files = tool_calls.for_files(*asked)
-            if self._desk.settings.deliver_commands:
-                for_command = command_reminders.for_command(*asked)
-        moment = "for a command" if command else "for a file"
-        tokens = _TOKENS_FOR_PATHS if for_files else _TOKENS
-        return self._deliver_once(moment, for_command | for_files, tokens)
+            for target in self._targets(db, call):
+                if settings.deliver_commands and target.calls:
+                    triggered |= tool_calls.for_commands(target)
+                    guessed |= command_reminders.for_command(db, target, self._rule_files)
+                if settings.deliver_paths:
+                    triggered |= tool_calls.for_files(db, target, self._rule_files)
+        moment = "for a command" if call.command else "for a file"
+        tokens = _TOKENS_FOR_TRIGGERS if triggered else _TOKENS
+        return self._deliver_once(moment, triggered | guessed, tokens)
 
-    def stop(self, folder: str, command: str) -> Delivery:
-        """Deliver the memories that deny a command now: the locked always, and any other once."""
+    def denial(self, call: ToolCall) -> Delivery:
+        """Deliver the rules that deny a call: the locked always, and others once for a breach."""
         if not self._desk.settings.enforce_stops:
             return Delivery()
-
-        def denying(db: sqlite3.Connection) -> list[Memory]:
-            denied = delivery_rows.delivered_to(db, self._audience, as_stop=True)
-            return [each for each in found if each.is_locked or _version(each) not in denied]
-
-        def record(change: Change) -> Delivery:
-            new = denying(change.db)
-            # Those that do not fit count too, or a retry would be denied in their name.
-            delivery_rows.record_delivered(change.db, self._audience, new, as_stop=True)
-            delivery = frame_rules(new, reasons, _TOKENS)
-            return self._record(change, Action.STOPPED, "against a command", delivery)
-
+        found: list[tuple[Rule, Breach]] = []
         with self._desk.database.read() as db:
-            reasons = tool_calls.stops(db, self._scope(db), ToolCall(folder, command))
-            if not reasons:
-                return Delivery()
-            found = self._desk.memories.at_rows(db, list(reasons))
-            found = [it for it in denying(db) if it.is_locked or not self._denial(it).exists()]
-        if not found:
+            for target in self._targets(db, call):
+                found += target.breaches()
+                found += commits.before_a_commit(db, target, self._session)
+        return self._deny("against a command" if call.command else "against an edit", found)
+
+    def at_turn_end(self) -> Delivery:
+        """Deliver, once, the rules whose files have changed since their required command passed."""
+        if not self._desk.settings.enforce_stops:
             return Delivery()
-        found.sort(key=lambda each: not each.is_locked)
-        recorded = self._try_to_write(record)
-        if recorded is not None:
-            return recorded
-        if self._is_heard():
-            for memory in found:
-                self._denial(memory).put()
-        return frame_rules(found, reasons, _TOKENS)
+        with self._desk.database.read() as db:
+            here = self._targets(db, ToolCall("", files=(str(self._desk.folder),)))
+            found = [it for each in here for it in commits.not_run(db, each, self._session)]
+        return self._deny(_AT_TURN_END, found)
+
+    def after_tool(self, call: ToolCall, exit_code: int | None = 0, output: str = "") -> None:
+        """Record a change to files, or a command, toward a handoff and for `requires`."""
+        is_work = not call.command or not shell_commands.is_read_only(call.command)
+        with self._desk.database.read() as db:
+            targets = self._targets(db, call) if exit_code == 0 else []
+            is_counted = is_work and delivery_rows.work_of(db, self._session).work < REAL_WORK
+        ids = [rule.id for target in targets for rule in commits.affected_by(target, output)]
+
+        def record(change: Change) -> None:
+            now, mark = change.now.timestamp(), Mark.PASSED if call.command else Mark.CHANGED
+            delivery_rows.touch_audience(change.db, self._session, now)
+            delivery_rows.put_marks(change.db, self._session, mark, dict.fromkeys(ids, now))
+            if is_counted:
+                delivery_rows.record_work(change.db, self._session)
+
+        if is_counted or ids:
+            self._try_to_write(record)
 
     def record_delivered(self, memories: Sequence[Memory]) -> None:
         """Record that these have reached the agent another way, so that they do not come again."""
         if memories:
-            self._try_to_write(
-                lambda change: delivery_rows.record_delivered(change.db, self._audience, memories)
-            )
-
-    def note_work(self) -> None:
-        """Count a change to a file, or a command that does more than look, toward a handoff."""
-
-        def record(change: Change) -> None:
-            delivery_rows.touch_audience(change.db, self._session, change.now.timestamp())
-            delivery_rows.record_work(change.db, self._session)
-
-        with self._desk.database.read() as db:
-            is_counting = delivery_rows.work_of(db, self._session).work < REAL_WORK
-        if is_counting and self._desk.settings.ask_for_handoff:
-            self._try_to_write(record)
+            self._try_to_write(lambda change: self._mark(change, Mark.HAD, memories))
 
     def wants_handoff(self) -> bool:
         """Whether to ask for a handoff now: once in a session, and only if that can be recorded."""
@@ -180,9 +189,37 @@ class SessionDelivery:
 
         return bool(self._try_to_write(record))
 
-    def _denial(self, memory: Memory) -> SessionMarker:
-        """Stands for a denial that the store could not record, so that a retry goes through."""
-        return SessionMarker("denied", self._desk.database.path, self._audience, _version(memory))
+    def _targets(self, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
+        if call not in self._targets_of:
+            self._targets_of[call] = tool_calls.targets(self._desk, db, call)
+        return self._targets_of[call]
+
+    def _deny(self, moment: str, found: list[tuple[Rule, Breach]]) -> Delivery:
+        """Frame the breaches that are denied now, and record that, or that they were overridden."""
+        if not found:
+            return Delivery()
+        with self._desk.database.read() as db:
+            rules = self._desk.memories.at_rows(db, list({rule.row: 0 for rule, _ in found}))
+            by_row = {memory.row: memory for memory in rules}
+            denials = Denials(self._desk, self._audience, is_turn_end=moment == _AT_TURN_END)
+            denials.add(db, [(by_row[rule.row], breach) for rule, breach in found])
+
+        def record(change: Change) -> Delivery:
+            # A client runs tools side by side, so what is new is settled under the write lock.
+            if delivery := denials.framed(change.db):
+                denials.record(change.db)
+                return self._record(change, Action.STOPPED, moment, delivery)
+            if overridden := denials.record_overridden(change.db):
+                self._log(change, Action.OVERRIDDEN, moment, overridden)
+            return delivery
+
+        delivery = self._try_to_write(record)
+        if delivery is None:
+            with self._desk.database.read() as db:
+                delivery = denials.framed(db)
+            if self._is_heard():
+                denials.record_outside_the_store()
+        return replace(delivery, unchecked=denials.unchecked)
 
     def _loads_model_within(self, seconds: float) -> bool:
         def load() -> None:
@@ -200,8 +237,8 @@ class SessionDelivery:
             return Delivery()
 
         def new_in(db: sqlite3.Connection) -> Delivery:
-            delivered = delivery_rows.delivered_to(db, self._audience)
-            new = [each for each in found if _version(each) not in delivered]
+            had = delivery_rows.marks(db, self._audience, Mark.HAD)
+            new = [each for each in found if had.get(each.id) != each.change]
             return frame_rules(new, reasons, tokens)
 
         with self._desk.database.read() as db:
@@ -216,14 +253,26 @@ class SessionDelivery:
         return delivery if recorded is None else recorded
 
     def _record(self, change: Change, action: Action, moment: str, delivery: Delivery) -> Delivery:
+        had = delivery.memories
+        if action is Action.BRIEFED:
+            self._mark(change, Mark.BRIEFED, had)
+            had = tuple(memory for memory in had if not memory.commands)
+        self._mark(change, Mark.HAD, had)
+        self._log(change, action, moment, delivery)
+        return delivery
+
+    def _log(self, change: Change, action: Action, moment: str, delivery: Delivery) -> None:
         if not session_rows.exists(change.db, self._actor):
             session_rows.record(change, self._desk.record_current_project(change))
         if delivery:
-            delivery_rows.record_delivered(change.db, self._audience, delivery.memories)
             ids = [(memory.id, None) for memory in delivery.memories]
             shown = ShownMemories(action, change.now, ids, moment=moment, reasons=delivery.reasons)
             session_rows.record_shown(change, shown)
-        return delivery
+
+    def _mark(self, change: Change, mark: Mark, memories: Sequence[Memory]) -> None:
+        """Marks hold a memory's change number, so that an edited one is new."""
+        versions = {memory.id: memory.change for memory in memories}
+        delivery_rows.put_marks(change.db, self._audience, mark, versions)
 
     def _try_to_write(self, record: Callable[[Change], _Result]) -> _Result | None:
         """Call `record` in a transaction. None if the store stays busy or is read-only."""
@@ -240,7 +289,3 @@ class SessionDelivery:
 
     def _scope(self, db: sqlite3.Connection) -> Scope:
         return Scope(self._desk.view(db), self._desk.clock())
-
-
-def _version(memory: Memory) -> tuple[str, int]:
-    return memory.id, memory.change

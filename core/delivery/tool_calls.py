@@ -1,105 +1,156 @@
-"""Finds the memories for a tool call: stops and a file's rules."""
+"""Finds the repositories that a tool call is aimed at, and the rules that it triggers in each."""
 
 import json
 import os
 import sqlite3
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import filterfalse
 from pathlib import Path
 
+from memdesk.core.delivery import checks
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
-from memdesk.core.git.repository import from_top
+from memdesk.core.desk import Desk
+from memdesk.core.git import changed_lines
+from memdesk.core.git.projects import recognise
+from memdesk.core.git.repository import known_repository, real_path, superprojects, work_tree_of
+from memdesk.core.model.triggers import Breach, FileEdit, ToolCall, Triggers
 from memdesk.core.store import delivery_rows
-from memdesk.core.store.delivery_rows import Candidate, Scope
+from memdesk.core.store.delivery_rows import Candidate, Rule, Scope
+from memdesk.core.store.visibility import View
+from memdesk.core.text.command_matching import ProgramCall, calls_in
 from memdesk.core.text.globs import applies_to
-from memdesk.core.text.shell_commands import parse
-
-_LONGEST_COMMAND = 20_000
-_MOST_PATHS = 40
 
 ReasonsByRow = dict[int, str]
 """The chosen memories, best first. A reason is in memdesk's own words, since it is stored."""
 
-_MOST_STEPS = 8
-_MOST_WORDS = 30
+_NOWHERE = Path("/")
+"""Stands for the top of whatever lies in no repository. Only global rules apply there."""
 
 
-class ToolCall:
-    """A command that an agent is about to run, or the files that it is about to open."""
+@dataclass
+class Target:
+    """What a tool call does in one repository. Paths are from `top`."""
 
-    def __init__(self, folder: str, command: str = "", files: tuple[str, ...] = ()) -> None:
-        self._folder, self._files = folder, files
-        self.command = command.encode(errors="replace").decode().replace("\0", "")
-        self.command_start = self.command[:_LONGEST_COMMAND]
-        """A here-document can hold a whole file, and only a stop looks that far."""
-
-    def touches(self, globs: str) -> bool:
-        """Whether it names a file that these paths hold."""
-        files, _ = self._places
-        return _applies(globs, files)
-
-    def is_within(self, memory: Candidate) -> bool:
-        """Whether it happens where a memory applies. One with no paths applies everywhere."""
-        return not memory.paths or any(_applies(memory.paths, each) for each in self._places)
+    top: Path
+    scope: Scope
+    rules: list[Rule]
+    """Those with commands or checks."""
+    command: str
+    calls: list[ProgramCall] = field(default_factory=list)
+    files: list[str] = field(default_factory=list)
+    edits: dict[str, list[FileEdit]] = field(default_factory=dict)
 
     @cached_property
-    def _places(self) -> tuple[list[str], list[str]]:
-        """From the repository's top: the files that it touches, and the folders that it runs in."""
-        files, folders = list(self._files), [self._folder]
-        if self.command:
-            files, folders = files_and_folders(self.command_start, self._folder)
-        return self._from_top(files), self._from_top(folders)
+    def changes(self) -> list[changed_lines.ChangedFile]:
+        """The edits of the files that some pattern is held against."""
+        return [
+            changed_lines.of_edits(path, edits)
+            for path, edits in self.edits.items()
+            if any(checks.covers(rule, path) for rule in self.rules)
+        ]
 
-    def _from_top(self, paths: list[str]) -> list[str]:
-        folder = Path(self._folder)
-        usable = [path for path in paths if "\0" not in path]
-        return [from_top(folder / path, folder) for path in usable[:_MOST_PATHS]]
+    def breaches(self) -> Iterator[tuple[Rule, Breach]]:
+        """Find what its command line and its edits would break."""
+        for rule in self.rules:
+            if rule.denies and rule.is_vouched_for:
+                if self.calls:
+                    yield from (
+                        (rule, it) for it in checks.in_command(rule, self.command, self.calls)
+                    )
+                if self.edits:
+                    yield from ((rule, it) for it in checks.in_files(rule, self.changes))
 
-
-def stops(db: sqlite3.Connection, scope: Scope, call: ToolCall) -> ReasonsByRow:
-    """Find the memories whose stops match the command."""
-    found = delivery_rows.with_stops(db, scope) if call.command else []
-    if not found:
-        return {}
-    from memdesk.core.text.command_matching import stops_command
-
-    return {
-        memory.row: "it stops the command"
-        for memory, stopped in found
-        if any(stops_command(stop, call.command) for stop in stopped) and call.is_within(memory)
-    }
+    def runs_within(self, memory: Candidate) -> bool:
+        """Whether its command names or runs in a place where a memory applies."""
+        places = (place for call in self.calls for place in (call.folder, *call.files))
+        return not memory.paths or _holds_any(memory.paths, places)
 
 
-def for_files(
-    db: sqlite3.Connection, scope: Scope, call: ToolCall, rule_files: ClientRuleFiles
-) -> ReasonsByRow:
-    """Find the rules for the call's files: the locked, a person's own, then the narrowest."""
-    matching = filter(call.touches, delivery_rows.distinct_paths(db))
-    found = [each for globs in matching for each in delivery_rows.with_paths(db, scope, globs)]
+def targets(desk: Desk, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
+    """Part a call by the repositories that it is aimed at.
+
+    A command that runs in none stays under the rules of the session's own.
+    """
+    found: dict[Path, Target] = {}
+    own = desk.work_tree or real_path(desk.folder or _NOWHERE)
+    line = _usable(call.command)
+
+    def holding(path: Path, otherwise: Path = _NOWHERE) -> dict[Path, Target]:
+        top = work_tree_of(path) or (own if path.is_relative_to(own) else otherwise)
+        tops = [top, *superprojects(top)]
+        for each in tops:
+            if each not in found:
+                scope = Scope(desk.view(db) if each == own else _view(db, each), desk.clock())
+                found[each] = Target(each, scope, delivery_rows.with_checks(db, scope), line)
+        return {each: found[each] for each in tops}
+
+    files = [_real(call.folder, name) for name in call.files]
+    for program in calls_in(line, call.folder):
+        folder = _real(program.folder)
+        named = [_real(name) for name in program.files]
+        files += filterfalse(os.path.isdir, named)
+        aimed_at = holding(folder, own)
+        for path in named:
+            aimed_at |= holding(path)
+        for top, target in aimed_at.items():
+            first, *others = (os.path.relpath(each, top) for each in (folder, *named))
+            target.calls.append(program._replace(folder=first, files=others))
+    for file in dict.fromkeys(files):
+        for top, target in holding(file).items():
+            target.files.append(os.path.relpath(file, top))
+    for edit in call.edits:
+        file = _real(call.folder, edit.path)
+        for top, target in holding(file).items():
+            target.edits.setdefault(os.path.relpath(file, top), []).append(edit)
+    return list(found.values())
+
+
+def for_files(db: sqlite3.Connection, target: Target, rule_files: ClientRuleFiles) -> ReasonsByRow:
+    """Find the rules for a call's files: the locked, a person's own, then the narrowest."""
+    listed = delivery_rows.distinct_paths(db) if target.files else []
+    matching = (globs for globs in listed if _holds_any(globs, target.files))
+    found = [it for globs in matching for it in delivery_rows.with_paths(db, target.scope, globs)]
     loaded = rule_files.already_loaded(db, (each.row for each in found), by_paths=True)
     found.sort(key=lambda each: (*precedence(each), -(each.paths or "").count("/"), each.row))
     return {each.row: "its paths hold the file" for each in found if each.row not in loaded}
+
+
+def for_commands(target: Target) -> ReasonsByRow:
+    """Find the rules that name a call's command, the locked first."""
+    found = [rule for rule in target.rules if checks.runs_any(rule.commands, target.calls)]
+    found.sort(key=lambda rule: not rule.is_locked)
+    return {rule.row: "it names the command" for rule in found}
+
+
+def line_checks(desk: Desk) -> list[tuple[str, str, Triggers]]:
+    """The approved rules of a desk's project that forbid lines, each with its id and its text."""
+    with desk.database.read() as db:
+        rules = delivery_rows.with_checks(db, Scope(desk.view(db), desk.clock()))
+        by_row = {rule.row: rule for rule in rules if rule.forbids_lines and rule.is_vouched_for}
+        return [(it.id, it.text, by_row[it.row]) for it in desk.memories.at_rows(db, list(by_row))]
 
 
 def precedence(memory: Candidate) -> tuple[bool, bool]:
     return not memory.is_locked, not memory.is_own
 
 
-def _applies(globs: str, paths: list[str]) -> bool:
+def _view(db: sqlite3.Connection, top: Path) -> View:
+    """The memories that are seen in another work tree. Outside any, those are the global ones."""
+    repository = known_repository(top)
+    project = repository and recognise(db, repository)
+    return View(project=project.id if project else None)
+
+
+def _usable(text: str) -> str:
+    return text.encode(errors="replace").decode().replace("\0", "")
+
+
+def _real(*parts: str) -> Path:
+    return real_path(Path(*map(_usable, parts)))
+
+
+def _holds_any(globs: str, paths: Iterable[str]) -> bool:
     listed = json.loads(globs)
     return any(applies_to(listed, path) for path in paths)
-
-
-def files_and_folders(command: str, folder: str) -> tuple[list[str], list[str]]:
-    """Find the files that a command names, which exist or are written, and its folders."""
-    files: list[str] = []
-    folders = [folder]
-    for part in parse(command)[: 4 * _MOST_STEPS]:
-        named = [str(Path(folder, word)) for word in part.words[1:_MOST_WORDS]]
-        if part.words[:1] == ["cd"]:
-            folder = named[0] if named else folder
-            folders.append(folder)
-        else:
-            folders += filter(os.path.isdir, named)
-            files += filter(os.path.isfile, named)
-            files += [str(Path(folder, target)) for target in part.targets]
-    return files, folders

@@ -18,6 +18,7 @@ from memdesk.core.model.activity import (
 )
 from memdesk.core.model.review import Advice, ProposalKind, Related
 from memdesk.core.model.secrets import Erasure, Secret, Span
+from memdesk.core.model.triggers import TRIGGERS, Triggers
 from memdesk.core.text.similarity import likeness
 from memdesk.core.text.times import ago, local
 from memdesk.core.text.words import NEGATION
@@ -116,13 +117,38 @@ def place_of(memory: Memory) -> str:
     return one_line(" · ".join(filter(None, (memory.citation, memory.context))), 2000)
 
 
-def applies(memory: Memory) -> list[tuple[str, str]]:
-    """What it stops, where and when it applies, and what it has lost. Shown with its text."""
-    facts = [("Paths", ", ".join(memory.paths)), ("When", memory.when or "")]
+def checks(rule: Triggers) -> list[tuple[str, str]]:
+    """What a rule denies. Each is the start of a sentence, with the exact command or pattern."""
+    of_lines = "Denies an edit that adds a line matching"
+    if rule.forbids == "^":
+        of_lines = "Denies every edit, since any line matches"
+    sentences = {
+        of_lines: rule.forbids_lines and rule.forbids,
+        "Denies its commands where they match": rule.commands and rule.forbids,
+        "Except where the line matches": rule.unless,
+        "After a change, requires before a commit": rule.requires,
+    }
+    stops = [("Stops the command", stop) for stop in rule.stops]
+    return stops + [(start, exact) for start, exact in sentences.items() if exact]
+
+
+def applies(rule: Triggers) -> list[tuple[str, str]]:
+    """Where and when a rule is recalled."""
+    facts = {
+        "Paths": ", ".join(rule.paths),
+        "Commands": "; ".join(rule.commands),
+        "When": rule.when,
+    }
+    return [(label, value) for label, value in facts.items() if value]
+
+
+def outdated(memory: Memory) -> list[tuple[str, str]]:
+    """What a memory names that its repository has lost."""
+    facts = []
     for each in memory.outdated:
         since = f"commit {each.commit[:SHORT_ID]}" if each.commit else "not committed"
         facts.append(("Outdated", f"{each} ({since})"))
-    return [*(("Stops", stop) for stop in memory.stops), *(it for it in facts if it[1])]
+    return facts
 
 
 def provenance(memory: Memory, now: datetime) -> list[tuple[str, str]]:
@@ -170,19 +196,22 @@ def relabelling(
 ) -> list[tuple[str, str]]:
     """What differs between two memories beside the text.
 
-    For an edit that is every label, and otherwise only the paths, stops and when line.
+    For an edit that is every label, and otherwise only the triggers.
     """
     labels = [
         {"Type": it.type, "Tags": ", ".join(it.tags), "Under": it.context, "Scope": it.scope}
-        | {"Paths": ", ".join(it.paths), "Stops": "; ".join(it.stops), "When": it.when}
+        | {name.capitalize(): _listed(value) for name, value in it.all_triggers.items()}
         for it in (old, new)
     ]
     return [
         (name, f"{was or 'none'} → {labels[1][name] or 'none'}")
         for name, was in labels[0].items()
-        if was != labels[1][name]
-        and (kind is ProposalKind.EDIT or name in ("Paths", "Stops", "When"))
+        if was != labels[1][name] and (kind is ProposalKind.EDIT or name.lower() in TRIGGERS)
     ]
+
+
+def _listed(value: tuple[str, ...] | str | None) -> str | None:
+    return "; ".join(value) if isinstance(value, tuple) else value
 
 
 def day(moment: datetime) -> str:

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from memdesk.core.display import visible
 from memdesk.core.model import SHORT_ID, Memory, MemoryType, Missing, Status, Tier
 from memdesk.core.model.queries import Hit, Results
+from memdesk.core.model.triggers import Breach, BreachKind
 
 if TYPE_CHECKING:
     from memdesk.core.model.activity import Failure
@@ -41,6 +42,7 @@ _BYTES_PER_TOKEN = 3
 
 _LONGEST_RULE = 700
 _AS_USUAL = (MemoryType.NOTE, Tier.DURABLE)
+_MOST_BREACHES = 3
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Delivery:
     reasons: tuple[str, ...] = ()
     """Why each was chosen."""
     omitted: int = 0
+    unchecked: tuple[Memory, ...] = ()
+    """The rules whose patterns were too slow to be held against the call."""
 
     def __bool__(self) -> bool:
         return bool(self.text)
@@ -66,7 +70,12 @@ def frame(lines: Iterable[str]) -> str:
     return "\n".join([BEGINNING, f"{_FIRST_WORDS} {STANDINGS}", *lines, END])
 
 
-def frame_rules(memories: Sequence[Memory], reasons: Mapping[int, str], tokens: int) -> Delivery:
+def frame_rules(
+    memories: Sequence[Memory],
+    reasons: Mapping[int, str],
+    tokens: int,
+    breaches: Mapping[int, Sequence[Breach]] | None = None,
+) -> Delivery:
     """Frame as many whole rules as fit. Only a text that is too long for any reply is cut."""
     lines, given = [], []
     for memory in memories:
@@ -74,6 +83,8 @@ def frame_rules(memories: Sequence[Memory], reasons: Mapping[int, str], tokens: 
         if count_tokens(line) > _LONGEST_RULE:
             bare = replace(memory, context=None, when=None)
             line = rule_entry(bare, "cut short", text=cut(memory.text, _LONGEST_RULE // 3))
+        if breaches:
+            line = "\n".join([line, *_breach_lines(memory, breaches[memory.row])])
         cost = count_tokens(line) + 1
         if cost <= tokens:
             lines.append(line)
@@ -85,6 +96,24 @@ def frame_rules(memories: Sequence[Memory], reasons: Mapping[int, str], tokens: 
     if omitted:
         lines.append(f"{omitted:,} more did not fit. memdesk's recall tool finds them.")
     return Delivery(frame(lines), tuple(given), tuple(reasons[it.row] for it in given), omitted)
+
+
+def _breach_lines(rule: Memory, breaches: Sequence[Breach]) -> list[str]:
+    """Say how a rule is broken, under its entry. The breaches' texts must have been masked."""
+    lines = []
+    for kind, path, number, text, _ in breaches[:_MOST_BREACHES]:
+        place = quoted(cut(f"{path}:{number}" if number else path, _TOKENS_FOR_PATHS))
+        said = {
+            BreachKind.LINE: f"It forbids the line {place}: {quoted(cut(text.strip(), 50))}",
+            BreachKind.PROTECTED: f"It forbids any change to {quoted(cut(path, 100))}",
+            BreachKind.COMMAND_LINE: f"It forbids what matches {quoted(rule.forbids or '')}",
+            BreachKind.STOPPED: f"It stops {quoted(cut(text, 50))}",
+            BreachKind.NOT_RUN: f"It requires this to pass first: {quoted(rule.requires or '')}",
+        }
+        lines.append(f"  {said[kind]}")
+    if len(breaches) > _MOST_BREACHES:
+        lines.append(f"  And {len(breaches) - _MOST_BREACHES:,} more like these.")
+    return lines
 
 
 def framed_hits(results: Results) -> str:

@@ -47,7 +47,7 @@ def of_memory(memory: Memory) -> Json:
         "review_reason": memory.review_reason,
         "flagged": memory.flagged,
         **({"doubted": True} if memory.doubted else {}),
-        **memory.applicability,
+        **memory.triggers,
         **({"workplace": memory.workplace} if memory.workplace else {}),
         **(_interval("valid", memory.valid) if memory.valid else {}),
     }
@@ -59,7 +59,7 @@ def of_hit(hit: Hit) -> Json:
     shown = ("id", "text", "status", "type", "tier", "tags", "scope", "author", "created_at")
     reasons = [{"label": reason.label, "points": reason.points} for reason in hit.reasons]
     shown += tuple(key for key in ("context", "source", "place") if record[key])
-    shown += tuple(hit.memory.applicability)
+    shown += tuple(hit.memory.triggers)
     judged = {"standing": framing.standing(hit.memory), "score": hit.score, "reasons": reasons}
     return {key: record[key] for key in shown} | judged | _marks(hit)
 
@@ -73,7 +73,7 @@ def of_recalled(hit: Hit) -> Json:
         "tier": memory.tier is not Tier.DURABLE and memory.tier,
         "tags": list(memory.tags),
         "context": memory.context,
-        **memory.applicability,
+        **memory.triggers,
         "source": memory.reviewed_citation,
         "written": memory.type in _DATED and times.iso(memory.created_at),
     }

@@ -10,7 +10,7 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -126,14 +126,6 @@ def superprojects(top: Path) -> list[Path]:
     return []
 
 
-def from_top(path: Path, folder: Path) -> str:
-    """A path as globs see it: from the top of its own work tree of the folder's repository."""
-    top, own = work_tree_of(folder), work_tree_of(path)
-    if top and own and own != top and common_folder(own) == common_folder(top):
-        top = own
-    return os.path.relpath(real_path(path), top or real_path(folder))
-
-
 def _start_of(file: Path) -> str:
     """The first megabyte of a file, or nothing if it cannot be read."""
     with suppress(OSError, ValueError):
@@ -160,6 +152,16 @@ def find_repository(folder: Path) -> Repository | None:
     is_long = len(commits) > SHORT_HISTORY
     root = commits[-1] if commits and not is_long else None
     return Repository(common, _remotes(top, common, is_unread), root, is_unread, is_long)
+
+
+def known_repository(top: Path) -> Repository | None:
+    """The repository of a work tree. Git is asked again only once its files have changed."""
+    return _repository_as_of(top, *git_state(top))
+
+
+@lru_cache(maxsize=32)
+def _repository_as_of(top: Path, *_state: str) -> Repository | None:
+    return find_repository(top)
 
 
 def git_state(top: Path) -> list[str]:
@@ -209,13 +211,18 @@ def git(folder: Path, *arguments: str) -> str:
     return (git_output(folder, *arguments) or "").strip()
 
 
-def git_output(folder: Path, *arguments: str) -> str | None:
+def git_output(
+    folder: Path, *arguments: str, own_index: bool = False, seconds: float = 10
+) -> str | None:
     """Run git in a folder, and return all that it prints, or None if it fails.
 
-    It never fetches, even in a partial clone.
+    It never fetches, even in a partial clone. With `own_index`, it reads the index that the
+    environment names.
     """
     # Inside a git hook these would point every question at the hook's repository.
-    redirects = ("GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR", "GIT_INDEX_FILE")
+    redirects = ["GIT_DIR", "GIT_WORK_TREE", "GIT_COMMON_DIR"]
+    if not own_index:
+        redirects.append("GIT_INDEX_FILE")
     kept = {name: value for name, value in os.environ.items() if name not in redirects}
     try:
         done = subprocess.run(
@@ -225,7 +232,7 @@ def git_output(folder: Path, *arguments: str) -> str | None:
             text=True,
             errors="replace",
             env=kept | _OFFLINE | {"GIT_LITERAL_PATHSPECS": "1"},
-            timeout=10,
+            timeout=seconds,
             check=False,
         )
     except (OSError, ValueError, subprocess.SubprocessError):
@@ -331,7 +338,9 @@ def globs_from_top(typed: Iterable[str], here: Path | None, top: Path | None) ->
 
 def _from_top(glob: str, here: Path | None, top: Path | None) -> str:
     is_folder = glob.endswith("/")
-    if glob.startswith(("/", "~/")):
+    if top and _is_anchored(glob, top):
+        relative = posixpath.normpath(glob[1:])
+    elif glob.startswith(("/", "~/")):
         path = real_path(Path(os.path.expanduser(glob)))  # noqa: PTH111
         if top is None or not path.is_relative_to(top):
             raise _outside()
@@ -350,6 +359,14 @@ def _from_top(glob: str, here: Path | None, top: Path | None) -> str:
     if is_folder or (top and os.path.isdir(top / relative)):  # noqa: PTH112
         return f"{relative}/"
     return relative if "/" in relative else f"./{relative}"
+
+
+def _is_anchored(glob: str, top: Path) -> bool:
+    """Whether its first slash means the repository's top, as it does in a .gitignore."""
+    first = glob.partition("/")[2].partition("/")[0]
+    if not (glob.startswith("/") and first) or real_path(Path(glob)).is_relative_to(top):
+        return False
+    return os.path.lexists(top / first) or not os.path.lexists(f"/{first}")
 
 
 def _outside() -> InvalidInput:

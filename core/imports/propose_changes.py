@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from memdesk.core import limits
 from memdesk.core.desk import Desk
@@ -380,7 +380,7 @@ class FileSync(FileImport):
 
     def _approve(self, change: Change, item: FileItem, memory: Memory) -> None:
         proposal = proposal_rows.get(change.db, memory.id)
-        if memory.source == self.label or (proposal and not (memory.stops or memory.when)):
+        if memory.source == self.label or (proposal and memory.triggers.keys() <= {"paths"}):
             replaces = bool(proposal and proposal.kind is ProposalKind.REPLACEMENT)
             self.run.count(review.approve(self.desk, change, memory), replaces=replaces)
         else:  # It is another's copy, of which only the text is the file's.
@@ -566,9 +566,8 @@ def _as_replacement(memory: Memory, item: FileItem, targets: list[Memory]) -> Me
     tags = limits.check_tags(tag for it in targets for tag in it.tags if tag != ON_REQUEST)
     own_when = (it.when for it in targets if it.when and not it.is_on_request)
     return replace(
-        memory,
+        reduce(Memory.joined_with, reversed(targets), memory),
         project=targets[0].project,
         tags=memory.tags or tags,
-        stops=limits.check_stops(stop for it in targets for stop in it.stops),
         when=memory.when or next(own_when, None),
     )

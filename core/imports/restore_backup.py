@@ -15,6 +15,7 @@ from memdesk.core.failures import compaction
 from memdesk.core.memories import edit_and_retire, erase_secret, purge_memory
 from memdesk.core.memories.erase_secret import ErasedValues
 from memdesk.core.model import Actor, Memory, Status
+from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS
 from memdesk.core.secrets import guard
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import backups, memory_rows
@@ -106,10 +107,11 @@ def _mask(desk: Desk, change: Change, memory: Memory, row: Row | None) -> None:
 def _with_texts(memory: Memory, row: Row) -> Memory | None:
     """The memory with the texts of a salvaged row, or None if the row is damaged."""
     texts = {name: row[name] for name in ("text", "context", "source", "place", "review_reason")}
+    texts |= {name: row.get(name) for name in SINGLE_CHECKS}
     texts |= {"when": row.get("applies_when"), "workplace": row.get("workplace")}
     with suppress(ValueError, TypeError):
         if row["text"] and all(isinstance(text, str | None) for text in texts.values()):
-            for name in ("tags", "paths", "stops"):
+            for name in ("tags", *TRIGGER_LISTS):
                 texts[name] = tuple(map(str, json.loads(row.get(name) or "[]")))
             return replace(memory, **texts)
     return None

@@ -14,7 +14,6 @@ from memdesk.core.memories.write_path import Admitted
 from memdesk.core.model import (
     AUTOMATIC_REVIEWER,
     FOR_GOOD,
-    Draft,
     Edit,
     Memory,
     MemoryType,
@@ -24,11 +23,12 @@ from memdesk.core.model import (
 )
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Steps
+from memdesk.core.model.triggers import TRIGGERS
 from memdesk.core.store import audit, memory_rows, proposal_rows, run_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.text.times import ago
 
-_EDITABLE = "text context tags type tier project expires_at paths stops when".split()  # noqa: SIM905
+_EDITABLE = ("text", "context", "tags", "type", "tier", "project", "expires_at", *TRIGGERS)
 
 
 def edit(
@@ -37,7 +37,7 @@ def edit(
     """Apply an edit to a memory. An edit that changes nothing is not recorded."""
     permissions.require(change.actor, Action.EDITED, memory)
     edited = replace(
-        with_triggers(memory, wanted),
+        memory.with_triggers(wanted.triggers),
         text=memory.text if wanted.text is None else limits.check_text(wanted.text),
         tags=memory.tags if wanted.tags is None else limits.check_tags(wanted.tags),
         type=wanted.type or memory.type,
@@ -54,12 +54,12 @@ def edit(
     if memory.valid:
         edited = _checked_fact(memory, edited)
 
-    if edited.is_locked or edited.text != memory.text or set(edited.stops) - set(memory.stops):
+    if edited.is_locked or edited.text != memory.text or edited.denies:
         edited = with_person_as_reviewer(change, edited)
 
     wanted_now: Memory | Admitted = edited
     is_reworded = (edited.text, edited.tags) != (memory.text, memory.tags)
-    if harmless or is_reworded or edited.applicability != memory.applicability:
+    if harmless or is_reworded or edited.triggers != memory.triggers:
         wanted_now = write_path.admit(desk, change, edited, harmless=harmless)
     else:
         write_path.require_clean(desk, change, memory)
@@ -203,7 +203,7 @@ def with_reviewer(change: Change, memory: Memory) -> Memory:
 def with_person_as_reviewer(change: Change, memory: Memory) -> Memory:
     """The memory, with the actor as its reviewer if it was approved automatically.
 
-    Whoever words or locks such a memory, or gives it a stop, now stands behind it.
+    Whoever words or locks such a memory, or edits it so that it denies, now stands behind it.
     """
     return with_reviewer(change, memory) if memory.reviewed_by == AUTOMATIC_REVIEWER else memory
 
@@ -230,37 +230,3 @@ def describe_last_change(change: Change, memory: Memory) -> str:
     event = audit.get_event(change.db, memory.change)
     when = ago(event.at, change.now)
     return f"{memory.short_id} was {event.action.words} by {event.actor.name} {when}"
-
-
-def with_triggers(memory: Memory, wanted: Draft | Edit) -> Memory:
-    """The memory with the paths, stops and when line of a draft or an edit, each checked."""
-    if wanted.paths not in (None, memory.paths):
-        memory = replace(memory, paths=limits.check_paths(wanted.paths or ()))
-    if wanted.stops not in (None, memory.stops):
-        memory = replace(memory, stops=_checked_stops(limits.check_stops(wanted.stops or ())))
-    if wanted.when is not None:
-        memory = replace(memory, when=limits.check_when(wanted.when))
-    return memory
-
-
-def adds_triggers(copy: Memory, new: Memory) -> bool:
-    """Whether `new` has a stop or a when line that its copy lacks."""
-    return not set(new.stops) <= set(copy.stops) or new.when not in (None, copy.when)
-
-
-def with_triggers_of(copy: Memory, new: Memory) -> Memory:
-    """`copy` with the stops of both, and with the when line of `new` if that has one."""
-    stops = limits.check_stops(copy.stops + new.stops)
-    return replace(copy, stops=stops, when=new.when or copy.when)
-
-
-def _checked_stops(stops: tuple[str, ...]) -> tuple[str, ...]:
-    if stops:
-        from memdesk.core.text.command_matching import commands_in
-
-        if not all(map(commands_in, stops)):
-            raise InvalidInput(
-                "A stop names no program, or leaves a quote open. "
-                'Give the start of a command, as in "npm install".'
-            )
-    return stops

@@ -12,7 +12,6 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import framing
 from memdesk.core.errors import Find, InvalidInput, NeedsPerson, NotAllowed, Refused
 from memdesk.core.memories import edit_and_retire, write_path
-from memdesk.core.memories.edit_and_retire import adds_triggers
 from memdesk.core.memories.write_path import Declined
 from memdesk.core.model import (
     ACTIVE,
@@ -32,6 +31,7 @@ from memdesk.core.model import (
 )
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Proposal, ProposalKind
+from memdesk.core.model.triggers import SINGLE_CHECKS
 from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import memory_rows, meta, proposal_rows, session_rows
@@ -41,7 +41,7 @@ from memdesk.core.text import rule_wording
 from memdesk.core.text.similarity import text_hash
 
 _LATELY_SHOWN = 100
-_SCOPE = attrgetter("project", "valid", "stops")
+_SCOPE = attrgetter("project", "valid", "commands", "stops", *SINGLE_CHECKS)
 _ORIGIN = attrgetter("author", "type", "tags", "status", "workplace")
 
 
@@ -106,9 +106,9 @@ def from_draft(desk: Desk, actor: Actor, draft: Draft) -> Memory:
         expires_at=desk.expiry(draft.tier, draft.ttl, now),
         confidence=limits.check_confidence(draft.confidence),
     )
-    memory = edit_and_retire.with_triggers(memory, draft)
-    if memory.stops and draft.tier.is_scratch and not actor.is_person:
-        raise NeedsPerson("A stop needs a person's approval. Propose it with the durable tier.")
+    memory = memory.with_triggers(draft.triggers)
+    if memory.denies and draft.tier.is_scratch and not actor.is_person:
+        raise NeedsPerson("Only an approved rule can deny. Propose it with the durable tier.")
     return memory
 
 
@@ -173,7 +173,7 @@ def replacement_from_draft(desk: Desk, actor: Actor, old: Memory, draft: Draft) 
     if not (old.valid and statement):
         return replace(from_draft(desk, actor, draft), context=old.context)
     fact = Draft(text=statement.text, type=MemoryType.FACT, tags=draft.tags)
-    new = edit_and_retire.with_triggers(from_draft(desk, actor, fact), draft)
+    new = from_draft(desk, actor, fact).with_triggers(draft.triggers)
     return replace(new, valid=old.valid if new.text == old.text else Interval(new.created_at))
 
 
@@ -185,7 +185,7 @@ def write_replacement(
     new = replace(new, project=None if is_global else home)
     new = model.inherited(new, old) if new.valid else new
     is_same = (new.text, new.valid, new.project) == (old.text, old.valid, old.project)
-    if is_same and new.applicability == old.applicability:
+    if is_same and new.triggers == old.triggers:
         raise NotAllowed(f"That is what {old.short_id} already says. Change something.")
     asked = Proposal(ProposalKind.REPLACEMENT, old.id)
     new = add(desk, change, new, harmless=harmless, proposal=asked).memory
@@ -193,13 +193,13 @@ def write_replacement(
 
 
 def _needs_no_review(desk: Desk, change: Change, memory: Memory) -> bool:
-    """Tell whether automatic approval is on and covers it: no fact, handoff, stop or second try."""
-    is_plain = not (memory.valid or memory.promoted_from or memory.tier.is_scratch or memory.stops)
+    """Tell whether automatic approval is on and covers it: no fact, handoff, check or retry."""
+    is_plain = not (memory.valid or memory.promoted_from or memory.tier.is_scratch or memory.denies)
     if not is_plain or memory.doubted or not meta.get(change.db, meta.Key.AUTO_APPROVE):
         return False
     home = memory.project or desk.project(change.db)
     return not any(
-        copy.status in RETIRED or copy.flagged or copy.applicability != memory.applicability
+        copy.status in RETIRED or copy.flagged or copy.triggers != memory.triggers
         for copy in with_same_words(change, replace(memory, project=home))
     )
 
@@ -238,7 +238,7 @@ def _merge_into_copy(
     desk: Desk, change: Change, copy: Memory, new: Memory, finds: tuple[Find, ...]
 ) -> Written:
     """Answer a write with its stored copy. A person's approves that, and adds what it asked for."""
-    is_settled = copy.tier is Tier.LOCKED and not edit_and_retire.adds_triggers(copy, new)
+    is_settled = copy.tier is Tier.LOCKED and not copy.lacks_triggers_of(new)
     if not change.actor.is_person or new.status is Status.PENDING or is_settled:
         return Written(Outcome.DUPLICATE, copy, finds)
     if copy.status is Status.PENDING:
@@ -251,7 +251,7 @@ def _merge_into_copy(
         )
     merged = copy if new.source else edit_and_retire.with_person_as_reviewer(change, copy)
     merged = replace(
-        edit_and_retire.with_triggers_of(merged, new),
+        merged.joined_with(new),
         tags=limits.check_tags(copy.tags + new.tags),
         type=new.type if _names_a_type(new, copy) else copy.type,
     )
@@ -280,11 +280,12 @@ def is_same_text(one: Memory, other: Memory) -> bool:
 def exact_copies(change: Change, memory: Memory, view: View | None = None) -> list[Memory]:
     """The memories that say the same as this one and apply in the same places.
 
-    The same words for other paths, or only on request, are another rule.
+    The same words for other paths, with another check or only on request, are another rule.
     """
     found = with_same_words(change, memory, view)
     conditions = set(memory.paths), memory.is_on_request
-    return [copy for copy in found if (set(copy.paths), copy.is_on_request) == conditions]
+    alike = [copy for copy in found if (set(copy.paths), copy.is_on_request) == conditions]
+    return [copy for copy in alike if not copy.clashes_with(memory)]
 
 
 def with_same_words(change: Change, memory: Memory, view: View | None = None) -> list[Memory]:
@@ -321,9 +322,9 @@ def makes_redundant(change: Change, copy: Memory, new: Memory, proposal: Proposa
         return False
     if proposal and copy.id == proposal.target:
         return False
-    # A person's write adds a stop or a when line to its copy. Anybody else's has to be reviewed.
+    # A person's write adds its triggers to its copy. Anybody else's has to be reviewed.
     is_for_good = change.actor.is_person and new.status is Status.ACTIVE and not new.expires_at
-    if adds_triggers(copy, new) and not (is_for_good and copy.project == new.project):
+    if copy.lacks_triggers_of(new) and not (is_for_good and copy.project == new.project):
         return False
     is_within_dates = new.valid and copy.valid and not new.valid.without(copy.valid)
     if (new.valid or copy.valid) and not is_within_dates:
@@ -362,7 +363,7 @@ def memory_saved_back(change: Change, new: Memory) -> Memory | None:
     for shown in memory_rows.at_rows(change.db, rows, change.now):
         outlasts = new.tier.is_scratch or not shown.tier.is_scratch
         reaches = shown.project in (None, new.project)
-        is_new = adds_triggers(shown, new) or new.paths not in ((), shown.paths)
+        is_new = shown.lacks_triggers_of(new) or new.paths not in ((), shown.paths)
         if shown.status is Status.ACTIVE and outlasts and reaches and not is_new:
             return shown
     return None

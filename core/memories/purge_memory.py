@@ -13,6 +13,8 @@ from memdesk.core.memories import rejections, write_path
 from memdesk.core.model import Memory, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.secrets import Erasure
+from memdesk.core.model.triggers import NO_TRIGGERS
+from memdesk.core.secrets import guard
 from memdesk.core.secrets.masking import MARKER_PATTERN
 from memdesk.core.store import (
     memory_rows,
@@ -61,9 +63,7 @@ def emptied(memory: Memory) -> Memory:
         status=Status.PURGED,
         text="",
         tags=(),
-        paths=(),
-        stops=(),
-        when=None,
+        **NO_TRIGGERS,
         source=None,
         source_hash=None,
         place=None,
@@ -80,7 +80,7 @@ def _blank_in_refusals(change: Change, memory: Memory) -> None:
     A refused draft or edit of the memory left such an excerpt, and no id links the two.
     """
     earlier = [revision.text for revision in memory_rows.revisions(change.db, memory.id)]
-    labels = [memory.context or "", memory.when or "", *memory.tags, *memory.paths, *memory.stops]
+    labels = [memory.context or "", *memory.tags, *guard.trigger_fields(memory).values()]
     erased = "\n".join([memory.text, *labels, *earlier]).casefold()
 
     def blank(match: re.Match[str]) -> str:

@@ -42,7 +42,7 @@ def earlier_rejection(
 
 def _is_other_use(change: Change, refused: Memory, memory: Memory) -> bool:
     """Tell whether the no was only to a heading or a trigger: it was, if the words are in use."""
-    is_alike = (refused.applicability, refused.context) == (memory.applicability, memory.context)
+    is_alike = (refused.triggers, refused.context) == (memory.triggers, memory.context)
     if refused.status is Status.PURGED or is_alike:
         return False
     in_use = View(project=memory.project_id)

@@ -222,10 +222,10 @@ def _activate(desk: Desk, change: Change, memory: Memory, replaced: list[Memory]
     can_merge = memory.tier is not Tier.LOCKED and memory.valid is None
     for copy in exact_copies(change, memory, View(project=memory.project_id)):
         if can_merge and copy.expires_at is None and copy not in replaced:
-            if edit_and_retire.adds_triggers(copy, memory):
+            if copy.lacks_triggers_of(memory):
                 if copy.is_locked or copy.project != memory.project or memory.expires_at:
                     continue
-                joined = edit_and_retire.with_triggers_of(copy, memory)
+                joined = copy.joined_with(memory)
                 write_path.apply(desk, change, Action.EDITED, joined, other=memory.id)
             merged = replace(
                 memory, status=Status.SUPERSEDED, superseded_by=copy.id, duplicate_of=copy.id
@@ -390,5 +390,5 @@ def _can_be_grouped(db: sqlite3.Connection, memory: Memory) -> bool:
 
 def _scoped_stems(memory: Memory) -> frozenset[str]:
     """A memory's stems, marked so that it shares none with one that applies elsewhere."""
-    reach = hash((memory.project, memory.tier, memory.paths, memory.stops, memory.when))
+    reach = hash((memory.project, memory.tier, *memory.all_triggers.values()))
     return frozenset(f"{stem} {reach}" for stem in stems(memory.text))

@@ -6,10 +6,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from enum import Enum, StrEnum, auto
-from typing import Self, TypeVar
+from typing import Any, Self, TypeVar, cast
 
 from memdesk.core import limits
 from memdesk.core.errors import Find, InvalidInput, NotAllowed, NotFound
+from memdesk.core.model.triggers import TRIGGERS, Triggers
 from memdesk.core.text.times import local
 
 SHORT_ID = 8
@@ -188,7 +189,7 @@ class Missing:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memory:
+class Memory(Triggers):
     """A memory as it is stored, with what is known of it at the time of reading."""
 
     id: str
@@ -208,12 +209,6 @@ class Memory:
     """Where in the source it stands: a line such as 12, or a time such as 00:01:23."""
     context: str | None = None
     """The heading that it stood under. It is searched and shown with the text."""
-    paths: tuple[str, ...] = ()
-    """Globs from the repository's top. With none, it applies everywhere."""
-    stops: tuple[str, ...] = ()
-    """Commands that an agent is stopped from running, with this memory as the reason."""
-    when: str | None = None
-    """A line that says when it applies. It is searched and shown with the text."""
     workplace: str | None = None
     """Of a handoff: its branch, or its folder where there is none. Only that place gets it."""
     is_passage: bool = False
@@ -250,12 +245,6 @@ class Memory:
     @property
     def project_id(self) -> str | None:
         return self.project.id if self.project else None
-
-    @property
-    def applicability(self) -> dict[str, object]:
-        """Those of its paths, stops and when line that it has."""
-        named = {"paths": list(self.paths), "stops": list(self.stops), "when": self.when}
-        return {name: value for name, value in named.items() if value}
 
     @property
     def citation(self) -> str | None:
@@ -303,7 +292,7 @@ class Memory:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
+class Draft(Triggers):
     """A memory before it is written. It has no author or status: the entry point decides those."""
 
     text: str
@@ -313,9 +302,6 @@ class Draft:
     is_global: bool = False
     ttl: timedelta | None = None
     confidence: float | None = None
-    paths: tuple[str, ...] = ()
-    stops: tuple[str, ...] = ()
-    when: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -325,14 +311,28 @@ class Edit:
     text: str | None = None
     tags: tuple[str, ...] | None = None
     context: str | None = None
-    """Empty takes it away, as it does the next three."""
+    """Empty takes it away, as it does each trigger."""
     paths: tuple[str, ...] | None = None
+    commands: tuple[str, ...] | None = None
     stops: tuple[str, ...] | None = None
+    forbids: str | None = None
+    unless: str | None = None
+    requires: str | None = None
     when: str | None = None
     type: MemoryType | None = None
     tier: Tier | None = None
     is_global: bool | None = None
     ttl: timedelta | None = None
+
+    @property
+    def triggers(self) -> dict[str, Any]:
+        """Each trigger by name, with None for one that stays as it is."""
+        return {name: getattr(self, name) for name in TRIGGERS}
+
+    def setting(self, wanted: Triggers) -> Self:
+        """This edit, which also sets every trigger to these and so takes away any other."""
+        given = {name: "" if it is None else it for name, it in wanted.all_triggers.items()}
+        return replace(self, **cast("dict[str, Any]", given))
 
 
 class Origin(StrEnum):
@@ -497,10 +497,8 @@ _DraftOrMemory = TypeVar("_DraftOrMemory", Draft, Memory)
 
 
 def inherited(new: _DraftOrMemory, old: Memory) -> _DraftOrMemory:
-    """A correction with the paths, stops and when line of the old memory, where it has none."""
-    return replace(
-        new, paths=new.paths or old.paths, stops=new.stops or old.stops, when=new.when or old.when
-    )
+    """A correction with each trigger of the old memory that it does not give itself."""
+    return replace(new, **(old.triggers | new.triggers))
 
 
 def session_handle(session_id: str) -> str:

@@ -54,7 +54,9 @@ class Action(StrEnum):
     BRIEFED = "briefed"
     DELIVERED = "delivered"
     STOPPED = "stopped"
-    """A command was denied for a memory's sake."""
+    """A call was denied, or a turn's end held, for a memory's sake."""
+    OVERRIDDEN = "overridden"
+    """A call that had been denied was sent again, and went through."""
     HANDOFF_ASKED = "handoff_asked"
     SESSION_RESUMED = "session_resumed"
     CAPTURED = "captured"
@@ -97,7 +99,7 @@ class Action(StrEnum):
 
 
 ON_PROJECTS = (Action.PROJECT_RENAMED, Action.PROJECTS_MERGED, Action.FOLDER_NAMED)
-SHOWINGS = (Action.RECALLED, Action.BRIEFED, Action.DELIVERED, Action.STOPPED)
+SHOWINGS = (Action.RECALLED, Action.BRIEFED, Action.DELIVERED, Action.STOPPED, Action.OVERRIDDEN)
 """These change no memory, and are kept apart from the log. See `store/session_rows.py`."""
 
 

@@ -166,14 +166,15 @@ class Decided:
         )
 
     @property
-    def stops(self) -> tuple[Memory, ...]:
-        """Those that stop a command which they did not stop before."""
+    def new_checks(self) -> tuple[Memory, ...]:
+        """Those that now deny something, and were not in use with the same triggers before."""
         return tuple(
             after
             for step in self.steps
             for before, after in step
             if after.status is Status.ACTIVE
-            and set(after.stops) - set(before.stops if before.status is Status.ACTIVE else ())
+            and after.denies
+            and (before.status is not Status.ACTIVE or before.lacks_triggers_of(after))
         )
 
 

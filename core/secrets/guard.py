@@ -11,12 +11,14 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import accumulate
+from typing import Any
 
 from memdesk.core.display import count
 from memdesk.core.errors import Find, InvalidInput, SecretRefused
 from memdesk.core.model import Memory, Statement
 from memdesk.core.model.activity import Action
 from memdesk.core.model.secrets import Span
+from memdesk.core.model.triggers import TRIGGER_LISTS
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.masking import mask, mask_repeats, with_excerpts
 from memdesk.core.store import audit, finding_rows, memory_rows
@@ -29,6 +31,13 @@ _LONE_VALUE = re.compile(r"[ \t>]*(?:(?:[-*+•]|\d+[.)])[ \t]+)?[`*\"']*([^\s`]
 _FENCE = re.compile(r"[ \t>]*(?:```|~~~)")
 _UNDERLINE = re.compile(r"\s*[-=]{2,}\s*")
 _LABEL = re.compile(r"\s*#.*|\s*\*\*.*\*\*\s*|.*(?:[:=]|\bis)[*_]*\s*")
+
+_SINGLE_TRIGGERS = {
+    "forbids": "forbids pattern",
+    "unless": "unless pattern",
+    "requires": "required command",
+    "when": "when line",
+}
 
 
 @dataclass(frozen=True)
@@ -186,9 +195,7 @@ def fields_of(memory: Memory) -> dict[str, str]:
     fields = {
         "text": memory.text,
         **{f"tag {number}": tag for number, tag in enumerate(memory.tags, 1)},
-        **{f"path {number}": glob for number, glob in enumerate(memory.paths, 1)},
-        **{f"stop {number}": stop for number, stop in enumerate(memory.stops, 1)},
-        "when line": memory.when,
+        **trigger_fields(memory),
         "source": memory.source,
         "place": memory.place,
         "heading": memory.context,
@@ -205,15 +212,23 @@ def fields_of(memory: Memory) -> dict[str, str]:
     return {name: text for name, text in fields.items() if text}
 
 
+def trigger_fields(memory: Memory) -> dict[str, str]:
+    """The texts of a memory's triggers, under names such as "stop 2"."""
+    fields = {label: getattr(memory, name) or "" for name, label in _SINGLE_TRIGGERS.items()}
+    for name in TRIGGER_LISTS:
+        fields |= {f"{name[:-1]} {at}": it for at, it in enumerate(getattr(memory, name), 1)}
+    return fields
+
+
 def with_fields(memory: Memory, fields: Mapping[str, str]) -> Memory:
     """The memory with its free texts replaced. It is the reverse of `fields_of`."""
+    given: dict[str, Any] = {name: fields.get(label) for name, label in _SINGLE_TRIGGERS.items()}
+    for name in ("tags", *TRIGGER_LISTS):
+        given[name] = tuple(it for label, it in fields.items() if label.startswith(f"{name[:-1]} "))
     return replace(
         memory,
+        **given,
         text=fields.get("text", ""),
-        tags=tuple(text for name, text in fields.items() if name.startswith("tag ")),
-        paths=tuple(text for name, text in fields.items() if name.startswith("path ")),
-        stops=tuple(text for name, text in fields.items() if name.startswith("stop ")),
-        when=fields.get("when line"),
         source=fields.get("source"),
         place=fields.get("place"),
         context=fields.get("heading"),

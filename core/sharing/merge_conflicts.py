@@ -180,7 +180,7 @@ def _filing(memory: Memory) -> Hashable:
     A passage also belongs to its place in its document.
     """
     place = (memory.source, memory.context) if memory.is_passage else None
-    return memory.project, memory.type, memory.tags, memory.paths, memory.stops, memory.when, place
+    return memory.project, memory.type, memory.tags, *memory.all_triggers.values(), place
 
 
 def _surplus_fact_remainders(db: sqlite3.Connection, now: datetime) -> Pairs:

@@ -28,6 +28,7 @@ from memdesk.core.model import SHARED_FILE, Actor, Memory, Project, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, ImportReport
 from memdesk.core.model.review import Proposal, ProposalKind
+from memdesk.core.model.triggers import Triggers
 from memdesk.core.secrets import guard, report
 from memdesk.core.sharing import shared_file_format
 from memdesk.core.sharing.shared_file_format import KEY, Content
@@ -75,6 +76,24 @@ def pull(desk: Desk, *, wait: bool = True) -> ImportReport:
         sync.refresh(replace(copy, source=source))
     sync.finish()
     return run.report()
+
+
+def line_checks(top: Path) -> list[tuple[str, str, Triggers]]:
+    """The shared file's rules that forbid lines, each with its key and its text. No store is read.
+
+    A damaged item is an error, since it may be such a rule.
+    """
+    rules = []
+    for item in shared_file_format.items(_text(top / SHARED_FILE)):
+        try:
+            if isinstance(item.content, InvalidInput):
+                raise item.content
+            if item.content.forbids_lines:
+                checked = Triggers().with_triggers(item.content.triggers)
+                rules.append((item.identity, item.content.text, checked))
+        except InvalidInput as error:
+            raise InvalidInput(f"{SHARED_FILE}, line {item.line}: {error}") from None
+    return rules
 
 
 class _SharedFileSync(FileSync):

@@ -18,6 +18,7 @@ from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.formats.source_entries import Record
 from memdesk.core.model import Draft, Interval, Memory, MemoryType
+from memdesk.core.model.triggers import TRIGGERS, Triggers
 from memdesk.core.text import times
 from memdesk.core.text.similarity import text_hash
 
@@ -54,7 +55,7 @@ _STARTS_A_BLOCK = re.compile(r"\n(?:\s|```|~~~|[>|]|(?:[-*+]|#+|\d+[.)]) )")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Content:
+class Content(Triggers):
     """The parts of a memory that are written into a list."""
 
     text: str
@@ -62,18 +63,15 @@ class Content:
     tags: tuple[str, ...] = ()
     context: str | None = None
     valid: Interval | None = None
-    paths: tuple[str, ...] = ()
-    stops: tuple[str, ...] = ()
-    when: str | None = None
 
     @classmethod
     def of(cls, memory: Memory) -> "Content":
-        same = ("type", "tags", "context", "valid", "paths", "stops", "when")
+        same = ("type", "tags", "context", "valid", *TRIGGERS)
         return cls(text=_tidy(memory.text), **{name: getattr(memory, name) for name in same})
 
     @property
     def draft(self) -> Draft:
-        same = ("text", "type", "tags", "paths", "stops", "when")
+        same = ("text", "type", "tags", *TRIGGERS)
         return Draft(**{name: getattr(self, name) for name in same})
 
     def onto(self, memory: Memory) -> Memory:
@@ -87,9 +85,7 @@ class Content:
             "context": self.context,
             "valid_from": self.valid and times.iso(self.valid.start),
             "valid_to": self.valid and self.valid.end and times.iso(self.valid.end),
-            "paths": self.paths,
-            "stops": self.stops,
-            "when": self.when,
+            **self.triggers,
         }
         return {name: value for name, value in labels.items() if value}
 
@@ -333,9 +329,7 @@ def _content(text: str, labels: str, after: str) -> Content:
         tags=limits.check_tags(draft.tags),
         context=record.text("context", limits.REASON_BYTES),
         valid=record.validity(draft),
-        paths=draft.paths,
-        stops=draft.stops,
-        when=draft.when,
+        **draft.triggers,
     )
 
 

@@ -49,7 +49,7 @@ EMPTIED = ("noting_marks", "name_verdicts", "name_checks")
 """These are worked out afresh."""
 JOINED = (
     *("projects", "harmless", "backups", "sessions"),
-    *("shown_in_session", "purged_runs", "lesson_requests", "audiences", "delivered"),
+    *("shown_in_session", "purged_runs", "lesson_requests", "audiences", "session_marks"),
 )
 """These keep their rows, and gain those that they lack."""
 ONE_BY_ONE = ("meta", "events", "showings", "usage", "vectors", "project_keys", "runs")

@@ -6,14 +6,18 @@ An audience is one context window: a session, or one of its subagents.
 import json
 import os
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import datetime
+from enum import StrEnum
+from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from memdesk.core.model import ON_REQUEST, Memory
+from memdesk.core.model import ON_REQUEST
+from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS, Triggers
 from memdesk.core.store.visibility import DEFAULT_RULE, OWN_OR_GLOBAL, View
-from memdesk.core.text.similarity import paths_hash
+from memdesk.core.text.similarity import paths_hash, text_hash
 
 MOST_CANDIDATES = 1000
 _KEPT_AUDIENCES = 1000
@@ -32,6 +36,7 @@ _IS_OWN = f"""(m.tier = 'locked' OR {_IS_VOUCHED_FOR} AND (m.source IS NULL
 _IS_LIKELY_A_RULE = """(m.type <> 'note' OR m.text LIKE '%never%' OR m.text LIKE '%always%'
                         OR m.text LIKE '%must%' OR m.text LIKE '% not %' OR m.text LIKE '%n''t%'
                         OR m.text LIKE '%before%')"""
+_HAS_CHECKS = "coalesce(commands, stops, forbids, requires) IS NOT NULL"
 _COLUMNS = f"""m.row, m.tier = 'locked', {_IS_OWN}, m.paths,
                coalesce(m.context || ': ', '') || substr(m.text, 1, {_CHARACTERS_READ})
                    || coalesce(' ' || m.applies_when, '')"""
@@ -55,6 +60,31 @@ class Candidate(NamedTuple):
     """As JSON."""
     text: str
     """Its start, with its heading and its when line."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rule(Triggers):
+    """A memory's commands and checks, without its text."""
+
+    row: int
+    id: str
+    is_locked: bool
+    is_vouched_for: bool
+
+
+class Mark(StrEnum):
+    """What has passed between an audience and a memory. A denial's mark is `denial_mark`."""
+
+    HAD = "had"
+    """It was delivered, as of this change."""
+    BRIEFED = "briefed"
+    """It was in the briefing, as of this change, and comes again for its commands."""
+    STARTED = "started"
+    """The session began at this time. The mark is on no memory."""
+    CHANGED = "changed"
+    """A tool changed a file within its paths, at this time."""
+    PASSED = "passed"
+    """The command that it requires passed, at this time."""
 
 
 class RuleInFile(NamedTuple):
@@ -97,7 +127,7 @@ def to_brief(db: sqlite3.Connection, scope: Scope, but: Collection[int]) -> dict
 
 
 def with_words(db: sqlite3.Connection, scope: Scope, words: Sequence[str]) -> list[Candidate]:
-    """Find the memories that hold any of the words, also as a part of a longer one.
+    """Find the memories with no commands or checks that hold any of the words, also as a part.
 
     Of too many, it takes those with the most words, a person's own, likely rules and the oldest.
     It reads every text, since a hook cannot wait for the keyword index's library to load.
@@ -108,7 +138,8 @@ def with_words(db: sqlite3.Connection, scope: Scope, words: Sequence[str]) -> li
         for column in ("m.text", "m.context", "m.applies_when")
     )
     words_held = " + ".join(f"(m.text LIKE :{name})" for name in patterns)
-    query = f"""SELECT {_COLUMNS} FROM {_IN_ONE_PROJECT} AND ({holds_any}) AND {_DELIVERABLE}
+    query = f"""SELECT {_COLUMNS} FROM {_IN_ONE_PROJECT} AND ({holds_any})
+                    AND {_DELIVERABLE} AND NOT {_HAS_CHECKS}
                 ORDER BY {words_held} + {_IS_OWN} DESC, NOT {_IS_LIKELY_A_RULE}, m.row
                 LIMIT {MOST_CANDIDATES}"""
     homes = _homes(scope)
@@ -154,12 +185,23 @@ def with_paths(db: sqlite3.Connection, scope: Scope, paths: str) -> list[Candida
     return _candidates(db, query, scope, paths=paths)
 
 
-def with_stops(db: sqlite3.Connection, scope: Scope) -> list[tuple[Candidate, list[str]]]:
-    """Find the memories whose stops a person has written or approved, each with those stops."""
-    query = f"""SELECT {_COLUMNS}, m.stops FROM memories m INDEXED BY memories_with_stops
-                WHERE m.stops IS NOT NULL AND {_DELIVERABLE} AND {_IS_VOUCHED_FOR}"""
-    rows = db.execute(query, _parameters(scope))
-    return [(Candidate(*row[:-1]), json.loads(row[-1])) for row in rows]
+def with_checks(db: sqlite3.Connection, scope: Scope) -> list[Rule]:
+    """Find the memories that name commands, or that deny something."""
+    query = f"""SELECT m.row, m.id, m.tier = 'locked', {_IS_VOUCHED_FOR},
+                    m.paths, m.commands, m.stops, m.forbids, m.unless, m.requires
+                FROM memories m INDEXED BY memories_with_checks
+                WHERE {_HAS_CHECKS} AND {_DELIVERABLE}"""
+    return [_rule(*row) for row in db.execute(query, _parameters(scope))]
+
+
+@lru_cache(maxsize=4096)  # A server reads the same rules for every event.
+def _rule(row: int, memory_id: str, is_locked: bool, is_vouched_for: bool, *stored: Any) -> Rule:
+    lists = [tuple(json.loads(each or "[]")) for each in stored[: len(TRIGGER_LISTS)]]
+    names = (*TRIGGER_LISTS, *SINGLE_CHECKS)
+    triggers: dict[str, Any] = dict(zip(names, (*lists, *stored[len(lists) :]), strict=True))
+    return Rule(
+        row=row, id=memory_id, is_locked=is_locked, is_vouched_for=is_vouched_for, **triggers
+    )
 
 
 def has_any(db: sqlite3.Connection, scope: Scope) -> bool:
@@ -167,24 +209,29 @@ def has_any(db: sqlite3.Connection, scope: Scope) -> bool:
     return bool(db.execute(query, _parameters(scope)).fetchone())
 
 
-def delivered_to(
-    db: sqlite3.Connection, audience: str, *, as_stop: bool = False
-) -> set[tuple[str, int]]:
-    """List what an audience has got, by id and change number, so that an edited one is new."""
-    query = "SELECT memory, change FROM delivered WHERE audience = ? AND as_stop = ?"
-    return {(memory, change) for memory, change in db.execute(query, (audience, as_stop))}
+def marks(db: sqlite3.Connection, audience: str, mark: str) -> dict[str, float]:
+    """By id, the memories that have this mark for an audience, each with its value."""
+    query = "SELECT memory, value FROM session_marks WHERE audience = ? AND mark = ?"
+    return dict(db.execute(query, (audience, mark)).fetchall())
 
 
-def record_delivered(
-    db: sqlite3.Connection, audience: str, memories: Iterable[Memory], *, as_stop: bool = False
+def put_marks(
+    db: sqlite3.Connection, audience: str, mark: str, values: Mapping[str, float]
 ) -> None:
-    rows = [(audience, as_stop, memory.id, memory.change) for memory in memories]
-    db.executemany("INSERT OR REPLACE INTO delivered VALUES (?, ?, ?, ?)", rows)
+    """Mark memories for an audience, by id."""
+    rows = [(audience, mark, *each) for each in values.items()]
+    db.executemany("INSERT OR REPLACE INTO session_marks VALUES (?, ?, ?, ?)", rows)
+
+
+def denial_mark(masked_subject: str) -> str:
+    """The mark that one breach has been denied. It keeps only a short hash of what that was."""
+    return f"denied {text_hash(masked_subject)[:4].hex()}"
 
 
 def forget_delivered(db: sqlite3.Connection, audience: str) -> None:
-    """Forget what an emptied context window has got. A stop has still denied once."""
-    db.execute("DELETE FROM delivered WHERE audience = ? AND NOT as_stop", (audience,))
+    """Forget what an emptied context window has got. A breach has still been denied once."""
+    delete = "DELETE FROM session_marks WHERE audience = ? AND mark IN (?, ?)"
+    db.execute(delete, (audience, Mark.HAD, Mark.BRIEFED))
 
 
 def touch_audience(db: sqlite3.Connection, audience: str, now: float) -> None:
@@ -194,7 +241,7 @@ def touch_audience(db: sqlite3.Connection, audience: str, now: float) -> None:
     db.execute("INSERT INTO audiences VALUES (?, ?, ?, 0, 0)", (audience, now, now))
     query = "SELECT id FROM audiences ORDER BY last_at DESC LIMIT -1 OFFSET ?"
     old = [tuple(row) for row in db.execute(query, (_KEPT_AUDIENCES,))]
-    db.executemany("DELETE FROM delivered WHERE audience = ?", old)
+    db.executemany("DELETE FROM session_marks WHERE audience = ?", old)
     db.executemany("DELETE FROM audiences WHERE id = ?", old)
 
 

@@ -21,6 +21,7 @@ from memdesk.core.model import (
     Status,
     id_prefix,
 )
+from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS
 from memdesk.core.store import crash_points, fact_rows, status_sql, tidy_rows, visibility
 from memdesk.core.store.audit import Change
 from memdesk.core.store.crash_points import CrashPoint
@@ -46,7 +47,9 @@ _SELECT = f"""
 
 _SAME_NAME = (
     *("id", "text", "tags", "type", "tier", "status", "created_at", "expires_at", "confidence"),
-    *("source", "source_hash", "place", "context", "paths", "stops", "workplace", "is_passage"),
+    *("source", "source_hash", "place", "context", "workplace", "is_passage"),
+    *TRIGGER_LISTS,
+    *SINGLE_CHECKS,
     *("promoted_from", "duplicate_of", "superseded_by"),
     *("reviewed_by", "reviewed_at", "review_reason"),
 )
@@ -193,7 +196,7 @@ def tombstones_matching(
 
 def _to_row(memory: Memory) -> dict[str, object]:
     row = to_row(memory, _SAME_NAME)
-    for name in ("paths", "stops"):  # Queries know a memory that has none by NULL.
+    for name in TRIGGER_LISTS:  # Queries know a memory that has none by NULL.
         if row[name] == "[]":
             row[name] = None
     return row | {

@@ -13,6 +13,7 @@ from enum import StrEnum
 
 from memdesk.core.model import RETIRED, Memory
 from memdesk.core.model.activity import Action
+from memdesk.core.model.triggers import TRIGGERS
 from memdesk.core.store import audit, memory_rows
 from memdesk.core.store.sql import first_column, from_row, insert_row, one_value, to_row
 
@@ -54,7 +55,7 @@ CONTENT, STANDING = Aspect
 _FIELDS = {
     CONTENT: (
         *("text", "context", "tags", "type", "project", "confidence"),
-        *("paths", "stops", "when"),
+        *TRIGGERS,
     ),
     STANDING: (
         *("status", "tier", "expires_at", "reviewed_by", "reviewed_at", "review_reason"),

@@ -76,8 +76,8 @@ def basis_of(kind: ProposalKind, target: Memory) -> str:
     """A hash of as much of the target as approving such a proposal would overrule."""
     labels = [target.type, target.context or "", json.dumps(target.tags, ensure_ascii=False)]
     overruled = [target.text, *(labels if kind is ProposalKind.EDIT else [])]
-    if target.applicability:
-        overruled.append(json.dumps(target.applicability))
+    if target.triggers:
+        overruled.append(json.dumps(target.triggers))
     return text_hash("\n".join(overruled)).hex()
 
 

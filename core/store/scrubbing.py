@@ -25,7 +25,8 @@ from memdesk.core.text.similarity import text_hash
 _NAMES = ("actor_name", "session", "detail")
 FREE_TEXT = {
     "memories": (
-        *("text", "tags", "context", "source", "place", "paths", "stops", "applies_when"),
+        *("text", "tags", "context", "source", "place", "paths", "applies_when"),
+        *("commands", "stops", "forbids", "unless", "requires"),
         *("author_name", "session", "reviewed_by", "review_reason", "workplace"),
     ),
     "revisions": ("text", "replaced_by"),

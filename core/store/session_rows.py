@@ -265,6 +265,8 @@ def forget_queries(db: sqlite3.Connection, memory_id: str) -> None:
 
 def _count(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str]) -> None:
     session, at = event.actor.session, event.at.timestamp()
+    if event.action is Action.OVERRIDDEN:  # The agent was shown nothing.
+        ids = ()
     db.executemany(
         """INSERT INTO usage (memory, times_shown, last_shown) VALUES (?, 1, ?)
            ON CONFLICT (memory) DO UPDATE

@@ -3,6 +3,7 @@
 A query's parameters are given by position or by name, as `has_row(db, query, id=memory.id)`.
 """
 
+import inspect
 import json
 import sqlite3
 from collections.abc import Callable, Iterable, Mapping
@@ -78,7 +79,8 @@ def _converters(kind: type) -> list[tuple[str, Callable[[Any], object] | None]]:
     }
     return [
         (name, hint if isinstance(hint, EnumType) else by_type.get(hint))
-        for name, hint in kind.__annotations__.items()
+        for each in reversed(kind.__mro__)
+        for name, hint in inspect.get_annotations(each).items()
     ]
 
 

@@ -103,7 +103,7 @@ class ListedMemory:
     id: str = field(compare=False)
     is_global: bool = field(compare=False)
     is_locked: bool = field(compare=False)
-    has_stops: bool = field(compare=False)
+    denies: bool = field(compare=False)
     written: float = field(compare=False)
     in_use_since: float = field(compare=False)
     deliveries: int = field(compare=False)
@@ -321,7 +321,8 @@ def lasting_memories(db: sqlite3.Connection, view: View, now: datetime) -> list[
     """
     rule, parameters = visibility.condition(view, now)
     query = f"""SELECT m.row, text, context, paths, source, id, project IS NULL, tier = 'locked',
-                    stops IS NOT NULL, created_at, max(created_at, coalesce(reviewed_at, 0)),
+                    coalesce(stops, forbids, requires) IS NOT NULL,
+                    created_at, max(created_at, coalesce(reviewed_at, 0)),
                     coalesce(times_shown, 0), last_shown
                 FROM memories m LEFT JOIN usage ON usage.memory = m.id
                 WHERE {rule} AND m.tier IN ('durable', 'locked') AND NOT m.is_passage

@@ -84,11 +84,13 @@ def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memor
     paths = tuple(dict.fromkeys(stays.paths + goes.paths)) if stays.paths and goes.paths else ()
     if goes.paths != stays.paths and any(glob.startswith("!") for glob in paths):
         raise NotAllowed("One of the two leaves some paths out. Edit their paths, then merge them.")
-    joined = edit_and_retire.with_triggers_of(stays, replace(goes, when=stays.when or goes.when))
+    if stays.clashes_with(goes):
+        raise NotAllowed("Each of the two has a check of its own. Keep both, or edit one.")
+    joined = replace(stays.joined_with(goes), paths=paths, when=stays.when or goes.when)
     if stays.is_locked or stays.project != goes.project:
-        if (joined.stops, paths) != (stays.stops, stays.paths):
+        if replace(joined, when=stays.when) != stays:
             raise NotAllowed(
-                f"{goes.short_id} has stops or paths that {stays.short_id} cannot take over, since "
+                f"{goes.short_id} has triggers that {stays.short_id} cannot take over, since "
                 "that one is locked or has another scope. Keep both, or edit one."
             )
         return stays
@@ -97,12 +99,9 @@ def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memor
     wanted = Edit(
         tags=limits.check_tags(stays.tags + goes.tags),
         type=goes.type if stays.type is MemoryType.NOTE else None,
-        paths=paths,
-        stops=joined.stops,
-        when=joined.when,
         ttl=life if outlasts else None,
     )
-    return edit_and_retire.edit(desk, change, stays, wanted)
+    return edit_and_retire.edit(desk, change, stays, wanted.setting(joined))
 
 
 def kept_item(memories: Sequence[Memory | ListedMemory], deliveries: int = 0) -> KeptItem:

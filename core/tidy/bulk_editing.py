@@ -129,7 +129,7 @@ def _edit(desk: Desk, actor: Actor, seen: Memory, content: Content) -> bool:
         raise InvalidInput(f"Give {seen.short_id} other dates with: memdesk fact update")
     text = None if content.text == was.text else content.text
     wanted = Edit(text=text, type=content.type, tags=content.tags, context=content.context or "")
-    wanted = replace(wanted, paths=content.paths, stops=content.stops, when=content.when or "")
+    wanted = wanted.setting(content)
     with desk.change(actor) as change:
         edit_and_retire.edit(desk, change, edit_and_retire.require_unchanged(change, seen), wanted)
     return True

@@ -130,8 +130,8 @@ def _unused(
     )
     for memory in listed.values():
         span = anywhere if memory.is_global else here
-        # A stop is at work even when nothing runs into it.
-        if span is None or memory.is_locked or memory.has_stops:
+        # A check is at work even when nothing runs into it.
+        if span is None or memory.is_locked or memory.denies:
             continue
         idle = span[1] - max(span[0], memory.in_use_since, memory.last_delivered or 0)
         limit = _UNUSED_AGAIN_AFTER if memory.deliveries else _UNUSED_AFTER

@@ -201,7 +201,7 @@ def test_what_a_person_added_outlasts_a_rewording(person, api):
     edited = person.edit(*in_use(person), edit=edit).memory
     rule_file(api, "*.c", "Indent the source with two tabs.")
     (change,) = proposed(person)
-    assert change.applicability == edited.applicability
+    assert change.triggers == edited.triggers
 
 
 def test_json_lines_carry_them_and_a_stop_is_left_for_review(person, api):
@@ -212,7 +212,7 @@ def test_json_lines_carry_them_and_a_stop_is_left_for_review(person, api):
     )
     report = bring(person, saved(api / "notes.jsonl", lines), approve=True)
     assert (report.added, report.held, report.failed) == (2, 1, 1)
-    assert [it.applicability for it in in_use(person)] == [
+    assert [it.triggers for it in in_use(person)] == [
         {"paths": ["a/**", "*.{c,h}"], "when": "in C"}
     ]
     decided = person.approve_all(person.from_source(Filters(source="notes.jsonl")))

@@ -23,7 +23,7 @@ def test_they_are_stored_tidied_edited_and_taken_away(person):
 
     edited = person.edit(memory, edit=Edit(paths=("app/",))).memory
     assert (edited.paths, edited.stops) == (("app/",), STOP)
-    assert person.edit(edited, edit=Edit(paths=(), stops=("",), when="")).memory.applicability == {}
+    assert person.edit(edited, edit=Edit(paths=(), stops=("",), when="")).memory.triggers == {}
 
 
 @pytest.mark.parametrize(
@@ -50,7 +50,7 @@ def test_each_is_guarded(person, home, name):
         write(person, **fields)
     with pytest.raises(SecretRefused):
         person.edit(note(person, "Another"), edit=Edit(**fields))
-    assert "[masked" in str(write(person, tier=Tier.WORKING, **fields).memory.applicability)
+    assert "[masked" in str(write(person, tier=Tier.WORKING, **fields).memory.triggers)
     assert files_holding(home, password()) == []
 
 
@@ -74,7 +74,7 @@ def test_a_stop_is_never_approved_automatically_nor_written_as_scratch(person, a
 def test_a_persons_write_approves_nothing_that_they_did_not_write(person, agent, fields):
     write(agent, **fields)
     own = write(person).memory
-    assert (own.status, own.applicability) == (Status.ACTIVE, {})
+    assert (own.status, own.triggers) == (Status.ACTIVE, {})
 
 
 @pytest.mark.parametrize("fields", EACH)
@@ -127,7 +127,7 @@ def test_a_rejected_text_does_not_come_back_with_paths(person, agent):
 def test_a_correction_keeps_them_and_holds_only_against_what_it_saw(person, agent):
     old = write(person, paths=("web/",), stops=STOP).memory
     new = agent.propose_replacement(old.id, Draft(text="Install with bun")).memory
-    assert new.applicability == old.applicability
+    assert new.triggers == old.triggers
     person.edit(old, edit=Edit(stops=("yarn",)))
     with pytest.raises(NotAllowed, match="edited"):
         person.approve(new)

@@ -18,7 +18,7 @@ def test_an_export_carries_them_and_their_edits(machine):
     memory = note(one, "Install with pnpm", **ALL)
     twin = note(two, "Install with pnpm")
     sync(one, two)
-    assert two.own(memory).applicability == memory.applicability
+    assert two.own(memory).triggers == memory.triggers
     assert (two.own(memory).status, one.own(twin).status) == ("active", "active")
 
     two.edit(two.own(memory), edit=Edit(stops=()))
@@ -40,7 +40,7 @@ def test_a_teammates_stop_is_only_a_proposal(team):
     (change,) = two.waiting()
     assert two.own(theirs).stops == ()
     two.approve(change)
-    assert two.own(theirs).applicability == edited.applicability
+    assert two.own(theirs).triggers == edited.triggers
     assert one.waiting() == two.waiting() == []
 
 
@@ -54,4 +54,4 @@ def test_the_sheet_shows_and_edits_them(person):
     assert not person.apply_page(sheet, sheet.text).counts
     edited = person.apply_page(sheet, sheet.text.replace("web/**", "app/**"))
     assert edited.counts == {"edited": 1}
-    assert person.get(memory.id).applicability == memory.applicability | {"paths": ["app/**"]}
+    assert person.get(memory.id).triggers == memory.triggers | {"paths": ["app/**"]}

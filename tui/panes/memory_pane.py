@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from memdesk.core.display import one_line
+from memdesk.core.display import descriptions, one_line
 from memdesk.core.display.descriptions import doubt_remark, standing
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import Draft, Edit, Memory, MemoryType, Status, Tier
@@ -97,9 +97,9 @@ class MemoryPane(Pane[Listed]):
         def job() -> Announcement:
             seen = [self.app.newest_own(memory) for memory in targets]
             decision = act(*seen)
-            stops = stops_among(targets) if is_approval and len(targets) > 1 else ""
+            checks = checks_among(targets) if is_approval and len(targets) > 1 else ""
             doubts = doubt_remark(decision.memories) if is_approval else ""
-            self.app.record_decision(f"{verb}: {subject_of(targets)}{stops}", seen, decision)
+            self.app.record_decision(f"{verb}: {subject_of(targets)}{checks}", seen, decision)
             return self.app.undoable(f"{verb}{doubts}: {subject_of(targets)}")
 
         return job
@@ -145,9 +145,7 @@ class MemoryPane(Pane[Listed]):
             tier=memory.tier,
             tags=memory.tags,
             is_global=memory.project is None,
-            paths=memory.paths,
-            stops=memory.stops,
-            when=memory.when,
+            **memory.triggers,
         )
         project = memory.project.name if memory.project else self.reader.project_name
         editor = MemoryEditor(f"{title} {memory.short_id}", memory.id, draft, project, save)
@@ -162,10 +160,7 @@ class MemoryPane(Pane[Listed]):
             type=draft.type,
             tier=draft.tier,
             is_global=draft.is_global,
-            paths=draft.paths,
-            stops=draft.stops,
-            when=draft.when or "",
-        )
+        ).setting(draft)
         return self.person.edit(memory, edit=edit, approve=approve, harmless=harmless)
 
     def action_mark(self) -> None:
@@ -223,9 +218,9 @@ def last_part(path: str | None) -> str:
     return (path or "").rpartition("/")[2]
 
 
-def stops_among(memories: Sequence[Memory]) -> str:
-    stops = dict.fromkeys(stop for memory in memories for stop in memory.stops)
-    return f", stopping: {one_line('; '.join(stops), 200)}" if stops else ""
+def checks_among(memories: Sequence[Memory]) -> str:
+    exact = dict.fromkeys(it for memory in memories for _, it in descriptions.checks(memory))
+    return f", enforcing: {one_line('; '.join(exact), 200)}" if exact else ""
 
 
 def subject_of(memories: Sequence[Memory]) -> str:

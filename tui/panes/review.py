@@ -43,8 +43,8 @@ from memdesk.tui.panes.memory_pane import (
     MOST_NAMED,
     Act,
     MemoryPane,
+    checks_among,
     last_part,
-    stops_among,
     title_of,
     type_cell,
 )
@@ -388,8 +388,8 @@ class ReviewPane(MemoryPane[Memory]):
             return "secret"
         if proposal.doubted:
             return "doubt"
-        if proposal.stops:
-            return "stops"
+        if proposal.denies:
+            return "denies"
         if request:
             return _BADGES[request.kind]
         close = next((each for each in self._others(proposal) if each.is_close), None)
@@ -452,7 +452,7 @@ def approve_all(
         approved = f"Approved {decided.count:,}"
         if decided.count:
             pane.app.record_undo(f"{approved} from {source}", partial(take_back, decided))
-        remarks = stops_among(decided.stops)
+        remarks = checks_among(decided.new_checks)
         if decided.doubted:
             remarks += f", with a possible secret in {short_ids(decided.doubted, 3)}"
         if decided.left:

@@ -243,7 +243,7 @@ def _note(record: Record) -> Note:
         created_at=record.moment("created_at"),
         session=record.text("session"),
         valid=record.validity(draft),
-        needs_review=bool(draft.stops),
+        needs_review=draft.denies,
     )
 
 

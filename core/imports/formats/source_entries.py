@@ -264,7 +264,11 @@ class Record:
             tags=tuple(self._strings("tags", re.compile("[,;]").split, "ci")),
             confidence=self._confidence(),
             paths=limits.check_paths(self._strings("paths", globs.split, "src/**")),
-            stops=limits.check_stops(self._strings("stops", str.splitlines, "npm install")),
+            commands=self._commands("commands"),
+            stops=self._commands("stops"),
+            forbids=self.text("forbids", limits.PATTERN_BYTES),
+            unless=self.text("unless", limits.PATTERN_BYTES),
+            requires=self.text("requires", limits.COMMAND_BYTES),
             when=limits.check_when(self.text("when")),
         )
 
@@ -286,6 +290,9 @@ class Record:
         if not isinstance(listed, list) or not all(type(it) in kinds for it in listed):
             raise InvalidInput(f'"{name}" is not a list of strings. Write it as ["{example}"].')
         return list(map(str, listed))
+
+    def _commands(self, name: str) -> tuple[str, ...]:
+        return limits.check_commands(self._strings(name, str.splitlines, "npm install"))
 
     def _confidence(self) -> float | None:
         value = self.value("confidence")

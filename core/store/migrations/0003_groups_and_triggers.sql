@@ -23,3 +23,23 @@ WHERE NOT has_ended AND source IN (SELECT id FROM sources WHERE role = 'rules');
 
 -- The when line of the rule files that include a file, if all of them are on request.
 ALTER TABLE sources ADD COLUMN included_when TEXT;
+
+-- More triggers. Commands are a JSON array, and each column is NULL when there is none.
+ALTER TABLE memories ADD COLUMN commands TEXT;
+ALTER TABLE memories ADD COLUMN forbids TEXT;
+ALTER TABLE memories ADD COLUMN unless TEXT;
+ALTER TABLE memories ADD COLUMN requires TEXT;
+DROP INDEX memories_with_stops;
+CREATE INDEX memories_with_checks ON memories (status)
+WHERE coalesce(commands, stops, forbids, requires) IS NOT NULL;
+
+-- What has passed between a context window and a memory. core/store/delivery_rows.py lists the marks.
+CREATE TABLE session_marks (
+    audience TEXT NOT NULL,
+    mark     TEXT NOT NULL,
+    memory   TEXT NOT NULL,
+    value    NUMERIC NOT NULL,       -- memories.change as it was delivered, or a time
+    PRIMARY KEY (audience, mark, memory)
+) WITHOUT ROWID;
+INSERT INTO session_marks SELECT audience, 'had', memory, change FROM delivered WHERE NOT as_stop;
+DROP TABLE delivered;

@@ -1,0 +1,186 @@
+"""The lines that a change adds to each file: an agent's edit, or what git sees as changed."""
+
+import codecs
+import operator
+import os
+import re
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import NamedTuple
+
+from memdesk.core.errors import InvalidInput
+from memdesk.core.git.repository import git, git_folder, git_output
+from memdesk.core.model.triggers import FileEdit
+from memdesk.core.text.text_files import read_text
+
+_HUNK = re.compile(r"@@ \S+ \+(\d+)")
+# They undo whatever the user's settings would change in a patch.
+_PLAIN_PATCH = (
+    *("--unified=0", "--inter-hunk-context=0", "--find-renames", "--no-prefix", "--no-color"),
+    *("--no-ext-diff", "--no-textconv", "--ignore-submodules"),
+)
+
+
+class ChangedFile(NamedTuple):
+    """The lines that a file gains and loses. A line that only moves is in both."""
+
+    path: str
+    """From the repository's top."""
+    added: list[tuple[int, str]]
+    """Each with its number in the new file, or with 0 where that is not known."""
+    removed: list[str]
+
+
+def of_edits(path: str, edits: Sequence[FileEdit]) -> ChangedFile:
+    """Try a tool's edits on one file's text, since an edit may replace only a part of a line."""
+    before = after = _text(Path(edits[0].path))
+    unplaced = ChangedFile(path, [], [])
+    for edit in edits:
+        new = edit.new.replace("\r\n", "\n")
+        old = (edit.old or "").replace("\r\n", "\n")
+        if edit.old is None or not (old or after):
+            after = new
+        elif old and old in after:
+            after = after.replace(old, new, -1 if edit.replaces_all else 1)
+        else:  # Some clients match loosely, and a notebook's cell is not in its file as it is.
+            unplaced.added.extend((0, line) for line in _lines(new))
+            unplaced.removed.extend(_lines(old))
+    old_lines, new_lines = _lines(before), _lines(after)
+    same = _same_start(old_lines, new_lines)
+    same_end = _same_start(old_lines[same:][::-1], new_lines[same:][::-1])
+    added = list(enumerate(new_lines, 1))[same : len(new_lines) - same_end]
+    removed = old_lines[same : len(old_lines) - same_end]
+    return ChangedFile(path, added + unplaced.added, removed + unplaced.removed)
+
+
+def changed_paths(top: Path, base: str, *, staged: bool = False, new: bool = True) -> list[str]:
+    """The files that differ from a commit, in the index or else in the work tree.
+
+    With `new`, the work tree's untracked files count too.
+    """
+    listing = _diff(top, base, staged, "--name-only", "-z", "--no-renames", "--ignore-submodules")
+    return [*listing.split("\0")[:-1], *(_untracked(top) if new and not staged else ())]
+
+
+def in_git(
+    top: Path,
+    since: str | None = None,
+    *,
+    staged: bool = False,
+    new: bool = True,
+    is_wanted: Callable[[str], bool] = lambda _: True,
+) -> list[ChangedFile]:
+    """The changes since HEAD, or since this branch left the revision `since`."""
+    base = base_commit(top, since)
+    paths = list(filter(is_wanted, changed_paths(top, base, staged=staged, new=new)))
+    if not paths:
+        return []
+    files = _read_patch(_diff(top, base, staged, *_PLAIN_PATCH))
+    if new and not staged:
+        for path in _untracked(top).intersection(paths):
+            files[path] = ChangedFile(path, list(enumerate(_lines(_text(top / path)), 1)), [])
+    changed = [files.get(path, ChangedFile(path, [], [])) for path in paths]
+    if since is None and (git_folder(top) / "MERGE_HEAD").exists():
+        return _not_from(changed, _read_patch(_diff(top, "MERGE_HEAD", staged, *_PLAIN_PATCH)))
+    return changed
+
+
+def base_commit(top: Path, since: str | None = None) -> str:
+    """What changes are counted from. Before the first commit, that is the empty tree."""
+    if since is None:
+        head = git(top, "rev-parse", "--verify", "--quiet", "HEAD")
+        return head or git(top, "hash-object", "-t", "tree", os.devnull)
+    if base := git(top, "merge-base", "--end-of-options", since, "HEAD"):
+        return base
+    raise InvalidInput(
+        "Git finds no commit that HEAD shares with that revision. Check its name. In a shallow "
+        "clone, as in CI, fetch the history first."
+    )
+
+
+def changed_at(file: Path) -> float:
+    """When a file last changed. For a deleted one, that is when its folder did."""
+    existing = next(each for each in (file, *file.parents) if os.path.lexists(each))
+    return existing.lstat().st_ctime
+
+
+def without_old(lines: Iterable[tuple[int, str]], old: Iterable[str]) -> list[tuple[int, str]]:
+    """Leave out each line that an old one stands for, however it is indented."""
+    left = Counter(map(str.strip, old))
+    kept = []
+    for number, line in lines:
+        left[line.strip()] -= 1
+        if left[line.strip()] < 0:
+            kept.append((number, line))
+    return kept
+
+
+def _not_from(files: list[ChangedFile], theirs: dict[str, ChangedFile]) -> list[ChangedFile]:
+    """In a merge, keep only what differs from the other side too."""
+    kept = []
+    for file in files:
+        if file.path in theirs:
+            also_new = set(theirs[file.path].added)
+            kept.append(file._replace(added=[it for it in file.added if it in also_new]))
+    return kept
+
+
+def _read_patch(patch: str) -> dict[str, ChangedFile]:
+    files = {}
+    for part in f"\n{patch}".split("\ndiff --git ")[1:]:
+        head, _, body = part.partition("\n@@ ")
+        names = re.findall(r"(?m)^(?:---|\+\+\+) (?!/dev/null$)(.+?)\t?$", head)
+        if not names:  # It is binary, or only its name or mode has changed.
+            continue
+        file, number = ChangedFile(_unquoted(names[-1]), [], []), 0
+        for line in f"@@ {body}".split("\n"):
+            if hunk := _HUNK.match(line):
+                number = int(hunk[1])
+            elif line.startswith("+"):
+                file.added.append((number, line[1:].removeprefix("\ufeff")))
+                number += 1
+            elif line.startswith("-"):
+                file.removed.append(line[1:].removeprefix("\ufeff"))
+        files[file.path] = file
+    return files
+
+
+def _unquoted(name: str) -> str:
+    """Git writes an unusual name as a string of C."""
+    if not name.startswith('"'):
+        return name
+    return codecs.escape_decode(name[1:-1].encode())[0].decode(errors="replace")
+
+
+def _diff(top: Path, base: str, staged: bool, *options: str) -> str:
+    if staged:
+        options += ("--cached",)
+    # Before `git commit -a`, a git hook is told of a temporary index.
+    output = git_output(top, "diff", *options, base, "--", own_index=staged, seconds=120)
+    if output is None:
+        raise InvalidInput("Git could not list the changes. See why with: git diff")
+    return output
+
+
+def _untracked(top: Path) -> set[str]:
+    listing = git_output(top, "ls-files", "-z", "--others", "--exclude-standard") or ""
+    return set(listing.split("\0")[:-1])
+
+
+def _text(file: Path) -> str:
+    """A file's text, or nothing if it is missing, binary or huge."""
+    with suppress(InvalidInput, OSError, ValueError):
+        text = read_text(file, errors="replace") if file.is_file() else ""
+        return "" if "\0" in text else text
+    return ""
+
+
+def _same_start(one: list[str], other: list[str]) -> int:
+    return sum(takewhile(bool, map(operator.eq, one, other)))
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []

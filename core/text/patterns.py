@@ -1,0 +1,90 @@
+"""Checks and runs the regular expressions of `forbids` and `unless`.
+
+Agents write them, so none may stall a hook. The regex library can be given a time limit, which
+Python's own cannot, and unlike RE2 it has wheels for every platform that memdesk runs on.
+"""
+
+import math
+import re
+import time
+from collections.abc import Sequence
+from functools import lru_cache
+
+import regex
+
+from memdesk.core.errors import InvalidInput
+
+_SECONDS = 0.2
+"""Of the processor's time, for one pattern on one file or command line."""
+_SECONDS_PER_CHARACTER = 0.5e-6
+_MOST_REPEATS = 20_000
+_NOTHING = regex.compile("(?!)")
+_BETWEEN_SLASHES = re.compile(r"/.+/(?:i|g|gi)|/[^/]*\\.*/")
+
+
+def checked(typed: str) -> str:
+    """Return a pattern as it is stored. Raises InvalidInput if it could not do what was meant."""
+    pattern = typed.replace("\n", r"\n").replace("\t", r"\t").replace("\r", r"\r")
+    if re.search(r"[\x00-\x1f]", pattern):
+        raise InvalidInput(
+            r"A pattern holds a control character. In JSON, write \b with two backslashes."
+        )
+    if _BETWEEN_SLASHES.fullmatch(pattern):
+        raise InvalidInput(
+            "A pattern stands between slashes. Leave them out, and start it with (?i) to ignore "
+            "case. To match a slash at its start, write [/]."
+        )
+    if _repeats(pattern) > _MOST_REPEATS:
+        raise InvalidInput("A pattern repeats too often. Write + in place of a large {count}.")
+    try:
+        regex.compile(pattern)
+    except (regex.error, ValueError, KeyError, RecursionError) as error:
+        # The library's message may quote the pattern, which has not passed the guard.
+        reason = re.sub(r"['\"].*['\"]", "…", str(error).partition("\n")[0])
+        raise InvalidInput(
+            f"A pattern is not a regular expression: {reason}. Put a backslash before each of "
+            ". ( [ { * + ? | that stands for itself."
+        ) from None
+    return pattern
+
+
+def matching(pattern: str, texts: Sequence[str]) -> list[int]:
+    """The places of the texts in which the pattern is found. Raises TimeoutError if it is slow."""
+    search = _compiled(pattern).search
+    allowed = _SECONDS + _SECONDS_PER_CHARACTER * sum(map(len, texts))
+    deadline = time.process_time() + allowed
+    found = []
+    for at, text in enumerate(texts):
+        left = deadline - time.process_time()
+        if left <= 0:
+            raise TimeoutError
+        if search(text, timeout=left):
+            found.append(at)
+    return found
+
+
+def matches_every_line(pattern: str) -> bool:
+    """Whether it is one such as `^`, which protects its files from any change."""
+    samples = ("x", "0", " ", "é")
+    return len(matching(pattern, samples)) == len(samples)
+
+
+def spans_lines(pattern: str) -> bool:
+    """Whether it asks for a line break, which no single line holds."""
+    return r"\n" in re.sub(r"\\\\|\[\^[^]]*\]", "", pattern)
+
+
+@lru_cache(maxsize=2048)
+def _compiled(pattern: str) -> "regex.Pattern[str]":
+    """A stored pattern may have come unchecked in an export, or have had a secret masked in it."""
+    try:
+        # As a pattern, a mask would match any one of its letters.
+        return _NOTHING if "[masked " in pattern else regex.compile(checked(pattern), regex.M)
+    except InvalidInput:
+        return _NOTHING
+
+
+def _repeats(pattern: str) -> int:
+    """At most how many times the library copies a part of it. It unrolls each {count}."""
+    of_groups = math.prod(int(it) or 1 for it in re.findall(r"\)\s*\{\s*(\d+)", pattern))
+    return of_groups * max(map(int, re.findall(r"(?<!\))\{\s*(\d+)", pattern)), default=1)
