@@ -1,4 +1,4 @@
-"""Memories as a Markdown list that people can read and edit, and that git can merge.
+"""Reads and writes the items of .memdesk/shared.md, and of the list that is edited in $EDITOR.
 
 Each item carries its key in a comment. In the editor, an item has as many lines as its text.
 
@@ -116,13 +116,12 @@ class ListItem:
         return self.content.digest[:KEY]
 
 
-def written(key: str | None, content: Content) -> str:
+def written(key: str, content: Content) -> str:
     """Write an item for the editor, on as many lines as its text has."""
-    marker = _marker(key, content.labels) if key else ""
+    marker = _marker(key, content.labels)
     if "\n" not in content.text:
-        return f"- {content.text} {marker}".rstrip()
-    end = f"\n<!-- end {key} -->" if key else ""
-    return f"- {marker}\n" + re.sub(r"(?m)^(?=.)", "  ", content.text + end)
+        return f"- {content.text} {marker}"
+    return f"- {marker}\n" + re.sub(r"(?m)^(?=.)", "  ", f"{content.text}\n<!-- end {key} -->")
 
 
 def items(text: str) -> list[ListItem]:
@@ -208,7 +207,7 @@ def rewritten(text: str, changes: Mapping[str, Content | None]) -> str:
     return "\n".join(lines).rstrip("\n") + "\n"
 
 
-def page(opening: str, listed: Iterable[tuple[str | None, Content]]) -> str:
+def page(opening: str, listed: Iterable[tuple[str, Content]]) -> str:
     """Write the editor's list under its opening words."""
     return "\n".join([opening, *(written(key, content) for key, content in listed)]) + "\n"
 

@@ -48,6 +48,7 @@ make upload
 | types | Pascal |
 """
 READ = [
+    ("The café runs on Postgres.", None),
     ("These keep history clean. Never do these:\n- force-push\n- commit to main", "Git"),
     ("Use pnpm, since npm breaks the links.\n- Version 9 or later", "Build"),
     ("Tests\n- run offline", "Build"),
@@ -56,7 +57,6 @@ READ = [
         "Build",
     ),
     ("Keep it small\n\n| Name | Case |\n|---|---|\n| types | Pascal |", "Style"),
-    ("The café runs on Postgres.", None),
 ]
 
 
@@ -69,7 +69,7 @@ def test_each_memory_makes_sense_alone_and_cites_its_line(person, api):
 
     assert contents(person) == READ
     lines = [memory.citation.removeprefix("CLAUDE.md:") for memory in waiting(person)]
-    assert lines == ["8", "13", "15", "17", "29", "5"]
+    assert lines == ["5", "8", "13", "15", "17", "29"]
     assert (report.added, report.skipped, report.problems) == (6, 0, ())
 
 
@@ -110,7 +110,7 @@ def test_a_code_page_is_never_guessed(person, api):
     told = bring(person, file, encoding="cp1252")
 
     assert [(each.line, "UTF-8" in each.message) for each in guessed.problems] == [(5, True)]
-    assert (guessed.added, told.added, queued(person)[-1]) == (5, 1, READ[-1][0])
+    assert (guessed.added, told.added, queued(person)[-1]) == (5, 1, READ[0][0])
 
 
 def test_a_second_import_undoes_no_triage(person, api):

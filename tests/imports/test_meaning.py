@@ -102,9 +102,9 @@ def test_a_very_long_procedure_keeps_its_numbers():
     assert all(f"{n}. Do the thing that comes at place {n}" in "".join(memories) for n in (1, 99))
 
 
-def test_rules_come_before_the_introduction_and_a_greeting_is_left_out():
+def test_a_greeting_is_left_out_and_the_introduction_burdens_no_rule():
     text = "# Shop\n\nWelcome to the repository!\n\nIt sells hats.\n\n## Git\n- Rebase"
-    assert told(text) == ["Shop > Git|Rebase", "Shop|It sells hats."]
+    assert told(text) == ["Shop|It sells hats.", "Shop > Git|Rebase"]
 
 
 def test_the_parts_of_one_list_are_no_duplicates(person, api):

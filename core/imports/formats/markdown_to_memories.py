@@ -6,7 +6,7 @@ place of headings. What a tool generated is skipped.
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Container, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import groupby, zip_longest
@@ -19,10 +19,8 @@ from memdesk.core.imports.formats.markdown_parser import (
     LEADS_IN,
     Block,
     blocks,
-    is_label,
     is_prose,
     joined,
-    pieces,
     split_frontmatter,
 )
 from memdesk.core.imports.formats.rule_files import Conditions, Frontmatter
@@ -38,6 +36,14 @@ from memdesk.core.imports.formats.source_entries import (
 )
 from memdesk.core.model import Draft, MemoryType
 from memdesk.core.text import rule_wording
+
+_SMALL = 700
+"""The characters up to which a lead-in and all that follows it are one piece."""
+_LARGE = 2400
+"""The same for a numbered procedure, and for an item with what is nested in it."""
+_TABLE_ROWS = 20
+# Claude Code follows a rule with these two paragraphs.
+_REASONS = re.compile(r"[*_]{0,2}(?:why|how to apply)[*_]{0,2}:", re.IGNORECASE)
 
 _LONGEST_INTRODUCTION = 500
 _ONE_SENTENCE = 120
@@ -80,7 +86,7 @@ _NAMES = {
         |(?:considered )?(?:options|alternatives)(?: considered)?|trade-?offs|impact""",
 }
 _ANY = "|".join(f"(?P<{part}>{names})" for part, names in _NAMES.items()).replace("\n        ", "")
-_HEADING = re.compile(rf"[\W\d]{{0,8}}(?:{_ANY})\W{{0,4}}(?::\s*(?P<rest>.*))?", re.IGNORECASE)
+_HEADING = re.compile(rf"^[\W\d]{{0,8}}(?:{_ANY})\W{{0,4}}?(?::\s*|$)", re.IGNORECASE)
 _LABEL = re.compile(rf"^[*_]{{0,2}}(?:{_ANY})[*_]{{0,2}}:[*_]{{0,2}}\s*", re.I | re.MULTILINE)
 _STATUS_CELL = re.compile(r"^\W{0,4}status[*_ ]{0,4}\|([^|\n]+)", re.I | re.MULTILINE)
 _LINK = re.compile(r"\[([^\[\]\n]*)\]\([^()\n]*\)")
@@ -95,6 +101,9 @@ _VERDICT = re.compile(
     |not\ (?:yet\ )?(?:accepted|approved|adopted|decided)))\b""",
     re.VERBOSE,
 )
+
+Piece = list[Block]
+"""Blocks that only make sense together."""
 
 
 def frontmatter_of(text: str) -> Frontmatter:
@@ -129,7 +138,7 @@ def read(
         whole = Block("paragraph", head.text("description"), 1, text.count("\n") + 1)
         entries.append(page.note(whole))
     reported = None
-    for entry in _in_order(entries, found):
+    for entry in sorted(entries, key=lambda entry: entry.line):
         if isinstance(entry, Note) and entry.line in skipped and entry.last_line in skipped:
             what = skipped[entry.line]
             why = None if what == reported else f"Skipped {what}."
@@ -207,19 +216,6 @@ class _Page:
         )
 
 
-def _in_order(entries: list[SourceEntry], found: Sequence[Block]) -> list[SourceEntry]:
-    """Sort entries as in the file, but put the description above its first section last."""
-    title = _title(found)
-    prose = {block.line for block in found if block.headings == title and is_prose(block)}
-
-    def is_introduction(entry: SourceEntry) -> bool:
-        return (
-            entry.line in prose and isinstance(entry, Note) and entry.draft.type is MemoryType.NOTE
-        )
-
-    return sorted(entries, key=lambda entry: (is_introduction(entry), entry.line))
-
-
 def _cut(found: Sequence[Block], skipped: Container[int], file: PurePath) -> Iterator[Block]:
     """Cut a file's blocks into pieces that make sense alone, each as one block."""
     # MEMORY.md is Claude Code's index, whose lines only point to its other files.
@@ -230,15 +226,19 @@ def _cut(found: Sequence[Block], skipped: Container[int], file: PurePath) -> Ite
         return block.headings, block.is_title and block.line, block.line in skipped
 
     sections = [list(section) for _, section in groupby(kept, section_of)]
-    introductions: dict[tuple[str, ...], str] = {}
+    introductions: dict[tuple[str, ...], list[str]] = {}
     introduced = None
-    title = _title(found)
+    # A heading that opens the file is its title, if the next heading is under it.
+    heads = [block for block in found if block.kind == "heading"]
+    has_title = len(heads) > 1 and heads[0] is found[0] and len(heads[1].headings) > 1
     for section, following, after_that in zip_longest(sections, sections[1:], sections[2:]):
         last = section[-1]
         path = last.headings
         if last.kind == "heading" and introduced == "tag":
             introductions.pop(path[:-1], None)
-        headings = _with_introductions(path, introductions)
+        headings: tuple[str, ...] = ()
+        for depth, name in enumerate(path):
+            headings += (*introductions.get(path[:depth], ()), name)
         introductions.pop(path, None)
         inner = following[0] if following and following[0].headings[: len(path)] == path else None
         if last.is_title:
@@ -246,15 +246,14 @@ def _cut(found: Sequence[Block], skipped: Container[int], file: PurePath) -> Ite
             if last.kind == "heading" and not inner and len(last.text.split()) > 3:
                 yield replace(last, headings=headings[:-1])
             continue
-        if inner and inner.headings != path and _introduces(last, inner, title):
-            introductions[path] = " ".join(last.text.split())
+        is_under_title = not path or (has_title and path == found[0].headings)
+        if inner and inner.headings != path and _introduces(last, inner, is_under_title):
+            introductions[path] = [" ".join(last.text.split())]
             introduced = inner.kind
             # A label needs no memory of its own once the memories below carry it.
             if after_that and not after_that[0].is_title and LEADS_IN.fullmatch(last.text):
                 section.pop()
-        for piece in pieces(section):
-            if all(_is_all(block, _LOCAL_LINK.fullmatch) for block in piece):
-                continue
+        for piece in _pieces(section):
             first = piece[0]
             if len(piece) == 1 and first.number is None:
                 yield replace(first, headings=headings)
@@ -262,30 +261,15 @@ def _cut(found: Sequence[Block], skipped: Container[int], file: PurePath) -> Ite
                 yield Block("paragraph", joined(piece), first.line, piece[-1].last_line, headings)
 
 
-def _introduces(last: Block, opening: Block, title: tuple[str, ...] | None) -> bool:
+def _introduces(last: Block, opening: Block, is_under_title: bool) -> bool:
     """Tell whether a section's last block leads into the tag or the subheading after it."""
     if len(last.text) > _LONGEST_INTRODUCTION:
         return False
     if not is_prose(last):
         return last.kind == "item" and last.text.endswith((":", "："))
     # Under the title, a sentence describes the project, and would only burden every rule.
-    is_short = len(last.text) <= _ONE_SENTENCE and last.headings not in ((), title)
-    return is_short or is_label(last) or opening.kind == "tag"
-
-
-def _title(found: Sequence[Block]) -> tuple[str, ...] | None:
-    """Return the path of the heading that opens the file, if the next heading is under it."""
-    headings = [block for block in found if block.kind == "heading"]
-    is_title = len(headings) > 1 and headings[0] is found[0] and len(headings[1].headings) > 1
-    return found[0].headings if is_title else None
-
-
-def _with_introductions(
-    path: tuple[str, ...], introductions: dict[tuple[str, ...], str]
-) -> tuple[str, ...]:
-    """Put before each heading the paragraph that led into it."""
-    pairs = ((introductions.get(path[:depth]), name) for depth, name in enumerate(path))
-    return tuple(part for pair in pairs for part in pair if part)
+    is_short = len(last.text) <= _ONE_SENTENCE and not is_under_title
+    return is_short or _is_label(last) or opening.kind == "tag"
 
 
 def _is_all(block: Block, matches: Callable[[str], object]) -> bool:
@@ -295,6 +279,164 @@ def _is_all(block: Block, matches: Callable[[str], object]) -> bool:
     lines = block.text.split("\n")
     is_text = block.kind == "paragraph"
     return is_text and all(matches(line) or _SAYS_NOTHING.fullmatch(line) for line in lines)
+
+
+def _pieces(section: Sequence[Block]) -> list[Piece]:
+    """Group the blocks of one section into the pieces that become memories.
+
+    It goes by structure alone. What leads into a list, a table or code stays with it, and is
+    repeated in each part if the whole is too long. Where that is unsure, more is kept together.
+    """
+    found: list[Piece] = []
+    for piece in _with_lead_ins(section):
+        # Labelled code is often an example of what stands above it.
+        is_example = _is_label(piece[0]) and piece[-1].kind == "code"
+        if found and is_example and _size(found[-1] + piece) <= _SMALL:
+            found[-1] += piece
+        else:
+            found.append(piece)
+    return found
+
+
+def _with_lead_ins(section: Sequence[Block]) -> Iterator[Piece]:
+    """Yield each lead-in with what follows it, in parts if that is long."""
+    for lead, body in _lead_ins(_nested(section)):
+        if not lead:
+            yield from _separate(body)
+        elif not body or _size(lead + body) <= _SMALL:
+            yield lead + body
+        else:
+            # Short items go together, so that no piece is mostly its lead-in.
+            for at, part in enumerate(_packed(_pieces(body), _size(lead))):
+                repeated = [replace(block, line=part[0].line) for block in lead]
+                yield (repeated if at else lead) + part
+
+
+def _is_label(block: Block) -> bool:
+    """Tell whether a block is a paragraph that says nothing without what comes after it."""
+    return is_prose(block) and bool(LEADS_IN.fullmatch(block.text))
+
+
+def _nested(section: Sequence[Block]) -> list[Block]:
+    """Put under an item the code that follows it, and under a step all up to the next one."""
+    groups: list[Piece] = []
+    step = None
+    for block in section:
+        if groups and _continues(groups[-1], block):
+            groups[-1].append(block)
+            continue
+        if block.number is not None:
+            is_next = step is not None and groups[step][0].number == block.number - 1
+            if step is not None and is_next and not _is_label(groups[-1][0]):
+                groups[step:] = [[each for group in groups[step:] for each in group]]
+            step = len(groups)
+        groups.append([block])
+    return [
+        _with_children(first, [*(first.children or [first]), *rest]) if rest else first
+        for first, *rest in groups
+    ]
+
+
+def _continues(group: Piece, block: Block) -> bool:
+    """Tell whether a block belongs to the item or the paragraph that starts a group."""
+    first = group[0]
+    if first.kind != "item":
+        return is_prose(first) and bool(_REASONS.match(block.text))
+    if block.kind == "item":
+        is_open = len(first.children) == 1 and LEADS_IN.fullmatch(first.text)
+        is_rival = first.number is None and LEADS_IN.fullmatch(block.children[0].text)
+        return bool(is_open) and block.number is None and not is_rival
+    return not is_prose(block) or (len(group) == 1 and first.text.endswith((":", "：")))
+
+
+def _with_children(block: Block, children: Piece) -> Block:
+    """Return a copy of a block that is made of other children."""
+    line, last_line, text = children[0].line, children[-1].last_line, joined(children)
+    return replace(block, text=text, children=tuple(children), line=line, last_line=last_line)
+
+
+def _lead_ins(section: Sequence[Block]) -> list[tuple[Piece, Piece]]:
+    """Pair each lead-in with the blocks that it leads into. Other blocks get an empty one."""
+    runs: list[tuple[Piece, Piece]] = [([], [])]
+    for is_text, grouped in groupby(section, is_prose):
+        stretch = list(grouped)
+        lead, body = runs[-1]
+        is_subdivided = bool(lead and body) and _is_label(body[0])
+        if not is_text or (is_subdivided and len(stretch) == 1 and _is_label(stretch[0])):
+            body.extend(stretch)
+            continue
+        start = len(stretch) if stretch[-1] is section[-1] else _start_of_lead(stretch)
+        runs += _labelled(stretch[:start])
+        lead = stretch[start:]
+        # Words above a label hold for the labels that follow it too.
+        is_above_label = len(lead) > 1 and _is_label(lead[-1])
+        runs.append((lead[:-1], lead[-1:]) if is_above_label else (lead, []))
+    return runs
+
+
+def _start_of_lead(paragraphs: Piece) -> int:
+    """Find where a lead-in starts: at the last paragraph, or earlier while they are short."""
+    start = len(paragraphs) - 1
+    while start and (_is_label(paragraphs[start - 1]) or _size(paragraphs[start - 1 :]) <= _SMALL):
+        start -= 1
+    return start
+
+
+def _labelled(paragraphs: Piece) -> list[tuple[Piece, Piece]]:
+    """Pair each label among paragraphs with the paragraphs up to the next label."""
+    runs: list[tuple[Piece, Piece]] = [([], [])]
+    for are_labels, stretch in groupby(paragraphs, _is_label):
+        if are_labels:
+            runs.append((list(stretch), []))
+        else:
+            runs[-1][1].extend(stretch)
+    return runs
+
+
+def _separate(body: Piece) -> Iterator[Piece]:
+    """Make each block a piece of its own, but keep numbered steps together."""
+    for are_steps, grouped in groupby(body, lambda block: block.number is not None):
+        stretch = list(grouped)
+        parts = ([part] for block in stretch for part in _split_long(block))
+        if not are_steps:
+            yield from parts
+        elif _size(stretch) <= _LARGE:
+            yield stretch
+        else:
+            yield from _packed(parts, _SMALL)
+
+
+def _split_long(block: Block) -> Iterator[Block]:
+    """Yield a block whole, or a long item or table in parts that each repeat its head."""
+    lines = block.text.split("\n")
+    if block.kind == "item" and len(block.text) > _LARGE and len(block.children) > 1:
+        head, *rest = block.children
+        for at, part in enumerate(_packed(_pieces(rest), max(_SMALL, len(head.text)))):
+            yield _with_children(block, [replace(head, line=part[0].line) if at else head, *part])
+    elif block.kind == "table" and len(lines) > 2 + _TABLE_ROWS:
+        for start in range(2, len(lines), _TABLE_ROWS):
+            rows = lines[start : start + _TABLE_ROWS]
+            first, text = block.line + start, "\n".join(lines[:2] + rows)
+            yield replace(block, text=text, line=first, last_line=first + len(rows) - 1)
+    else:
+        yield block
+
+
+def _packed(parts: Iterable[Piece], least: int) -> list[Piece]:
+    """Join neighbouring parts until each piece has at least that many characters."""
+    packed: list[Piece] = []
+    size = least
+    for part in parts:
+        if size >= least:
+            packed.append([])
+            size = 0
+        packed[-1] += part
+        size += _size(part)
+    return packed
+
+
+def _size(blocks: Piece) -> int:
+    return sum(len(block.text) for block in blocks)
 
 
 def _observation(draft: Draft, category: str, text: str) -> Draft:
@@ -386,7 +528,7 @@ def find_decision_records(
         name = path[-1] if path else title
         if not name and section[0].is_title:  # A title at the same level as the parts.
             name = section[0].text
-        told = [] if _HEADING.fullmatch(name) else [name]
+        told = [] if _part(name) else [name]
         told.append(_shortened(parts["decision"], 1200))
         if reason:
             told.append(f"Why: {_shortened(reason, 600)}")
@@ -401,12 +543,11 @@ def _candidates(found: Sequence[Block]) -> dict[tuple[str, ...], list[Block]]:
     """Collect each section that has one part named Decision, by its headings."""
     decisions: Counter[tuple[str, ...]] = Counter()
     for block in found:
-        if block.kind == "heading" and _part(_HEADING.fullmatch(block.text)) == "decision":
-            decisions[block.headings[:-1]] += 1
+        if block.kind == "heading":
+            decisions[block.headings[:-1]] += _part(block.text) == "decision"
         elif block.kind in ("paragraph", "item"):
-            decisions[block.headings] += [*map(_part, _LABEL.finditer(block.text))].count(
-                "decision"
-            )
+            labels = [label.lastgroup for label in _LABEL.finditer(block.text)]
+            decisions[block.headings] += labels.count("decision")
     sections = defaultdict(list)
     for block in found:
         for depth in range(len(block.headings) + 1):
@@ -420,14 +561,14 @@ def _parts(depth: int, section: list[Block]) -> dict[str | None, list[str]]:
     parts: dict[str | None, list[str]] = defaultdict(list)
     open_label = None
     for block in section:
-        named = list(map(_HEADING.fullmatch, block.headings[depth:]))
+        named = block.headings[depth:]
         part = next(filter(None, map(_part, reversed(named))), None)
         labels = list(_LABEL.finditer(block.text))
         status_cell = _STATUS_CELL.search(block.text)
         if block.kind == "heading":
             open_label = None
-            if named and named[-1] and named[-1]["rest"]:
-                parts[part].append(named[-1]["rest"])
+            if named and _part(block.text) and (rest := _HEADING.sub("", block.text)):
+                parts[part].append(rest)
         elif block.kind == "table" and status_cell and not named:
             parts["status"].append(status_cell[1].strip())
         elif named or block.kind == "code" or not labels:
@@ -443,9 +584,10 @@ def _parts(depth: int, section: list[Block]) -> dict[str | None, list[str]]:
     return parts
 
 
-def _part(match: re.Match[str] | None) -> str | None:
-    """Name the part that a heading or a label stands for."""
-    return next((part for part in _NAMES if match[part]), None) if match else None
+def _part(heading: str) -> str | None:
+    """Name the part of a decision record that a heading stands for."""
+    match = _HEADING.match(heading)
+    return match.lastgroup if match else None
 
 
 def _lapse(statuses: Sequence[str]) -> str | None:

@@ -11,7 +11,7 @@ from enum import StrEnum
 from functools import partial
 from itertools import filterfalse
 from pathlib import Path, PurePath
-from typing import IO, cast
+from typing import IO
 
 from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
@@ -175,33 +175,28 @@ def _document(text: str, name: PurePath) -> OpenedSource:
 
 def _head(file: IO[bytes], name: PurePath, encoding: str | None) -> tuple[str, IO[bytes]]:
     """Return a file's start as text, and a stream that still has it: a pipe cannot be rewound."""
-    stream, raw, fault = text_files.unzipped(file), b"", None
+    stream, raw = text_files.unzipped(file), b""
     try:
         while len(raw) < _HEAD_BYTES and (chunk := stream.read1(4096)):
             raw += chunk
-    except text_files.DAMAGE as error:
+    except text_files.DAMAGE:  # The stream raises it again, once what came before is read.
         if not raw:
             raise InvalidInput(f"{name} is cut short or damaged. Get a whole copy.") from None
-        fault = error
     head = raw.decode(encoding or json.detect_encoding(raw), errors="replace")
-    return head, cast(IO[bytes], io.BufferedReader(_Resumed(raw, fault or stream)))
+    return head, io.BufferedReader(_Resumed(raw, stream))
 
 
 class _Resumed(io.RawIOBase):
-    """A stream that gives the bytes already read, and then the rest or the error met before it."""
+    """A stream that gives the bytes already read, and then the rest."""
 
-    def __init__(self, head: bytes, rest: io.BufferedIOBase | Exception) -> None:
+    def __init__(self, head: bytes, rest: io.BufferedIOBase) -> None:
         self._head, self._rest = io.BytesIO(head), rest
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: memoryview) -> int:  # type: ignore[override]
-        if size := self._head.readinto(buffer):
-            return size
-        if isinstance(self._rest, Exception):
-            raise self._rest
-        return self._rest.readinto1(buffer)
+        return self._head.readinto(buffer) or self._rest.readinto1(buffer)
 
 
 def _read_notes(lines: Lines, *, is_export: bool = False) -> Iterator[SourceEntry]:
@@ -210,12 +205,22 @@ def _read_notes(lines: Lines, *, is_export: bool = False) -> Iterator[SourceEntr
 
     def convert(record: Record) -> Iterator[SourceEntry]:
         kind = record.value("record")
+        is_retired = record.value("status") not in (None, Status.ACTIVE, Status.PENDING)
         if kind == "project" and (project := record.id("id")):
             homes[project] = _exported_home(record, project)
-        elif kind == "memory" and not _is_current(record):
+        elif kind == "memory" and (is_retired or record.value("proposes") == "retraction"):
             yield Skipped()
         elif kind == "memory" and is_export:
-            yield _exported(_note(record), record, homes.get(record.id("project")))
+            home = homes.get(record.id("project"))
+            if home is None:
+                raise InvalidInput(
+                    "Its project's line is missing from the export. Export it again."
+                )
+            note = _note(record)
+            if note.draft.tier is Tier.LOCKED:  # Only a person may lock it again.
+                note = replace(note, draft=replace(note.draft, tier=Tier.DURABLE))
+            expires_at = record.moment("expires_at")
+            yield replace(note, home=home, expires_at=expires_at, needs_review=True)
         elif kind not in _OF_AN_EXPORT:
             yield _note(record)
 
@@ -245,20 +250,6 @@ def _note(record: Record) -> Note:
         valid=record.validity(draft),
         needs_review=bool(draft.stops),
     )
-
-
-def _is_current(memory: Record) -> bool:
-    is_retired = memory.text("status") not in (None, Status.ACTIVE, Status.PENDING)
-    return not is_retired and memory.text("proposes") != "retraction"
-
-
-def _exported(note: Note, record: Record, home: Home | None) -> Note:
-    """Make an exported memory a proposal in its own project. Only a person may lock it again."""
-    if home is None:
-        raise InvalidInput("Its project's line is missing from the export. Export it again.")
-    if note.draft.tier is Tier.LOCKED:
-        note = replace(note, draft=replace(note.draft, tier=Tier.DURABLE))
-    return replace(note, home=home, expires_at=record.moment("expires_at"), needs_review=True)
 
 
 def _exported_home(record: Record, project: str) -> Home:

@@ -21,7 +21,6 @@ from memdesk.core.model import (
     Draft,
     Interval,
     Key,
-    Memory,
     MemoryType,
     Origin,
     Statement,
@@ -41,6 +40,7 @@ _WORDS_FOR_TYPES = {
 }
 _TYPES = {word: kind for kind, words in _WORDS_FOR_TYPES.items() for word in words.split()}
 
+_EPOCH = re.compile(r"\s*\d{10}(\d{3})?(\.\d+)?\s*")
 _ID = re.compile(r"[0-9a-f]{32}")
 
 EXPORT_FORMAT = 2
@@ -244,10 +244,8 @@ class Record:
         """Read a time. `zone` is that of a time which names none, and by default the user's."""
         value = self.value(name)
         try:
-            if isinstance(value, int | float):
-                return times.parse_epoch(min(value, 1e15))
-            if isinstance(value, str) and re.fullmatch(r"\s*\d{10}(\d{3})?(\.\d+)?\s*", value):
-                return times.parse_epoch(float(value))
+            if type(value) in (int, float) or _EPOCH.fullmatch(str(value)):
+                return times.parse_epoch(float(str(value)))
             return None if value is None else times.parse_date(str(value), zone)
         except InvalidInput as error:
             raise InvalidInput(f'"{name}": {error}') from None
@@ -268,7 +266,7 @@ class Record:
             when=limits.check_when(self.text("when")),
         )
 
-    def validity(self, of: Memory | Draft) -> Interval | None:
+    def validity(self, of: Draft) -> Interval | None:
         """Read the time during which a fact was true. None for any other memory."""
         if of.type is not MemoryType.FACT or of.tier.is_scratch:
             return None
