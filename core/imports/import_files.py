@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import replace
 from pathlib import Path, PurePath
 
 from memdesk.core.desk import Desk
@@ -202,7 +201,7 @@ class _Importer(ImportRun):
             may_decide = kind is Format.EXPORT and named and self.actor.is_person
             # Any repository can hold an export under a name that a person would import.
             if may_decide and (is_piped or self.options.merge):
-                self._merge(source, label)
+                merge.merge_export(self, source.lines, label)
                 return label, kind
             if self.options.merge:
                 raise InvalidInput(f"{label} is no memdesk export. Leave out --merge.")
@@ -219,15 +218,6 @@ class _Importer(ImportRun):
                 entries
             )
             return label, kind
-
-    def _merge(self, source: OpenedSource, label: str) -> None:
-        if self.options.here:
-            raise InvalidInput("An export keeps each memory's own scope. Leave out --this-project.")
-        report = merge.merge_export(
-            self.desk, self.actor, source.lines, self.options, self.progress
-        )
-        problems = tuple(replace(each, source=label) for each in report.problems)
-        self._other_reports.append(replace(report, problems=problems, merges=1))
 
 
 def _name_and_home(given: Path | Piped, kind: Format, here: Path | None) -> tuple[str, Home | None]:

@@ -1,17 +1,16 @@
 """Merging another machine's export into this store, and merging two projects."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 from memdesk.core import limits, model
 from memdesk.core.desk import Desk
-from memdesk.core.display import Progress
 from memdesk.core.errors import Find, InvalidInput, SecretRefused
 from memdesk.core.failures import compaction
-from memdesk.core.imports.formats.source_entries import Record
+from memdesk.core.imports.formats.source_entries import Lines, Record
+from memdesk.core.imports.save_entries import ImportRun
 from memdesk.core.memories import (
     erase_secret,
     project_changes,
@@ -21,7 +20,7 @@ from memdesk.core.memories import (
 )
 from memdesk.core.model import Actor, Interval, Memory, Project, Status, Tier, activity
 from memdesk.core.model.activity import Action, AuditEvent, Run
-from memdesk.core.model.imports import ImportReport, Options, Problem
+from memdesk.core.model.imports import Problem
 from memdesk.core.model.review import ProposalKind
 from memdesk.core.secrets import report
 from memdesk.core.sharing import export, merge_conflicts
@@ -54,24 +53,19 @@ from memdesk.core.store.proposal_rows import ANY_BASIS, NO_BASIS
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
 from memdesk.core.text import shell_commands
 
-Line = tuple[int, Record | InvalidInput]
-
 _BATCH_CHARACTERS = 2_000_000
-_MOST_PROBLEMS_KEPT = 1000
 
 
-def merge_export(
-    desk: Desk, actor: Actor, lines: Iterable[Line], options: Options, progress: Progress
-) -> ImportReport:
-    """Merge a person's export into the store by id. Merging it again, or an older one, changes
-    nothing.
-    """
-    if options.is_global:
-        raise InvalidInput("An export keeps each memory's own scope. Leave out --global.")
-    state = _Merge(desk, actor)
+def merge_export(run: ImportRun, lines: Lines, label: str) -> None:
+    """Merge a person's export by id. Merging it again, or an older one, changes nothing."""
+    desk, counts = run.desk, run.counts
+    if run.options.is_global or run.options.here:
+        option = "--this-project" if run.options.here else "--global"
+        raise InvalidInput(f"An export keeps each memory's own scope. Leave out {option}.")
+    state = _Merge(run, label)
     with desk.database.read() as db:
         since = audit.position(db).change
-    batch: list[Line] = []
+    batch = []
     number = size = 0
     for number, record in lines:
         batch.append((number, record))
@@ -80,61 +74,53 @@ def merge_export(
         if len(batch) == limits.BATCH or size > _BATCH_CHARACTERS:
             state.write(batch)
             batch, size = [], 0
-            progress("Merging lines", number, 0)
+            run.progress("Merging lines", number, 0)
     state.write(batch)
     if not state.has_ended:
         cut = "The export stops before its end. What came is merged. Repeat it for the rest."
-        state.note("failed", Problem(number + 1, cut))
+        run.count_problem("failed", Problem(number + 1, cut, source=label))
     if state.erased.values:
-        with desk.change(actor) as change:
-            state.counts["erased"] = state.erased.erase(desk, change)
-    state.counts.update(merge_conflicts.retire_duplicates(desk, actor, since))
-    state.counts["waiting"] = max(0, state.counts["waiting"])
-    if not options.dry_run:  # A dry run's desk is over a copy, and has no files to scrub.
+        with run.change() as change:
+            counts["erased"] += state.erased.erase(desk, change)
+    counts.update(merge_conflicts.retire_duplicates(desk, run.actor, since), merges=1)
+    counts["waiting"] = max(0, counts["waiting"])
+    if not run.options.dry_run:  # A dry run's desk is over a copy, and has no files to scrub.
         scrubbing.finish_scrub(desk.database)
-    return ImportReport.of(state.counts, state.problems)
 
 
 class _Merge:
-    """One merge in progress: its counts, its problems and the export's projects."""
+    """One merge in progress: the export's projects, and the values that either store erased."""
 
-    def __init__(self, desk: Desk, actor: Actor) -> None:
-        self._desk, self._actor = desk, actor
-        self.counts: Counter[str] = Counter()
-        self.problems: list[Problem] = []
+    def __init__(self, run: ImportRun, label: str) -> None:
+        self._import, self._source = run, label
+        self._desk, self._counts = run.desk, run.counts
         self.has_ended = False
         self.erased = erase_secret.ErasedValues()
-        self._label = lru_cache(1000)(partial(desk.guard.label, most=limits.LABEL_BYTES))
+        self._label = lru_cache(1000)(run.masked)
         self._exported: dict[str, tuple[Project, list[model.Key]]] = {}
         self._adopted: dict[str, Project] = {}
 
-    def note(self, outcome: str, problem: Problem) -> None:
-        self.counts[outcome] += 1
-        if len(self.problems) < _MOST_PROBLEMS_KEPT:
-            self.problems.append(problem)
-
-    def write(self, batch: list[Line]) -> None:
-        with self._desk.change(self._actor) as change:
+    def write(self, batch: Lines) -> None:
+        """Merge some lines in one transaction. A bad one is undone and reported."""
+        with self._import.change() as change:
             # Known first, so that the export's project is recognised as this folder's.
             self._desk.record_current_project(change)
             for number, record in batch:
-                self._take(change, number, record)
+                try:
+                    if isinstance(record, InvalidInput):
+                        raise record
+                    with change.part() as part:
+                        self._merge_line(part, record)
+                except SecretRefused as error:
+                    report.record_refusal(change, error.finds, None, f"export line {number}")
+                    kinds = ", ".join(dict.fromkeys(find.kind for find in error.finds))
+                    self._report("refused", Problem(number, kinds, error.finds, self._source))
+                except InvalidInput as error:
+                    self._report("failed", Problem(number, str(error), source=self._source))
 
-    def _take(self, change: Change, number: int, record: Record | InvalidInput) -> None:
-        """Merge one line. A bad one is undone and reported."""
-        try:
-            if isinstance(record, InvalidInput):
-                raise record
-            with change.part() as part:
-                self._merge_line(part, record)
-        except SecretRefused as error:
-            self._adopted.clear()
-            report.record_refusal(change, error.finds, None, f"export line {number}")
-            kinds = ", ".join(dict.fromkeys(find.kind for find in error.finds))
-            self.note("refused", Problem(number, kinds, error.finds))
-        except InvalidInput as error:
-            self._adopted.clear()
-            self.note("failed", Problem(number, str(error)))
+    def _report(self, outcome: str, problem: Problem) -> None:
+        self._adopted.clear()  # The line may have added a project, which is now undone.
+        self._import.count_problem(outcome, problem)
 
     def _merge_line(self, change: Change, record: Record) -> None:
         match record.value("record"):
@@ -178,7 +164,7 @@ class _Merge:
         is_new = not audit.has_event(change.db, line.event)
         if is_new and finding_rows.add_harmless(change.db, bytes.fromhex(line.hash), line.event):
             change.log(Action.DECLARED_HARMLESS, detail="from an export")
-            self.counts["harmless"] += 1
+            self._counts["harmless"] += 1
 
     def _event(self, change: Change, line: EventLine) -> None:
         if audit.has_event(change.db, line.id):
@@ -191,7 +177,7 @@ class _Merge:
             return
         audit.import_event(change.db, event)
         if event.action is Action.EVIDENCE_PURGED and event.other:
-            self.counts["purged"] += compaction.purge_runs(change, [event.other])
+            self._counts["purged"] += compaction.purge_runs(change, [event.other])
 
     def _run(self, change: Change, record: Record) -> None:
         line = parse_line(record, RunLine)
@@ -216,7 +202,7 @@ class _Merge:
         change.log(Action.IMPORTED, other=run.id)
         program = shell_commands.command_name(run.command)
         report.record_captured(change, run.id, program, run.project, screening.finds)
-        self.counts["runs"] += 1
+        self._counts["runs"] += 1
 
     def _memory(self, change: Change, record: Record) -> None:
         theirs = export.read_memory(record, self._project_of(change, record), change.now)
@@ -226,7 +212,7 @@ class _Merge:
             done["updated"] = 1
         if not done.total() and theirs.memory.status is not Status.PURGED:
             done["skipped"] = 1
-        self.counts += done
+        self._counts += done
 
     def _take_erasures(self, change: Change, theirs: ExportedMemory) -> bool:
         """Mask in this store's copy what the other store erased, and say whether it held any."""

@@ -2,7 +2,7 @@
 
 import shutil
 import sqlite3
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
@@ -33,6 +33,11 @@ Row = dict[str, Any]
 # A damaged schema comes back inside SQLite's own message, which Python then cannot decode.
 _UNREADABLE = (sqlite3.DatabaseError, UnicodeDecodeError)
 _BATCH = 500
+_ERASED = "status = 'purged' OR id IN (SELECT memory FROM versions WHERE masks)"
+_INDEXED_AS_PURGED = """SELECT id FROM memories INDEXED BY sqlite_autoindex_memories_1
+    WHERE +row IN (SELECT row FROM memories INDEXED BY memories_by_status
+    WHERE status = 'purged')"""
+"""This reads two indexes, and has no need of their table."""
 
 OWNED = {"memories": "id"} | dict.fromkeys(
     (
@@ -52,8 +57,7 @@ JOINED = (
     *("shown_in_session", "purged_runs", "lesson_requests", "audiences", "delivered"),
 )
 """These keep their rows, and gain those that they lack."""
-ONE_BY_ONE = ("meta", "events", "showings", "usage", "vectors", "project_keys", "runs")
-"""`_copy_in` has a rule for each. A test fails if a table is in none of these lists."""
+# `_copy_in` has a rule for each other table. A test fails if a table has none.
 
 
 def make_backup(database: Database, target: Path) -> Path:
@@ -106,20 +110,22 @@ def salvage(store: Path, backup: sqlite3.Connection) -> Salvaged:
     with suppress(*_UNREADABLE), closing(connect_read_only(store)) as db:
         # With this, SQLite reads a file that is cut short, or has a faulty entry in its schema.
         db.execute("PRAGMA writable_schema = ON")
-        return _erasures(_DamagedTables(db), backup)
+        return _erasures(db, backup)
     return Salvaged()
 
 
-def _erasures(tables: "_DamagedTables", backup: sqlite3.Connection) -> Salvaged:
+def _erasures(db: sqlite3.Connection, backup: sqlite3.Connection) -> Salvaged:
     found = Salvaged()
     earlier = dict(backup.execute("SELECT memory, masks FROM versions WHERE masks").fetchall())
-    for row in tables.keyed("versions", "memory"):
+    for row in _from_both_ends(db, "versions", "memory"):
         if isinstance(row["masks"], int) and row["masks"] > earlier.get(row["memory"], 0):
             found.masked[row["memory"]] = None
-    found.purged_runs = {row["id"] for row in tables.keyed("purged_runs", "id")}
+    found.purged_runs = {row["id"] for row in _from_both_ends(db, "purged_runs", "id")}
 
     actions = (Action.PURGED, Action.SECRET_MASKED, Action.EVIDENCE_PURGED)
-    for event in tables.numbered("events", "events_by_id", f"action IN {tuple(map(str, actions))}"):
+    for event in _around_damage(
+        db, "events", "events_by_id", f"action IN {tuple(map(str, actions))}"
+    ):
         if event["action"] == Action.PURGED:
             found.purged[event["memory"]] = None
         elif event["action"] == Action.EVIDENCE_PURGED:
@@ -131,8 +137,8 @@ def _erasures(tables: "_DamagedTables", backup: sqlite3.Connection) -> Salvaged:
         else:
             found.may_have_masked_runs = True
 
-    unread = tables.indexed_as_purged()
-    for row in tables.numbered("memories", "memories_by_change", "1"):
+    unread = {row[0] for row in _try(db, _INDEXED_AS_PURGED) or ()}
+    for row in _around_damage(db, "memories", "memories_by_change", "1"):
         unread.discard(row["id"])
         if row["status"] == "purged":
             found.purged[row["id"]] = row
@@ -141,70 +147,58 @@ def _erasures(tables: "_DamagedTables", backup: sqlite3.Connection) -> Salvaged:
     found.purged |= dict.fromkeys(unread)
 
     found.tombstones = [
-        row for row in tables.keyed("tombstones", "memory") if row["memory"] in found.purged
+        row for row in _from_both_ends(db, "tombstones", "memory") if row["memory"] in found.purged
     ]
-    found.backups = list(tables.keyed("backups", "path"))
-    has_log = tables.is_sound("events")
+    found.backups = list(_from_both_ends(db, "backups", "path"))
+    has_log = _is_sound(db, "events")
     has_runs = has_row(backup, "SELECT 1 FROM runs")
     found.may_have_masked_runs |= has_runs and not has_log
-    found.is_whole = has_log or all(map(tables.is_sound, ("memories", "versions", "purged_runs")))
+    found.is_whole = has_log or all(
+        _is_sound(db, it) for it in ("memories", "versions", "purged_runs")
+    )
     return found
 
 
-class _DamagedTables:
-    """Every row that can still be reached, on either side of a damaged page."""
+def _is_sound(db: sqlite3.Connection, table: str) -> bool:
+    """Whether a table passes SQLite's check. A damaged page may be read without complaint."""
+    verdict = _try(db, f"PRAGMA integrity_check({table})")
+    return verdict is not None and verdict[0][0] == "ok"
 
-    def __init__(self, db: sqlite3.Connection) -> None:
-        self._db = db
 
-    def is_sound(self, table: str) -> bool:
-        """Whether a table passes SQLite's check. A damaged page may be read without complaint."""
-        verdict = self._try(f"PRAGMA integrity_check({table})")
-        return verdict is not None and verdict[0][0] == "ok"
+def _from_both_ends(db: sqlite3.Connection, table: str, key: str) -> Iterator[Row]:
+    """The rows of a table, read from the front as far as it goes, and then from the back."""
+    for order in ("ASC", "DESC"):
+        with suppress(*_UNREADABLE):
+            yield from _rows(db, f"{table} ORDER BY {key} {order}")
+            return
 
-    def indexed_as_purged(self) -> set[str]:
-        """The ids of the purged memories, read from two indexes with no need of the table."""
-        rows = self._try(
-            """SELECT id FROM memories INDEXED BY sqlite_autoindex_memories_1 WHERE +row IN (
-                   SELECT row FROM memories INDEXED BY memories_by_status
-                   WHERE status = 'purged')"""
-        )
-        return {row[0] for row in rows or ()}
 
-    def keyed(self, table: str, key: str) -> Iterator[Row]:
-        """The rows of a table, read from the front as far as it goes, and then from the back."""
-        for order in ("ASC", "DESC"):
-            with suppress(*_UNREADABLE):
-                yield from map(
-                    dict, self._db.execute(f"SELECT * FROM {table} ORDER BY {key} {order}")
-                )
-                return
+def _around_damage(db: sqlite3.Connection, table: str, index: str, where: str) -> Iterator[Row]:
+    """The rows of a table that meet a condition, read by number.
 
-    def numbered(self, table: str, index: str, where: str) -> Iterator[Row]:
-        """The rows of a table that meet a condition, read by number around any damage."""
-        for last in (f"max(rowid) FROM {table}", f"max(+rowid) FROM {table} INDEXED BY {index}"):
-            rows = self._try(f"SELECT {last}")
-            if rows is not None:
-                return self._between(table, where, 1, rows[0][0] or 0)
-        return iter(())
-
-    def _between(self, table: str, where: str, first: int, last: int) -> Iterator[Row]:
-        """Halves a range that cannot be read, until only the damaged rows are left out."""
+    A range that cannot be read is halved, until only the damaged rows are left out.
+    """
+    greatest = _try(db, f"SELECT max(rowid) FROM {table}") or _try(
+        db, f"SELECT max(+rowid) FROM {table} INDEXED BY {index}"
+    )
+    ranges = [(1, greatest[0][0] or 0)] if greatest else []
+    while ranges:
+        first, last = ranges.pop()
         # A range reads one row past its end, and a single number does not.
         numbers = f"rowid = {first}" if first == last else f"rowid BETWEEN {first} AND {last}"
         query = f"SELECT * FROM {table} NOT INDEXED WHERE {numbers} AND {where}"
-        rows = self._try(query) if last - first < _BATCH else None
+        rows = _try(db, query) if last - first < _BATCH else None
         if rows is not None:
             yield from map(dict, rows)
         elif first < last:
             middle = (first + last) // 2
-            yield from self._between(table, where, first, middle)
-            yield from self._between(table, where, middle + 1, last)
+            ranges += [(middle + 1, last), (first, middle)]
 
-    def _try(self, query: str) -> list[sqlite3.Row] | None:
-        with suppress(*_UNREADABLE):
-            return self._db.execute(query).fetchall()
-        return None
+
+def _try(db: sqlite3.Connection, query: str) -> list[sqlite3.Row] | None:
+    with suppress(*_UNREADABLE):
+        return db.execute(query).fetchall()
+    return None
 
 
 @dataclass(frozen=True)
@@ -257,17 +251,17 @@ def restore_in_place(
     """
     with database.write() as db:
         schema.check_integrity(db, database.path)
-        erased = _erased_ids(db) - (_all_ids(source) - live_ids(source))
-        incoming = live_ids(source)
+        erased = _ids(db, _ERASED) - _ids(source, "status = 'purged'")
+        present, incoming = live_ids(db), live_ids(source)
         restored = Restored(
-            memories=len(incoming - (erased - live_ids(db))),
-            dropped=len(live_ids(db) - incoming - erased),
+            memories=len(incoming - (erased - present)),
+            dropped=len(present - incoming - erased),
             kept_erased=len(erased & incoming),
         )
         if dry_run:
             return restored
         previous = None
-        if _all_ids(db):
+        if has_row(db, "SELECT 1 FROM memories"):
             # Made under the write lock, so that no acknowledged write falls between the two.
             previous = store_files.automatic_path(database.files, "before-restore")
             with database.connection() as reader:
@@ -308,12 +302,12 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
     for table, rows in kept.items():
         _insert(db, table, rows, "row" if table == "memories" else "number")
     for table in (*REPLACED, *JOINED, "project_keys"):
-        _insert(db, table, _rows(source, table), "")
+        _insert(db, table, _rows(source, table))
     # A query may have been a text that has been erased since.
-    _insert(db, "usage", (row | {"query_hashes": ""} for row in _rows(source, "usage")), "")
+    _insert(db, "usage", (row | {"query_hashes": ""} for row in _rows(source, "usage")))
     _keep_evidence(db, source)
     # A masked memory that stays may belong to a project which the backup never heard of.
-    _insert(db, "project_keys", keys, "")
+    _insert(db, "project_keys", keys)
     db.execute("UPDATE source_copies SET signature = NULL")
     db.execute("UPDATE memories SET change = ?", (number,))
     scrubbing.schedule_scrub(db)
@@ -400,12 +394,10 @@ def _keep_salvaged(db: sqlite3.Connection, found: Salvaged, change: int) -> None
 
 
 def _rows(db: sqlite3.Connection, table: str) -> Iterator[Row]:
-    return (dict(row) for row in db.execute(f"SELECT * FROM {table}"))
+    return map(dict, db.execute(f"SELECT * FROM {table}"))
 
 
-def _insert(
-    db: sqlite3.Connection, table: str, rows: Iterable[Mapping[str, object]], renumbered: str
-) -> None:
+def _insert(db: sqlite3.Connection, table: str, rows: Iterable[Row], renumbered: str = "") -> None:
     """Insert rows, and let SQLite fill the column `renumbered` anew."""
     columns = [name for name in other_databases.columns(db, table) if name != renumbered]
     verb = "INSERT" if renumbered else "INSERT OR IGNORE"
@@ -414,20 +406,14 @@ def _insert(
         verb = "REPLACE"
     db.executemany(
         f"{verb} INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})",
-        map(dict, rows),
+        rows,
     )
-
-
-def _all_ids(db: sqlite3.Connection) -> set[str]:
-    return set(first_column(db, "SELECT id FROM memories"))
 
 
 def live_ids(db: sqlite3.Connection) -> set[str]:
     """The ids of all memories that are not purged."""
-    return set(first_column(db, "SELECT id FROM memories WHERE status <> 'purged'"))
+    return _ids(db, "status <> 'purged'")
 
 
-def _erased_ids(db: sqlite3.Connection) -> set[str]:
-    query = """SELECT id FROM memories WHERE status = 'purged'
-               OR id IN (SELECT memory FROM versions WHERE masks)"""
-    return set(first_column(db, query))
+def _ids(db: sqlite3.Connection, where: str) -> set[str]:
+    return set(first_column(db, f"SELECT id FROM memories WHERE {where}"))

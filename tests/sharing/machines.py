@@ -3,8 +3,8 @@
 import json
 
 from memdesk.core.agent import Agent
-from memdesk.core.display import quietly
 from memdesk.core.imports.formats.source_entries import Record
+from memdesk.core.imports.save_entries import ImportRun
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
 from memdesk.core.sharing import merge
@@ -21,7 +21,9 @@ class Machine(Person):
         lines = source.upkeep.export() if isinstance(source, Machine) else source
         numbered = [(number, Record(json.loads(line))) for number, line in enumerate(lines, 1)]
         with self.desk.rehearsed(options.get("dry_run", False)) as desk:
-            return merge.merge_export(desk, self.actor, numbered, Options(**options), quietly)
+            run = ImportRun(desk, self.actor, Options(**options))
+            merge.merge_export(run, numbered, "export")
+            return run.report()
 
     def own(self, memory):
         return self.get(memory.id)
