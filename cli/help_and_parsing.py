@@ -38,6 +38,7 @@ COMMAND_EXAMPLES = {
         '"Staging is down until noon" --tier working --ttl 4h',
         '"Run the migrations first" --fixes last',
         '"Install with pnpm" --path web/ --stops "npm install"',
+        "'Use the logger' --path src/ --forbids 'console.log'",
     ],
     "search": ['"linker error on arm64"', "deploy --type decision --since 30d --json"],
     "fact add": ['api owner payments --valid-from "in March"'],

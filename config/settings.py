@@ -73,7 +73,7 @@ class Settings:
     deliver_lessons: bool = _setting(
         True, "Whether a failure brings its lesson, and a fix a request for one."
     )
-    enforce_stops: bool = _setting(True, "Whether a memory's stops deny a command.")
+    enforce_stops: bool = _setting(True, "Whether rules deny commands, edits and commits.")
     ask_for_handoff: bool = _setting(
         True, "Whether a session that did real work is asked for a handoff."
     )

@@ -62,9 +62,10 @@ class Triggers:
         return changed
 
     def clashes_with(self, other: "Triggers") -> bool:
-        """Whether each has a check of its own, so that one rule could not hold both."""
-        pairs = [(getattr(self, name), getattr(other, name)) for name in SINGLE_CHECKS]
-        return any(ours and theirs and ours != theirs for ours, theirs in pairs)
+        """Whether each has a trigger of its own, and joining them could change what one denies."""
+        has_pattern = any(each.forbids or each.unless for each in (self, other))
+        is_fragile = has_pattern or len({self.requires, other.requires} - {None}) > 1
+        return is_fragile and self.lacks_triggers_of(other) and other.lacks_triggers_of(self)
 
     def joined_with(self, other: "Triggers") -> Self:
         """A copy that has the other's triggers too, but only its own paths."""

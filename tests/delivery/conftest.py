@@ -6,6 +6,7 @@ import pytest
 
 from memdesk.agents.hooks import answers
 from memdesk.agents.hooks.events import CLAUDE_CODE, HookEvent, Moment
+from memdesk.core.model.triggers import FileEdit
 from memdesk.core.text.times import system_clock
 from tests.support import PROGRAM
 
@@ -33,6 +34,10 @@ class Client:
 
     def open(self, path, **fields):
         return self.send(Moment.BEFORE_TOOL, paths=(str(self.desk.folder / path),), **fields)
+
+    def edit(self, path, new, old=None, **fields):
+        edit = FileEdit(str(self.desk.folder / path), new, old)
+        return self.send(Moment.BEFORE_TOOL, paths=(edit.path,), edits=(edit,), **fields)
 
     def ran(self, command, exit_code=0, **fields):
         return self.send(Moment.AFTER_COMMAND, command=command, exit_code=exit_code, **fields)

@@ -231,6 +231,12 @@ def test_a_failure_that_was_cut_short_gets_no_other_failures_lesson(person, clie
     assert "Start the database" in whole.context and "Start the database" in whole.notice
 
 
+def test_a_failure_with_nothing_to_learn_from_it_gets_no_message(client):
+    replies = [client.ran("make test", 2, output="error: the first step failed") for _ in range(3)]
+
+    assert replies == [Reply()] * 3
+
+
 SETTINGS = {
     "deliver_briefing": lambda client: client.start(session="new").context,
     "deliver_prompts": lambda client: client.prompt(PROMPT).context,
@@ -247,6 +253,7 @@ def test_one_setting_turns_each_moment_off(open_desk, api, person, client, off):
     note(person, RULE), note(person, "Tabs", paths=("*.py",)), note(person, "No", stops=("npm ci",))
     note(person, "Never skip the hooks with `--no-verify`.")
     client.ran("make", 2, output="error: no"), work(client, REAL_WORK)
+    person.remember_lesson(Draft(text="Say yes"), person.run_history().named("last")[0])
 
     changed = Client(open_desk(api, **{off: False}))
 

@@ -1,4 +1,4 @@
-"""Paths, stops and the when line, through writing, review, the guard and erasure."""
+"""Triggers, through writing, review, the guard and erasure."""
 
 import pytest
 
@@ -6,10 +6,12 @@ from memdesk.core.display import framing
 from memdesk.core.errors import InvalidInput, NeedsPerson, NotAllowed, SecretRefused
 from memdesk.core.git.repository import globs_from_top
 from memdesk.core.model import Draft, Edit, Outcome, Status, Tier
+from memdesk.core.model.triggers import TRIGGER_LISTS, TRIGGERS
 from tests.support import files_holding, note, password, queued
 
 PNPM, STOP = "Install with pnpm", ("npm install",)
-EACH = [{"paths": ("web/",)}, {"stops": STOP}, {"when": "adding a package"}]
+CHECKS = [{"stops": STOP}, {"forbids": "npm"}, {"requires": "pnpm lint"}]
+EACH = [*CHECKS, {"paths": ("web/",)}, {"commands": STOP}, {"when": "adding a package"}]
 
 
 def write(who, **fields):
@@ -35,6 +37,16 @@ def test_they_are_stored_tidied_edited_and_taken_away(person):
         ({"stops": ("echo 'open",)}, "quote open"),
         ({"stops": ("x" * 501,)}, "over the limit"),
         ({"when": "x" * 501}, "over the limit"),
+        ({"commands": ("echo 'open",)}, "quote open"),
+        ({"requires": "make\nmake test"}, "several lines"),
+        ({"forbids": "print("}, r"not a regular expression: missing \)"),
+        ({"forbids": "*.log"}, "nothing to repeat"),
+        ({"forbids": "\bprint"}, "two backslashes"),
+        ({"forbids": r"/console\.log/"}, "between slashes"),
+        ({"forbids": "((a{999}){999}){999}"}, "repeats too often"),
+        ({"forbids": "x" * 1025}, "over the limit"),
+        ({"unless": "ok", "paths": ("web/",)}, "nothing is denied"),
+        ({"forbids": "npm", "unless": ".*"}, "every line"),
     ],
 )
 def test_bad_input_is_refused(person, fields, said):
@@ -42,32 +54,47 @@ def test_bad_input_is_refused(person, fields, said):
         write(person, **fields)
 
 
-@pytest.mark.parametrize("name", ["paths", "stops", "when"])
+@pytest.mark.parametrize("name", TRIGGERS)
 def test_each_is_guarded(person, home, name):
     link = f"postgres://app:{password()}@db/main"
-    fields = {name: link if name == "when" else (f"psql {link}",)}
+    fields = {"forbids": "x", name: (f"psql {link}",) if name in TRIGGER_LISTS else f"psql {link}"}
     with pytest.raises(SecretRefused):
         write(person, **fields)
     with pytest.raises(SecretRefused):
         person.edit(note(person, "Another"), edit=Edit(**fields))
-    assert "[masked" in str(write(person, tier=Tier.WORKING, **fields).memory.triggers)
+    assert "[masked" in str(write(person, tier=Tier.WORKING, **fields).memory.triggers[name])
     assert files_holding(home, password()) == []
 
 
 def test_purge_erases_them(person, home):
-    memory = note(person, PNPM, paths=("otterden/",), stops=("otterctl up",), when="otters nap")
-    person.search("otters")
-    assert files_holding(home, "otterctl")
+    words = {name: f"otter{name}" for name in TRIGGERS}
+    memory = note(person, PNPM, **words | {name: (words[name],) for name in TRIGGER_LISTS})
+    person.search("otterwhen")
+    assert all(files_holding(home, it) for it in words.values())
     person.purge(memory)
-    assert [files_holding(home, it) for it in ("otterden", "otterctl", "otters nap")] == [[]] * 3
+    assert not any(files_holding(home, it) for it in words.values())
 
 
-def test_a_stop_is_never_approved_automatically_nor_written_as_scratch(person, agent):
+@pytest.mark.parametrize("pattern", ["AKIA[0-9A-Z]{16}", r"(?i)password\s*=\s*['\"]", r"ghp_\w+"])
+def test_a_pattern_that_describes_a_secret_is_none(person, pattern):
+    assert write(person, forbids=pattern).memory.forbids == pattern
+
+
+@pytest.mark.parametrize("other", [{"forbids": "yarn"}, {"commands": STOP}])
+def test_the_same_words_with_another_check_weaken_nothing(person, agent, other):
+    stored = write(person, forbids="npm").memory
+    approved = person.approve(write(agent, **other).memory).memory
+    assert (approved.status, approved.triggers) == (Status.ACTIVE, other)
+    assert person.get(stored.id).triggers == {"forbids": "npm"}
+
+
+@pytest.mark.parametrize("check", CHECKS)
+def test_a_check_is_never_approved_automatically_nor_written_as_scratch(person, agent, check):
     person.set_auto_approve(True)
     assert note(agent, "Lint first", paths=("web/",)).status is Status.ACTIVE
-    assert write(agent, stops=STOP).outcome is Outcome.QUEUED
+    assert write(agent, **check).outcome is Outcome.QUEUED
     with pytest.raises(NeedsPerson):
-        write(agent, stops=STOP, tier=Tier.WORKING)
+        write(agent, **check, tier=Tier.WORKING)
 
 
 @pytest.mark.parametrize("fields", EACH)
@@ -147,6 +174,8 @@ def test_a_correction_keeps_them_and_holds_only_against_what_it_saw(person, agen
         ("web", "src", "web/src/"),
         ("web", "!src/*.ts", "!web/src/*.ts"),
         ("web", "../docs/**", "docs/**"),
+        ("web", "/web/*.ts", "web/*.ts"),
+        ("", "/Rakefile", "./Rakefile"),
         ("web", "TOP/web/src/*.ts", "web/src/*.ts"),
     ],
 )

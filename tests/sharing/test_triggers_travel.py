@@ -1,4 +1,4 @@
-"""Paths, stops and the when line in exports, the shared file and the editor's sheet."""
+"""Triggers in exports, the shared file and the editor's sheet."""
 
 import json
 
@@ -10,7 +10,15 @@ from tests.sharing.machines import sync
 from tests.sharing.test_sharing import exchange
 from tests.support import note
 
-ALL = {"paths": ("web/**",), "stops": ("npm install --global",), "when": "adding a <package>"}
+ALL = {
+    "paths": ("web/**",),
+    "commands": ("pnpm add",),
+    "stops": ("npm install --global",),
+    "forbids": r'(?<!\w)"npm":  --> ',
+    "unless": r"^\s*//",
+    "requires": "pnpm lint",
+    "when": "adding a <package>",
+}
 
 
 def test_an_export_carries_them_and_their_edits(machine):
@@ -18,7 +26,7 @@ def test_an_export_carries_them_and_their_edits(machine):
     memory = note(one, "Install with pnpm", **ALL)
     twin = note(two, "Install with pnpm")
     sync(one, two)
-    assert two.own(memory).triggers == memory.triggers
+    assert two.own(memory).triggers == ALL
     assert (two.own(memory).status, one.own(twin).status) == ("active", "active")
 
     two.edit(two.own(memory), edit=Edit(stops=()))
@@ -38,7 +46,7 @@ def test_a_teammates_stop_is_only_a_proposal(team):
     one.share([edited])
     exchange(one, two)
     (change,) = two.waiting()
-    assert two.own(theirs).stops == ()
+    assert not two.own(theirs).denies
     two.approve(change)
     assert two.own(theirs).triggers == edited.triggers
     assert one.waiting() == two.waiting() == []
@@ -54,4 +62,4 @@ def test_the_sheet_shows_and_edits_them(person):
     assert not person.apply_page(sheet, sheet.text).counts
     edited = person.apply_page(sheet, sheet.text.replace("web/**", "app/**"))
     assert edited.counts == {"edited": 1}
-    assert person.get(memory.id).triggers == memory.triggers | {"paths": ["app/**"]}
+    assert person.get(memory.id).triggers == memory.triggers | {"paths": ("app/**",)}

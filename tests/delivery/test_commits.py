@@ -1,0 +1,147 @@
+"""What is checked before an agent's commit, and at its turn's end."""
+
+import time
+
+import pytest
+
+from memdesk.agents.hooks.events import Moment
+from memdesk.core.model import Tier
+from memdesk.core.text.times import system_clock
+from tests.support import commit, git, note
+
+COMMIT = "git add -A && git commit -m Mend"
+
+
+@pytest.fixture
+def clock():
+    """Files are dated by the system's clock."""
+    return system_clock
+
+
+@pytest.fixture
+def write(api):
+    def write(path, text):
+        time.sleep(0.02)  # A file's date may be a tick behind the clock.
+        (api / path).parent.mkdir(exist_ok=True)
+        (api / path).write_text(text)
+
+    return write
+
+
+@pytest.fixture
+def linted(person, client):
+    note(person, "Lint what you change", paths=("src/",), requires="make lint")
+    client.start()
+
+
+def changed(client, path, **fields):
+    client.send(Moment.AFTER_CHANGE, paths=(str(client.desk.folder / path),), **fields)
+
+
+def held(client, **fields):
+    return client.send(Moment.TURN_END, **fields).another_turn
+
+
+def test_a_commit_is_denied_for_what_the_session_wrote_through_the_shell(
+    api, person, client, write
+):
+    note(person, "Use the logger", forbids=r"print\(")
+    write("old.py", "print(0)\n"), commit(api), write("yours.py", "print(1)\n")
+    client.start()
+    assert client.command(COMMIT).denial == ""
+
+    write("old.py", "print(0)\nprint(2)\n"), write("new.py", "print(3)\n")
+
+    denial = client.command(COMMIT).denial
+    assert '"old.py:2"' in denial and '"new.py:1"' in denial and "yours.py" not in denial
+    assert client.command("git status").denial == client.command(COMMIT).denial == ""
+
+
+def test_a_file_that_will_not_be_committed_is_left_out(person, client, write):
+    note(person, "Use the logger", forbids=r"print\(", tier=Tier.LOCKED)
+    client.start(), write("scratch.py", "print(1)\n")
+
+    assert client.command("git commit -am Mend").denial == ""
+    assert client.command(COMMIT).denial
+
+
+def test_a_line_that_was_overridden_is_not_denied_again_at_the_commit(person, client, write):
+    note(person, "Use the logger", forbids=r"print\(")
+    client.start()
+    assert client.edit("a.py", "print(1)\n").denial
+
+    write("a.py", "import x\nprint(1)\n")
+
+    assert client.command(COMMIT).denial == ""
+
+
+def test_a_merge_is_not_blamed_for_the_other_side(api, person, client, write):
+    note(person, "Use the logger", forbids=r"print\(", tier=Tier.LOCKED)
+    git(api, "checkout", "-b", "other"), write("theirs.py", "print(1)\n"), commit(api)
+    git(api, "checkout", "-"), write("ours.py", "x\n"), commit(api)
+    client.start(), time.sleep(0.02), git(api, "merge", "--no-commit", "other")
+    assert client.command(COMMIT).denial == ""
+
+    write("theirs.py", "print(1)\nprint(2)\n")
+
+    denial = client.command(COMMIT).denial
+    assert "theirs.py:2" in denial and "theirs.py:1" not in denial
+
+
+def test_a_commit_is_denied_once_until_the_required_command_has_passed(linted, client):
+    changed(client, "docs/a.md")
+    assert client.command(COMMIT).denial == ""
+
+    changed(client, "src/a.py", subagent="a1")
+    assert client.command(f"make lint && {COMMIT}").denial == ""
+    assert 'pass first: "make lint"' in client.command(COMMIT).denial
+    assert client.command(COMMIT).denial == held(client) == ""
+
+    client.ran("make -j2 lint"), changed(client, "src/a.py")
+    assert client.command(COMMIT).denial
+
+
+@pytest.mark.parametrize(
+    ("command", "exit_code", "output", "passes"),
+    [
+        ("make lint", 0, "", True),
+        ("cd . && make lint 2>&1 | tail -3", 0, "All checks passed", True),
+        ("make lint", 2, "error: no", False),
+        ("make lint | tail -3", 0, "make: *** [lint] Error 1", False),
+        ("echo make lint", 0, "", False),
+        ("make test", 0, "", False),
+    ],
+)
+def test_only_a_run_that_passes_counts(linted, client, command, exit_code, output, passes):
+    changed(client, "src/a.py")
+
+    client.ran(command, exit_code, output=output)
+
+    assert bool(client.command(COMMIT).denial) is not passes
+
+
+def test_a_turn_is_held_once_and_that_does_not_spend_the_commits_denial(linted, client):
+    assert held(client) == ""
+    changed(client, "src/a.py")
+
+    assert held(client, stop_hook_active=True) == held(client, session="s2") == ""
+    assert '"make lint"' in held(client)
+    assert held(client) == ""
+    assert client.command(COMMIT).denial
+
+
+def test_a_change_through_the_shell_counts_and_the_commands_own_does_not(linted, client, write):
+    write("src/a.py", "x=1\n"), client.ran("./generate.sh")
+    assert held(client)
+
+    write("src/a.py", "x = 1\n"), client.ran("make lint")
+
+    assert held(client) == client.command(COMMIT).denial == ""
+
+
+def test_a_locked_requirement_denies_every_commit_and_holds_one_turn(person, client):
+    note(person, "Lint", requires="make lint", tier=Tier.LOCKED)
+    client.start(), changed(client, "a.py")
+
+    assert [bool(held(client)) for _ in range(2)] == [True, False]
+    assert all(client.command(COMMIT).denial for _ in range(3))
