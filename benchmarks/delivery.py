@@ -20,7 +20,7 @@ from typing import Any
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure, timed
 from memdesk.agents.hooks import answers
-from memdesk.agents.hooks.events import CLAUDE_CODE, HookEvent, Moment
+from memdesk.core.clients import CLAUDE_CODE, HookEvent, Moment
 from memdesk.core.desk import Desk
 from memdesk.core.model import Draft
 from memdesk.core.person import Person

@@ -233,15 +233,15 @@ class OwnClients:
         return [it.file for it in self.install(name, dry_run=True) if it.after != it.before]
 
     def connect(self, name: str) -> str:
-        from memdesk.agents.setup.clients import Client, last_step
+        from memdesk.core.clients import client_named
 
         self.install(name)
-        return last_step(Client.parse(name))
+        return client_named(name).last_step()
 
     def install(self, name: str, *, dry_run: bool = False) -> list["PlannedChange"]:
         from memdesk.agents.setup import installer
-        from memdesk.agents.setup.clients import Client, Launch
+        from memdesk.core.clients import Launch, client_named
 
         store, is_named = self._call.settings.store, bool(self._call.named_store)
         launch = Launch.like_this_process(own_program(), store, store_is_named=is_named)
-        return installer.install(Client.parse(name), launch, dry_run=dry_run)
+        return installer.install(client_named(name), launch, dry_run=dry_run)

@@ -44,6 +44,11 @@ def setup_receipts() -> Path:
     return _state_folder() / "setup.json"
 
 
+def moved(variable: str, default: str = "") -> Path:
+    """The folder that another program's variable names, or else its default one under home."""
+    return _expanded(variables.get().get(variable) or f"~/{default}")
+
+
 def _state_folder() -> Path:
     return _folder("XDG_STATE_HOME", _folders.user_state_path)
 

@@ -91,6 +91,13 @@ class SessionMarker:
         folder = _marks_folder()
         return folder is not None and (folder / self._name).exists()
 
+    def read(self) -> str:
+        """Its note, which is empty if it does not exist."""
+        if folder := _marks_folder():
+            with suppress(OSError):
+                return (folder / self._name).read_text(errors="replace")
+        return ""
+
     def take(self) -> str | None:
         """Remove it and return its note. Of several processes that try, only one gets it."""
         if folder := _marks_folder():

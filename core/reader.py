@@ -9,8 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memdesk.config import known_clients
-from memdesk.core import limits
+from memdesk.core import clients, limits
 from memdesk.core.desk import Desk, work_tree_of
 from memdesk.core.display import Progress, quietly
 from memdesk.core.display.framing import Delivery
@@ -417,7 +416,7 @@ class Upkeep:
         from memdesk.core.imports.find_files import discover
         from memdesk.core.model.imports import SourceLocation
 
-        transcripts = known_clients.transcripts().items()
+        transcripts = clients.transcripts().items()
         places = [
             SourceLocation(path, f"{client}'s transcripts", client) for path, client in transcripts
         ]

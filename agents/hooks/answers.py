@@ -9,13 +9,13 @@ from contextlib import AbstractContextManager, suppress
 from functools import partial
 from pathlib import Path
 
-from memdesk.agents.hooks import error_log, events, forwarder
-from memdesk.agents.hooks.events import CLAUDE_CODE, DIALECTS, HookEvent, Moment, Reply
+from memdesk.agents.hooks import error_log, forwarder
 from memdesk.agents.hooks.forwarder import HookCall
 from memdesk.config import capture_gate
 from memdesk.config.private_files import SessionMarker
 from memdesk.config.settings import Settings, usable_settings
 from memdesk.core.agent import Agent, SessionDelivery
+from memdesk.core.clients import CLAUDE_CODE, CLIENTS, HookEvent, Moment, Reply, parse_json, render
 from memdesk.core.desk import Desk
 from memdesk.core.display import count, framing, one_line
 from memdesk.core.display.framing import Delivery
@@ -58,7 +58,7 @@ def answer(
         event = _read(call, raw)
         notice_event(event)
         if event.moment is Moment.OTHER:
-            return events.render(event, Reply())
+            return render(event, Reply())
         if event.takes_context and event.moment is not Moment.TURN_END:
             event = event._replace(missed_start=_owed_briefing(event).take())
         opening = open_desk or partial(Desk, patience=PATIENCE)
@@ -68,7 +68,7 @@ def answer(
             _owed_briefing(event).put(event.source)
         elif event.missed_start is not None and (reply is None or reply.denial or not is_waiting()):
             _owed_briefing(event).put(event.missed_start)
-        return events.render(event, _after_a_fault(event) if reply is None else reply)
+        return render(event, _after_a_fault(event) if reply is None else reply)
     return ""
 
 
@@ -83,7 +83,7 @@ def _read(call: HookCall, raw: bytes) -> HookEvent:
     """The call's event. Raises InvalidInput."""
     options = call.options
     client = options.get("--client", CLAUDE_CODE)
-    if options.keys() - {"--client", "--store"} or "" in options.values() or client not in DIALECTS:
+    if options.keys() - {"--client", "--store"} or "" in options.values() or client not in CLIENTS:
         raise InvalidInput(
             "Its command line was not one that memdesk knows. Run again: memdesk setup"
         )
@@ -92,10 +92,10 @@ def _read(call: HookCall, raw: bytes) -> HookEvent:
             f"Its event was over the limit of {forwarder.EVENT_BYTES >> 20} MiB, and was not "
             "recorded. Have the command print less."
         )
-    payload = events.parse_json(raw)
+    payload = parse_json(raw)
     if not isinstance(payload, dict):
         raise InvalidInput(f"Its input was not a hook event. Run again: memdesk setup {client}")
-    event = events.read(payload, client, call.folder)
+    event = CLIENTS[client].read(payload, call.folder)
     return event._replace(id=call.event_id, is_repeat=call.is_repeat)
 
 

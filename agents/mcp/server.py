@@ -22,7 +22,6 @@ import mcp_types as types
 from pydantic import ValidationError, create_model
 
 from memdesk.agents.hooks import answers, forwarder
-from memdesk.agents.hooks.events import SERVER, SESSION_ARGUMENT, HookEvent
 from memdesk.agents.hooks.forwarder import ALIVE, HookCall
 from memdesk.agents.mcp import tools
 from memdesk.agents.mcp.sessions import Sessions, Workspace
@@ -31,6 +30,7 @@ from memdesk.agents.mcp.tools import ToolReply
 from memdesk.config import locations, runtime_folder
 from memdesk.config.settings import Settings
 from memdesk.core import errors
+from memdesk.core.clients import SERVER, SESSION_ARGUMENT, HookEvent
 from memdesk.core.desk import DeskPool
 from memdesk.core.display import json_shapes
 from memdesk.core.errors import InvalidInput, MemdeskError

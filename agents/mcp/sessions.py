@@ -13,25 +13,16 @@ from mcp_types import InputRequiredResult, ListRootsRequest, ListRootsResult
 from pydantic import ValidationError
 
 from memdesk.agents.hooks import answers
-from memdesk.agents.hooks.events import (
-    CLAUDE_CODE,
-    CODEX,
-    GEMINI,
-    OPENCODE,
-    HookEvent,
-    Moment,
-    text,
-)
 from memdesk.agents.mcp.stdio import Connection, McpRequest
 from memdesk.config.settings import Settings
 from memdesk.core.agent import Agent
+from memdesk.core.clients import CLIENTS, HookEvent, Moment
 from memdesk.core.desk import Desk, DeskPool, work_tree_of
 
 _PATIENCE_SECONDS = 2
 _SECONDS_BETWEEN_TRIES = 60
 
-_NAMES = {"codex-mcp-client": CODEX, "gemini-cli-mcp-client": GEMINI}
-_PROMPTING = (CLAUDE_CODE, CODEX, GEMINI, OPENCODE)
+_CLIENTS = {client.mcp_name: client for client in CLIENTS.values()}
 
 
 class Workspace:
@@ -106,7 +97,7 @@ class Sessions:
         self._workspace = workspace
         self._desks = desks
         self._unnamed = session_id or secrets.token_hex(16)
-        self._claude_session: str | None = None
+        self._announced = ""
         self._agents: dict[tuple[Path | None, str], Agent] = {}
         self._mutex = threading.Lock()
 
@@ -134,8 +125,8 @@ class Sessions:
 
     def follow(self, event: HookEvent) -> None:
         """Take the session from a hook of our own client: after /clear, its variable is stale."""
-        if event.client == CLAUDE_CODE and event.moment in (Moment.SESSION_START, Moment.PROMPT):
-            self._claude_session = event.session
+        if event.moment in (Moment.SESSION_START, Moment.PROMPT):
+            self._announced = event.session or ""
 
     @contextmanager
     def desk_for_a_hook(self, settings: Settings, folder: Path) -> Iterator[Desk]:
@@ -146,7 +137,8 @@ class Sessions:
 
     def expect_prompts(self, request: McpRequest) -> None:
         """Load the model while the person types, so that the first prompt need not wait."""
-        if client_of(request) in _PROMPTING:
+        client = _CLIENTS.get(request.client)
+        if client and client.sends_prompts:
             threading.Thread(target=self._desks.load_model).start()
 
     def close(self) -> None:
@@ -155,16 +147,12 @@ class Sessions:
         self._desks.close()
 
     def _session_of(self, request: McpRequest, injected: str) -> str:
-        # Codex's app has one server for all of a folder's threads. A subagent names its parent.
-        named = {
-            CODEX: text(request.meta, "sessionId", "threadId"),
-            GEMINI: injected,
-            OPENCODE: injected,
-            CLAUDE_CODE: self._claude_session,
-        }.get(client_of(request))
+        client = _CLIENTS.get(request.client)
+        named = client and client.session_of_call(request.meta, injected, self._announced)
         return named or self._unnamed
 
 
 def client_of(request: McpRequest) -> str:
     """The request's client, by the name that its hooks use."""
-    return _NAMES.get(request.client, request.client)
+    client = _CLIENTS.get(request.client)
+    return client.hooks_name if client else request.client

@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import shutil
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import dropwhile, groupby, pairwise
@@ -16,9 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
 from memdesk.agents.setup import settings_files
-from memdesk.agents.setup.clients import Client, ClientEntry, Launch, entries, found_here
 from memdesk.agents.setup.settings_files import (
-    FoundEntry,
     SetupError,
     is_still_needed,
     locate,
@@ -28,7 +26,8 @@ from memdesk.agents.setup.settings_files import (
     without_entry,
     write,
 )
-from memdesk.config import known_clients, locations
+from memdesk.config import locations
+from memdesk.core.clients import CLIENTS, Client, ClientEntry, FoundEntry, Launch
 from memdesk.core.model.activity import Check, ClientState, Level
 
 _PLUGINS_HOOK = re.compile(r"^const HOOK = (\[.*\])$", re.MULTILINE)
@@ -53,7 +52,7 @@ class PlannedChange:
 def install(client: Client, launch: Launch, *, dry_run: bool = False) -> list[PlannedChange]:
     """Add memdesk's entries to a client's files, or bring them up to date."""
     written = load_receipts()
-    steps = [_adding(file, group, written) for file, group in _by_file(entries(client, launch))]
+    steps = [_adding(file, group, written) for file, group in _by_file(client.entries(launch))]
     if not dry_run and any(step.after != step.before for step in steps):
         save_receipts(written)  # First, so that a kill leaves no entry without its receipt.
         _apply(steps)
@@ -62,7 +61,7 @@ def install(client: Client, launch: Launch, *, dry_run: bool = False) -> list[Pl
 
 def uninstall(client: Client, *, dry_run: bool = False) -> list[PlannedChange]:
     """Remove the entries that set-up wrote, and the files and folders that it made for them."""
-    written, every = load_receipts(), entries(client)
+    written, every = load_receipts(), _needed_only_by(client, connected())
     steps = [_removing(file, group, written) for file, group in _by_file(every)]
     spent = [written.pop(entry.place) for entry in every if entry.place in written]
     if spent and not dry_run:
@@ -79,8 +78,29 @@ def uninstall(client: Client, *, dry_run: bool = False) -> list[PlannedChange]:
 
 def connected() -> list[Client]:
     """List the clients that set-up has written entries for."""
-    written = load_receipts()
-    return [each for each in Client if any(entry.place in written for entry in entries(each))]
+    written, every = load_receipts(), CLIENTS.values()
+    return [
+        client
+        for client in every
+        if any(entry.place in written for entry in _needed_only_by(client, every))
+    ]
+
+
+def found_here() -> list[Client]:
+    """List the clients whose program is on the PATH, or whose settings folder exists."""
+    return [
+        client
+        for client in CLIENTS.values()
+        # Unlike pathlib, os.path does not raise on a folder that is out of reach.
+        if shutil.which(client.program) or os.path.isdir(client.own_folder())  # noqa: PTH112
+    ]
+
+
+def _needed_only_by(client: Client, among: Iterable[Client]) -> list[ClientEntry]:
+    """List a client's entries, less those that it shares, as VS Code does Copilot's hooks."""
+    others = (each for each in among if each is not client and each.hooks_name == client.hooks_name)
+    shared = {entry.place for other in others for entry in other.entries(Launch())}
+    return [entry for entry in client.entries(Launch()) if entry.place not in shared]
 
 
 def _by_file(every: Sequence[ClientEntry]) -> Iterator[tuple[Path, list[ClientEntry]]]:
@@ -226,42 +246,44 @@ class _Verdict(NamedTuple):
     needs_setup: bool = False
 
 
-def check(store: Path, default_store: Path) -> Iterator[Check]:
+def check(store: Path, default_store: Path, project: Path | None = None) -> Iterator[Check]:
     """Check each client, for `memdesk doctor`."""
-    for client in Client:
-        level, detail, is_connected, needs_setup = _verdict(client, store, default_store)
+    for client in CLIENTS.values():
+        level, detail, is_connected, needs_setup = _verdict(client, store, default_store, project)
         if needs_setup:
             detail += f" Run: memdesk setup {client}"
         elif not (detail or is_connected):
             detail = f"Not set up. To connect it, run: memdesk setup {client}"
-        yield Check(str(client), level, detail or "Set up.")
+        yield Check(client.name, level, detail or "Set up.")
 
 
 def states(store: Path, default_store: Path) -> list[ClientState]:
     """Tell for each client whether it is installed and connected, for the app's checklist."""
     found = found_here()
-    verdicts = {client: _verdict(client, store, default_store) for client in Client}
+    verdicts = {client: _verdict(client, store, default_store) for client in CLIENTS.values()}
     return [
-        ClientState(str(client), client in found, verdict.is_connected, verdict.problem or None)
+        ClientState(client.name, client in found, verdict.is_connected, verdict.problem or None)
         for client, verdict in verdicts.items()
     ]
 
 
-def _verdict(client: Client, store: Path, default_store: Path) -> _Verdict:
+def _verdict(
+    client: Client, store: Path, default_store: Path, project: Path | None = None
+) -> _Verdict:
     """Find the first thing that is wrong with a client's entries."""
-    needed = entries(client)
+    needed, own = client.entries(Launch()), _needed_only_by(client, CLIENTS.values())
     try:
-        found = [(entry, it) for entry in needed if (it := locate(entry, read(entry.file)))]
-        obstacle = _why_hooks_are_skipped(client, found)
+        found = [it for entry in needed if (it := locate(entry, read(entry.file)))]
+        if not any(_is_command(it.entry) and it.entry in own for it in found):
+            return _Verdict()
+        obstacle = _why_hooks_are_skipped(client, found, project or Path.home())
     except SetupError as error:
         return _Verdict(Level.WARNING, str(error))
-    commands = [_command(entry, it.value) for entry, it in found if _is_command(entry)]
-    if not commands:
-        return _Verdict()
+    commands = [_command(it.entry, it.value) for it in found if _is_command(it.entry)]
     missing = [words[0] for words in commands if not shutil.which(words[0])]
     stores = {_store_of(words) or default_store for words in commands if words[0] != "ssh"}
     other_stores = set(map(Path.resolve, stores)) - {store.resolve()}
-    if "mcp_tool" in str([it.value for _, it in found]):
+    if "mcp_tool" in str([it.value for it in found]):
         problem = "Its hook for prompts is from an earlier memdesk."
     elif missing:
         return _Verdict(Level.FAILED, f"It starts {missing[0]}, which is gone.", needs_setup=True)
@@ -269,8 +291,8 @@ def _verdict(client: Client, store: Path, default_store: Path) -> _Verdict:
         problem = "A hook or a setting is missing, so it gets less than it can."
     elif other_stores:
         problem = f"It uses another store, {min(other_stores)}."
-    elif _is_an_older_plugin(*found[-1]):
-        problem = "Its plugin is from another version of memdesk."
+    elif any(map(_is_outdated, found)):
+        problem = "Its hooks are from another version of memdesk."
     else:
         return _Verdict(Level.WARNING if obstacle else Level.OK, obstacle, is_connected=True)
     return _Verdict(Level.WARNING, problem, needs_setup=True)
@@ -301,27 +323,20 @@ def _store_of(words: list[str]) -> Path | None:
     return Path(words[words.index("--store") + 1]) if "--store" in words[:-1] else None
 
 
-def _is_an_older_plugin(entry: ClientEntry, found: FoundEntry) -> bool:
-    """Tell whether set-up wrote this plugin, and would now write another."""
-    if not (entry.is_whole_file and is_ours(entry, found.value, load_receipts())):
+def _is_outdated(found: FoundEntry) -> bool:
+    """Tell whether set-up wrote this plugin or hook, and would now have it send other events."""
+    entry, _, value = found
+    if not is_ours(entry, value, load_receipts()):
         return False
-    return _PLUGINS_HOOK.sub("", found.value) != _PLUGINS_HOOK.sub("", str(entry.value))
+    if entry.is_whole_file:
+        return _PLUGINS_HOOK.sub("", value) != _PLUGINS_HOOK.sub("", str(entry.value))
+    return isinstance(entry.value, dict) and entry.value.get("matcher") != value.get("matcher")
 
 
-def _why_hooks_are_skipped(client: Client, found: list[tuple[ClientEntry, FoundEntry]]) -> str:
+def _why_hooks_are_skipped(client: Client, found: list[FoundEntry], project: Path) -> str:
     """Say why a client does not run the hooks that it has. Empty if it runs them."""
-    with suppress(AttributeError):  # The user's settings may have any shape.
-        for entry, hook in found:
-            if entry.path[:1] != ("hooks",):
-                continue
-            file = known_clients.codex_servers() if client is Client.CODEX else entry.file
-            settings = parse(file, read(file))
-            if client is Client.CODEX:
-                event = re.sub(r"\B([A-Z])", r"_\1", entry.path[-1]).lower()
-                trust = settings.get("hooks", {}).get("state", {})
-                if "trusted_hash" not in trust.get(f"{entry.file}:{event}:{hook.key}:0", {}):
-                    return "It skips hooks until you trust them. Start codex, which asks."
-            is_on = settings.get("hooksConfig", {}).get("enabled", True)
-            if settings.get("disableAllHooks") or not is_on:
-                return f"All hooks are turned off in {file}, so it gets no memory unasked."
+    hooks = [it for it in found if it.entry.path[:1] == ("hooks",)]
+    settings = {file: parse(file, read(file)) for file in client.settings_files(project)}
+    with suppress(AttributeError, TypeError):  # The user's hooks may have any shape.
+        return client.why_hooks_are_skipped(hooks, settings)
     return ""

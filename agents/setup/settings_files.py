@@ -9,8 +9,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memdesk.agents.setup.clients import ClientEntry
 from memdesk.config.private_files import PRIVATE_FOLDER, write_whole
+from memdesk.core.clients import ClientEntry, FoundEntry
 from memdesk.core.errors import MemdeskError
 
 _OUR_HOOK = re.compile(r"memdesk\\?'? hook\b|'server': 'memdesk'")
@@ -24,14 +24,6 @@ _DECODER = json.JSONDecoder()
 
 class SetupError(MemdeskError):
     """A client's file cannot be changed safely, and was left alone."""
-
-
-class FoundEntry(NamedTuple):
-    """An entry as it stands in its file."""
-
-    key: str | int
-    """Its name in an object, or its index in a list."""
-    value: Any
 
 
 def read(file: Path) -> str:
@@ -62,7 +54,7 @@ def write(file: Path, text: str) -> None:
 def locate(entry: ClientEntry, text: str) -> FoundEntry | None:
     """Find an entry in the text of its file. Raises SetupError if the file has the wrong shape."""
     if entry.is_whole_file:
-        return FoundEntry("", text) if text else None
+        return FoundEntry(entry, "", text) if text else None
     container = parse(entry.file, text)
     for depth, name in enumerate((*entry.path, entry.key)):
         if type(container) is not (list if name is None else dict):
@@ -74,13 +66,13 @@ def locate(entry: ClientEntry, text: str) -> FoundEntry | None:
         if name not in container:
             return None
         container = container[name]  # type: ignore[call-overload]
-    return FoundEntry(str(entry.key), container)
+    return FoundEntry(entry, str(entry.key), container)
 
 
 def _locate_in_list(entry: ClientEntry, items: Any) -> FoundEntry | None:
     for index, item in enumerate(items):
         if item == entry.value or (entry.path[0] == "hooks" and _OUR_HOOK.search(str(item))):
-            return FoundEntry(index, item)
+            return FoundEntry(entry, index, item)
     return None
 
 
@@ -120,7 +112,7 @@ def without_entry(entry: ClientEntry, text: str, found: FoundEntry, inserted: st
     """Cut out exactly what was inserted. If the file was rewritten since, cut out the entry."""
     if entry.is_whole_file:
         return ""
-    structural = _cut_out(entry, text, *found)
+    structural = _cut_out(entry, text, found.key, found.value)
     expected = _contents(entry.file, structural)
     for match in re.finditer(re.escape(inserted), text):  # Several events have the same hook.
         exact = text[: match.start()] + text[match.end() :]

@@ -3,13 +3,13 @@
 import os
 from pathlib import Path
 
-from memdesk.agents.setup.clients import Client
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, text_argument, working_folder
 from memdesk.cli.help_and_parsing import argument, command, option
 from memdesk.cli.print_memories import details, print_table, print_written
 from memdesk.config.settings import usable_settings
 from memdesk.core import limits
+from memdesk.core.clients import client_named
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import evidence
 from memdesk.core.errors import InvalidInput
@@ -28,7 +28,7 @@ def context(
     """Print what an agent is handed: at the start, or for a prompt, a command or a file."""
     call.reader.sync()
     text = limits.check_query(" ".join(prompt))
-    preview = call.reader.preview(client and str(Client.parse(client)))
+    preview = call.reader.preview(client and client_named(client).name)
     # An agent that runs this is asking for its briefing, as with the tool of the same name.
     wants_briefing = call.shell or budget is not None or not text
     if line or file:

@@ -6,19 +6,19 @@ from pathlib import Path
 import typer
 
 from memdesk.agents.setup import installer
-from memdesk.agents.setup.clients import Client, found_here, in_words, last_step
 from memdesk.agents.setup.installer import PlannedChange
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, OwnClients, require_terminal
 from memdesk.cli.help_and_parsing import argument, command, flag
 from memdesk.cli.output import Output
+from memdesk.core.clients import CLIENTS, Client, client_named
 from memdesk.core.desk import Desk
-from memdesk.core.display import from_home
+from memdesk.core.display import count, from_home
 from memdesk.core.errors import ModelUnavailable
 from memdesk.core.person import Person
 from memdesk.core.text.times import system_clock
 
-_NAMES = [str(client) for client in Client]
+_NAMES = list(CLIENTS)
 
 
 @command()
@@ -35,11 +35,11 @@ def setup(
 ) -> None:
     """Connect an agent's client to memdesk, or disconnect it."""
     out = call.out
-    found = installer.connected() if remove else found_here()
+    found = installer.connected() if remove else installer.found_here()
     if client is None:
         chosen = _ask_which_clients(call, found, remove, dry_run)
     else:
-        chosen = [Client.parse(client)]
+        chosen = [client_named(client)]
     changes = [step for each in chosen for step in _set_up_client(call, each, remove, dry_run)]
     if chosen and not (remove or dry_run):
         try:
@@ -48,9 +48,9 @@ def setup(
         except ModelUnavailable as error:
             out.note(str(error))
         for each in chosen:
-            out.line(f"\n{last_step(each)}")
+            out.line(f"\n{each.last_step()}")
             out.line(f"To undo this: memdesk setup {each} --remove")
-    named = {"found": found} if client is None else {"client": chosen[0]}
+    named = {"found": list(map(str, found))} if client is None else {"client": chosen[0].name}
     out.json({**named, "changes": changes})
 
 
@@ -92,7 +92,10 @@ def _set_up_client(
 
 def _print_change(out: Output, step: PlannedChange, dry_run: bool) -> None:
     file = from_home(step.file, Path.home())
-    what = in_words(step.entries)
+    names = [entry.name for entry in step.entries if entry.name]
+    if hooks := len(step.entries) - len(names):
+        names.insert(0, count(hooks, "hook"))
+    what = " and ".join(names)
     if step.remark:
         out.line(f"{file}: {step.remark}.")
     elif dry_run:

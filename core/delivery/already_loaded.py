@@ -1,7 +1,4 @@
-"""Finds the memories that a client has already, from a rule file that it loads by itself.
-
-A repeat costs less than a loss, so a file counts only where its client is known to load it.
-"""
+"""Finds the memories that a client has already, from a rule file that it loads by itself."""
 
 import math
 import os
@@ -10,56 +7,11 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
-from memdesk.config import known_clients
+from memdesk.core.clients import CLIENTS, LoadedFiles
 from memdesk.core.imports.formats import rule_files
 from memdesk.core.store import delivery_rows
 
-
-class _LoadedFiles(NamedTuple):
-    """The files that a client loads, as globs. Of those that a bar separates, the first found."""
-
-    in_the_project: Sequence[str] = ()
-    of_the_user: Sequence[str] = ()
-    loads_nested: bool = False
-    """It loads a folder's files too, when it comes to that folder."""
-    follows_includes: bool = False
-    most_bytes: int | None = None
-    subagents_without_files: Sequence[str] = ()
-
-
-_CODEX_FILES = ("AGENTS.override.md|AGENTS.md",)
-_LOADED_BY_CLIENT = {
-    # It reads AGENTS.md only in some versions and plans.
-    "claude-code": _LoadedFiles(
-        ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md", "CLAUDE.local.md"),
-        ("CLAUDE.md", "rules/**/*.md"),
-        loads_nested=True,
-        follows_includes=True,
-        subagents_without_files=("Explore", "Plan"),
-    ),
-    "codex": _LoadedFiles(_CODEX_FILES, _CODEX_FILES, most_bytes=32_768),
-    "cursor": _LoadedFiles(
-        ("AGENTS.md", ".cursorrules", ".cursor/rules/**/*.mdc"), loads_nested=True
-    ),
-    "gemini": _LoadedFiles(
-        ("GEMINI.md",), ("GEMINI.md",), loads_nested=True, follows_includes=True
-    ),
-    "opencode": _LoadedFiles(("AGENTS.md|CLAUDE.md",), ("AGENTS.md",), loads_nested=True),
-    "vscode": _LoadedFiles(
-        (
-            *("AGENTS.md", "CLAUDE.md", ".github/copilot-instructions.md"),
-            ".github/instructions/**/*.instructions.md",
-        )
-    ),
-}
-_USERS_FOLDERS = {
-    "claude-code": known_clients.claude_folder,
-    "codex": known_clients.codex_folder,
-    "gemini": known_clients.gemini_folder,
-    "opencode": known_clients.opencode_folder,
-}
 _MOST_FILES = 500
 _MOST_READ = 200_000
 
@@ -68,10 +20,10 @@ class ClientRuleFiles:
     """One client's rule files. Make one for each event, since it remembers what was on the disk."""
 
     def __init__(self, client: str, top: Path | None, subagent_kind: str = "") -> None:
-        self._client, self._top = client, top
-        self._loads = _LOADED_BY_CLIENT.get(client, _LoadedFiles())
-        if subagent_kind in self._loads.subagents_without_files:
-            self._loads = _LoadedFiles()
+        self._client, self._top = CLIENTS.get(client), top
+        self._loads = LoadedFiles()
+        if self._client and self._client.loads_rule_files(subagent_kind):
+            self._loads = self._client.rule_files
         self._lines: dict[Path, float] = {}
         """For each file that is known to be loaded, how many of its lines are."""
         self._visited: set[Path] = set()
@@ -100,8 +52,8 @@ class ClientRuleFiles:
         if file in self._lines:
             return self._lines[file]
         loads, top = self._loads, self._top
-        if users_folder := _USERS_FOLDERS.get(self._client):
-            self._visit(users_folder(), loads.of_the_user)
+        if self._client:
+            self._visit(self._client.folder(), loads.of_the_user)
         folders = [top] if top else []
         if top and loads.loads_nested:
             nearer = (*file.parents, top / (included_under or ""))

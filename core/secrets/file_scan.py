@@ -11,7 +11,7 @@ from itertools import repeat
 from operator import attrgetter
 from pathlib import Path
 
-from memdesk.config import known_clients
+from memdesk.core.clients import transcripts
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress
 from memdesk.core.errors import Find, InvalidInput, ScanStopped
@@ -85,7 +85,7 @@ class _Scan:
         self._cached_bytes = 0
 
     def run(self, files: list[Path]) -> FileReport:
-        clients = {real_path(path): client for path, client in known_clients.transcripts().items()}
+        clients = {real_path(path): client for path, client in transcripts().items()}
         statuses = {file: self._size_and_time(file) for file in files}
         total = sum(size for size, _ in statuses.values())
         unread, scanned, done, is_stopped = {}, 0, 0, False

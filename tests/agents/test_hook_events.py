@@ -6,14 +6,18 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.agents.hooks.events import DIALECTS, Moment, Reply, read, render
+from memdesk.core.clients import CLIENTS, Moment, Reply, render
 from memdesk.core.model.triggers import FileEdit
 
 EVERYTHING = Reply(context="context", notice="notice", denial="denial", another_turn="turn")
 
 
+def read(payload, client):
+    return CLIENTS[client].read(payload)
+
+
 def after(client, name="PostToolUse", **fields):
-    call = {"tool_name": DIALECTS[client].shell, "tool_input": {"command": "make"}}
+    call = {"tool_name": CLIENTS[client].shell[0], "tool_input": {"command": "make"}}
     event = read({"hook_event_name": name, **call, **fields}, client)
     ended = (event.exit_code, event.output, event.is_output_cut)
     return ended if event.moment is Moment.AFTER_COMMAND else None
@@ -139,7 +143,7 @@ def test_an_edit_is_known_before_it_is_made(client, tool, arguments, edits):
     [("gemini", "dir_path"), ("opencode", "workdir"), ("cursor", "working_directory")],
 )
 def test_a_command_runs_in_the_folder_that_its_tool_names(client, name):
-    shell = DIALECTS[client].shell
+    shell = CLIENTS[client].shell[0]
 
     assert before(client, shell, {"command": "make", name: "web"}).command_folder == "/api/web"
     assert before(client, shell, {"command": "make"}).command_folder == "/api"
@@ -153,10 +157,10 @@ def test_gemini_names_its_session_to_our_server_alone(server, is_told):
     assert ('"memdesk_session": "true id"' in render(event, Reply())) == is_told
 
 
-@pytest.mark.parametrize("client", DIALECTS)
+@pytest.mark.parametrize("client", CLIENTS)
 def test_every_client_can_be_denied_a_command_and_is_never_granted_one(client):
     name = {"gemini": "BeforeTool", "cursor": "preToolUse"}.get(client, "PreToolUse")
-    call = {"tool_name": DIALECTS[client].shell, "tool_input": {"command": "npm install"}}
+    call = {"tool_name": CLIENTS[client].shell[0], "tool_input": {"command": "npm install"}}
     event = read({"hook_event_name": name, **call}, client)
 
     assert event.command == "npm install"
@@ -178,12 +182,12 @@ ANY = st.recursive(
 
 
 @given(
-    st.sampled_from(sorted(DIALECTS)),
+    st.sampled_from(sorted(CLIENTS)),
     st.sampled_from(["PreToolUse", "PostToolUse", "PostToolUseFailure", "BeforeAgent"]),
     st.dictionaries(st.sampled_from(FIELDS.split()), ANY),
 )
 def test_fields_of_any_type_are_read_without_an_error(client, name, fields):
-    event = read(fields | {"hook_event_name": name, "tool_name": DIALECTS[client].shell}, client)
+    event = read(fields | {"hook_event_name": name, "tool_name": CLIENTS[client].shell[0]}, client)
 
     assert {type(each) for each in (event.folder, event.prompt, event.command, event.output)} == {
         str

@@ -14,9 +14,9 @@ from pathlib import Path
 import pytest
 
 from memdesk.agents.hooks import forwarder
-from memdesk.agents.hooks.events import DIALECTS
 from memdesk.config import runtime_folder
 from memdesk.core.agent import Agent
+from memdesk.core.clients import CLIENTS
 from memdesk.core.model import Draft, Tier
 from memdesk.core.person import Person
 from memdesk.core.text.times import system_clock
@@ -97,13 +97,13 @@ def send(cli, api, home):
 
 def session_of(client, transcript):
     """An event for each moment, in the client's words."""
-    dialect = DIALECTS[client]
+    dialect = CLIENTS[client]
     before, after = ("PreToolUse", "PostToolUse")
     if client == "gemini":
         before, after = ("BeforeTool", "AfterTool")
 
     def shell(command):
-        return {"tool_name": dialect.shell, "tool_input": {"command": command}}
+        return {"tool_name": dialect.shell[0], "tool_input": {"command": command}}
 
     as_gemini_says = f"Output: {ERROR}\nExit Code: 2"
     item = {"id": "call", "exit_code": 2, "aggregated_output": ERROR}
@@ -117,6 +117,7 @@ def session_of(client, transcript):
             "output": ERROR,
             "llmContent": as_gemini_says,
         },
+        "tool_result": {"text_result_for_llm": f"{ERROR}\n<shellId: 0 completed with exit code 2>"},
         "tool_output": json.dumps({"exitCode": 2, "output": ERROR}),
     }
     failed = "PostToolUseFailure" if client == "claude-code" else after
@@ -133,7 +134,7 @@ def session_of(client, transcript):
     ]
 
 
-@pytest.mark.parametrize("client", DIALECTS)
+@pytest.mark.parametrize("client", CLIENTS)
 def test_both_routes_give_one_answer(client, start_server, send, cli, home, person):
     note(person, RULE), note(person, "Use pnpm", stops=("npm install",))
     note(person, "Keep the old syntax", paths=("legacy/**",))
@@ -151,7 +152,7 @@ def test_both_routes_give_one_answer(client, start_server, send, cli, home, pers
     assert RULE in served[0] and RULE in served[2]
     assert ["deny" in each for each in served[3:5]] == [True, False]
     assert "old syntax" in "".join(served[5:])
-    assert ("Fetch the heron" in served[6]) == (client != "vscode")
+    assert "Fetch the heron" in served[6]
     assert ("handoff" in served[-1]) == (client != "cursor")
 
 

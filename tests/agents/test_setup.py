@@ -4,7 +4,6 @@ import re
 import shlex
 import subprocess
 import tomllib
-from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -13,11 +12,12 @@ from mcp import Client as McpClient
 from mcp import StdioServerParameters
 
 from memdesk.agents.setup import installer, settings_files
-from memdesk.agents.setup.clients import Client, Launch, entries
 from memdesk.agents.setup.settings_files import SetupError, locate, read
+from memdesk.core.clients import CLIENTS, Launch
 from tests.support import PROGRAM, QUOTED_PROGRAM, files_holding, password, queued
 
 LAUNCH = Launch(PROGRAM)
+EVERY = list(CLIENTS.values())
 JSON_FILES = {
     "empty": "",
     "bare": "{}",
@@ -30,6 +30,10 @@ TOML_FILES = {
     "bare": 'model = "x" # mine',
     "commented": '# mine\r\n[mcp_servers.other]\r\ncommand = "x"\r\n\r\n[tui]\r\n',
 }
+
+
+def entries(client, launch=LAUNCH):
+    return client.entries(launch)
 
 
 def files_of(client):
@@ -56,13 +60,13 @@ def write_settings(client, content):
     ("client", "style"),
     [
         (client, style)
-        for client in Client
-        for style in (None, *(TOML_FILES if client is Client.CODEX else JSON_FILES))
+        for client in EVERY
+        for style in (None, *(TOML_FILES if client is CLIENTS["codex"] else JSON_FILES))
     ],
 )
 def test_setup_keeps_what_was_there_repeats_safely_and_is_undone_to_the_byte(client, style, home):
     if style:
-        write_settings(client, (TOML_FILES if client is Client.CODEX else JSON_FILES)[style])
+        write_settings(client, (TOML_FILES if client is CLIENTS["codex"] else JSON_FILES)[style])
     before = everything(home)
     assert all(file.is_relative_to(home) for file in files_of(client))
 
@@ -82,8 +86,8 @@ def test_setup_keeps_what_was_there_repeats_safely_and_is_undone_to_the_byte(cli
 
 
 def test_remove_keeps_what_the_client_wrote_since(home):
-    installer.install(Client.CLAUDE_CODE, LAUNCH)
-    servers, settings = files_of(Client.CLAUDE_CODE)
+    installer.install(CLIENTS["claude-code"], LAUNCH)
+    servers, settings = files_of(CLIENTS["claude-code"])
     rewritten = json.loads(servers.read_text())
     rewritten["mcpServers"]["other"] = {"command": "x"}
     servers.write_text(json.dumps(rewritten | {"numStartups": 3}))
@@ -91,7 +95,7 @@ def test_remove_keeps_what_the_client_wrote_since(home):
     hooks["SessionStart"][0]["hooks"].append("mine")
     settings.write_text(json.dumps({"hooks": hooks}))
 
-    installer.uninstall(Client.CLAUDE_CODE)
+    installer.uninstall(CLIENTS["claude-code"])
 
     assert json.loads(servers.read_text()) == {
         "mcpServers": {"other": {"command": "x"}},
@@ -102,35 +106,35 @@ def test_remove_keeps_what_the_client_wrote_since(home):
 
 
 def test_an_entry_of_the_users_own_is_never_touched(home):
-    write_settings(Client.CODEX, '[mcp_servers.memdesk]\ncommand = "ssh"\nargs = ["box"]\n')
+    write_settings(CLIENTS["codex"], '[mcp_servers.memdesk]\ncommand = "ssh"\nargs = ["box"]\n')
     before = everything(home)
 
-    installer.install(Client.CODEX, LAUNCH)
-    step, _ = installer.install(Client.CODEX, LAUNCH)
+    installer.install(CLIENTS["codex"], LAUNCH)
+    step, _ = installer.install(CLIENTS["codex"], LAUNCH)
     assert tomllib.loads(step.after)["mcp_servers"]["memdesk"]["command"] == "ssh"
-    installer.uninstall(Client.CODEX)
+    installer.uninstall(CLIENTS["codex"])
 
     assert ("of your own" in step.remark, everything(home)) == (True, before)
 
 
 @pytest.mark.parametrize("content", ['{"hooks": ', "[]", '{"hooks": {"SessionStart": {}}}'])
 def test_a_file_that_cannot_be_read_stops_every_change(home, content):
-    settings = files_of(Client.CLAUDE_CODE)[1]
+    settings = files_of(CLIENTS["claude-code"])[1]
     settings.parent.mkdir()
     settings.write_text(content)
     before = everything(home)
 
     with pytest.raises(SetupError, match="Correct it first"):
-        installer.install(Client.CLAUDE_CODE, LAUNCH)
+        installer.install(CLIENTS["claude-code"], LAUNCH)
     assert everything(home) == before
 
 
 def test_servers_in_an_inline_table_are_left_alone_with_advice(home):
-    write_settings(Client.CODEX, 'mcp_servers = { other = { command = "x" } }\n')
+    write_settings(CLIENTS["codex"], 'mcp_servers = { other = { command = "x" } }\n')
     before = everything(home)
 
     with pytest.raises(SetupError, match="Give each a header"):
-        installer.install(Client.CODEX, LAUNCH)
+        installer.install(CLIENTS["codex"], LAUNCH)
     assert everything(home) == before
 
 
@@ -138,7 +142,7 @@ def test_a_linked_file_stays_linked_and_its_keys_go_nowhere_else(cli, home):
     real = home / "dotfiles.json"
     real.write_text(json.dumps({"mcpServers": {"x": {"env": {"KEY": password()}}}}, indent=1))
     real.chmod(0o640)
-    (link,) = files_of(Client.GEMINI)
+    (link,) = files_of(CLIENTS["gemini"])
     link.parent.mkdir()
     link.symlink_to(real)
 
@@ -193,16 +197,17 @@ def test_setup_fetches_the_model_and_compiles_the_rules(cli, home, real_model, s
 
 
 def test_doctor_checks_each_client(cli, home):
-    installer.install(Client.CURSOR, LAUNCH)
-    installer.install(Client.GEMINI, Launch(str(home / "gone" / "memdesk")))
-    installer.install(Client.VSCODE, Launch(PROGRAM, ("--store", "/other.db")))
-    write_settings(Client.CODEX, "[")
+    installer.install(CLIENTS["cursor"], LAUNCH)
+    installer.install(CLIENTS["gemini"], Launch(str(home / "gone" / "memdesk")))
+    installer.install(CLIENTS["vscode"], Launch(PROGRAM, ("--store", "/other.db")))
+    write_settings(CLIENTS["codex"], "[")
 
     checks = {each["name"]: each for each in cli.json("doctor", expect=1)["checks"]}
 
-    assert {str(client): checks[str(client)]["level"] for client in Client} == {
+    assert {str(client): checks[str(client)]["level"] for client in EVERY} == {
         "claude-code": "ok",
         "codex": "warning",
+        "copilot": "ok",
         "cursor": "ok",
         "gemini": "failed",
         "opencode": "ok",
@@ -216,10 +221,10 @@ def verdict(client, home):
     return next(each for each in installer.check(store, store) if each.name == str(client))
 
 
-@pytest.mark.parametrize("client", Client)
+@pytest.mark.parametrize("client", EVERY, ids=str)
 def test_doctor_accepts_what_setup_wrote_and_misses_any_file_of_it(client, home):
     installer.install(client, Launch(PROGRAM, variables={"MEMDESK_CACHE": "/my cache"}))
-    assert ("trust" if client is Client.CODEX else "Set up.") in verdict(client, home).detail
+    assert ("trust" if client is CLIENTS["codex"] else "Set up.") in verdict(client, home).detail
 
     files_of(client)[-1].unlink()
 
@@ -227,35 +232,35 @@ def test_doctor_accepts_what_setup_wrote_and_misses_any_file_of_it(client, home)
 
 
 def test_doctor_sees_hooks_that_are_turned_off_and_an_older_plugin(home):
-    write_settings(Client.GEMINI, '{"hooksConfig": {"enabled": false}}')
-    installer.install(Client.GEMINI, LAUNCH)
-    installer.install(Client.OPENCODE, LAUNCH)
-    plugin, written = entries(Client.OPENCODE)[1], installer.load_receipts()
+    write_settings(CLIENTS["gemini"], '{"hooksConfig": {"enabled": false}}')
+    installer.install(CLIENTS["gemini"], LAUNCH)
+    installer.install(CLIENTS["opencode"], LAUNCH)
+    plugin, written = entries(CLIENTS["opencode"])[1], installer.load_receipts()
     older = plugin.file.read_text() + "// older"
     plugin.file.write_text(older)
     written[plugin.place] |= {"value": older, "text": older}
     installer.save_receipts(written)
 
-    assert "turned off" in verdict(Client.GEMINI, home).detail
-    assert "another version" in verdict(Client.OPENCODE, home).detail
-    installer.install(Client.OPENCODE, LAUNCH)
-    assert verdict(Client.OPENCODE, home).detail == "Set up."
+    assert "turned off" in verdict(CLIENTS["gemini"], home).detail
+    assert "another version" in verdict(CLIENTS["opencode"], home).detail
+    installer.install(CLIENTS["opencode"], LAUNCH)
+    assert verdict(CLIENTS["opencode"], home).detail == "Set up."
 
 
-@pytest.mark.parametrize("client", [Client.CLAUDE_CODE, Client.CODEX, Client.GEMINI])
+@pytest.mark.parametrize("client", [CLIENTS["claude-code"], CLIENTS["codex"], CLIENTS["gemini"]])
 def test_a_set_up_of_the_first_release_is_upgraded_and_then_undone_to_the_byte(
     client, home, monkeypatch
 ):
-    write_settings(client, (TOML_FILES if client is Client.CODEX else JSON_FILES)["commented"])
+    write_settings(client, (TOML_FILES if client is CLIENTS["codex"] else JSON_FILES)["commented"])
     before = everything(home)
     hook = {"hooks": [{"type": "command", "command": f"{QUOTED_PROGRAM} hook", "timeout": 20}]}
-    server = replace(entries(client)[0], value={"command": PROGRAM, "args": ["mcp"]})
+    server = entries(client)[0]._replace(value={"command": PROGRAM, "args": ["mcp"]})
     earlier = [server] + [
-        replace(each, value=hook if "Start" in each.place else {"matcher": "Bash", **hook})
-        for each in (entries(client)[1:4] if client is Client.CLAUDE_CODE else ())
+        each._replace(value=hook if "Start" in each.place else {"matcher": "Bash", **hook})
+        for each in (entries(client)[1:4] if client is CLIENTS["claude-code"] else ())
     ]
     with monkeypatch.context() as patch:
-        patch.setattr(installer, "entries", lambda *_: earlier)
+        patch.setattr(type(client), "entries", lambda *_: earlier)
         installer.install(client, LAUNCH)
     assert "is missing" in verdict(client, home).detail
 
@@ -270,31 +275,31 @@ def test_a_set_up_of_the_first_release_is_upgraded_and_then_undone_to_the_byte(
 def test_only_our_tools_are_allowed_and_the_users_hooks_keep_their_places(home):
     mine = {"hooks": [{"type": "command", "command": "lint"}]}
     settings = {"permissions": {"allow": ["Bash(ls)"]}, "hooks": {"Stop": [mine]}}
-    write_settings(Client.CLAUDE_CODE, json.dumps(settings))
+    write_settings(CLIENTS["claude-code"], json.dumps(settings))
     before = everything(home)
 
-    installer.install(Client.CLAUDE_CODE, LAUNCH)
+    installer.install(CLIENTS["claude-code"], LAUNCH)
 
-    after = json.loads(files_of(Client.CLAUDE_CODE)[1].read_text())
+    after = json.loads(files_of(CLIENTS["claude-code"])[1].read_text())
     assert after["permissions"] == {"allow": ["Bash(ls)", "mcp__memdesk"]}
     assert (after["hooks"]["Stop"][0], len(after["hooks"]["Stop"])) == (mine, 2)
-    installer.uninstall(Client.CLAUDE_CODE)
+    installer.uninstall(CLIENTS["claude-code"])
     assert everything(home) == before
 
 
 def test_a_setting_that_the_user_chose_or_still_needs_stays(home):
-    write_settings(Client.CODEX, "mcp_optional_startup_grace_ms = 0\n")
-    for client in (Client.CODEX, Client.CURSOR):
+    write_settings(CLIENTS["codex"], "mcp_optional_startup_grace_ms = 0\n")
+    for client in (CLIENTS["codex"], CLIENTS["cursor"]):
         installer.install(client, LAUNCH)
-    hooks = files_of(Client.CURSOR)[1]
+    hooks = files_of(CLIENTS["cursor"])[1]
     hooks.write_text(
         settings_files.add_to_json(hooks.read_text(), ["hooks", "stop"], None, {"command": "mine"})
     )
 
-    for client in (Client.CODEX, Client.CURSOR):
+    for client in (CLIENTS["codex"], CLIENTS["cursor"]):
         installer.uninstall(client)
 
-    assert files_of(Client.CODEX)[0].read_text() == "mcp_optional_startup_grace_ms = 0\n"
+    assert files_of(CLIENTS["codex"])[0].read_text() == "mcp_optional_startup_grace_ms = 0\n"
     assert json.loads(hooks.read_text())["version"] == 1
     assert "memdesk" not in hooks.read_text()
 
@@ -309,7 +314,7 @@ def test_with_no_argument_it_offers_the_clients_that_are_here(cli, home):
     assert everything(home) == before
     os.write(cli.keyboard, b"y\nn\n")
     assert "trust the new hooks" in cli.run("setup", **no_programs).stdout
-    assert installer.connected() == [Client.CODEX]
+    assert installer.connected() == [CLIENTS["codex"]]
     os.write(cli.keyboard, b"y\n")
     cli.run("setup", "--remove")
     assert everything(home) == before
@@ -354,28 +359,28 @@ def test_the_lines_that_a_list_gains_are_shown_whole(home):
 
     *events, stop, allowed = re.split(
         r"(?<=\],)\n(?= {6}\{)|\n(?= +.mcp__)",
-        installer.install(Client.CLAUDE_CODE, LAUNCH)[1].added,
+        installer.install(CLIENTS["claude-code"], LAUNCH)[1].added,
     )
 
     assert len(json.loads("{" + "".join(events).rstrip(",") + "}")) == 6
     assert json.loads(stop)["hooks"] and json.loads(allowed) == "mcp__memdesk"
 
 
-@pytest.mark.parametrize("client", list(Client))
+@pytest.mark.parametrize("client", EVERY, ids=str)
 def test_the_lines_of_a_new_file_are_shown_as_they_stand_in_it(client, home):
     for step in installer.install(client, LAUNCH):
         assert step.added == step.file.read_text().strip("\n")
 
 
-@pytest.mark.parametrize("client", [Client.CLAUDE_CODE, Client.CODEX])
+@pytest.mark.parametrize("client", [CLIENTS["claude-code"], CLIENTS["codex"]])
 def test_a_prompts_hook_that_calls_a_tool_is_reported_and_replaced(client, home, monkeypatch):
     tool = {"hooks": [{"type": "mcp_tool", "server": "memdesk", "tool": "prompt_hook"}]}
     earlier = [
-        replace(entry, value=tool) if "UserPromptSubmit" in entry.path else entry
+        entry._replace(value=tool) if "UserPromptSubmit" in entry.path else entry
         for entry in entries(client, LAUNCH)
     ]
     with monkeypatch.context() as patch:
-        patch.setattr(installer, "entries", lambda *_: earlier)
+        patch.setattr(type(client), "entries", lambda *_: earlier)
         installer.install(client, LAUNCH)
     checks = {check.name: check.detail for check in installer.check(home, home)}
     assert checks[str(client)].endswith(f"earlier memdesk. Run: memdesk setup {client}")

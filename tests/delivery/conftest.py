@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from memdesk.agents.hooks import answers
-from memdesk.agents.hooks.events import CLAUDE_CODE, HookEvent, Moment
+from memdesk.core.clients import CLAUDE_CODE, HookEvent, Moment
 from memdesk.core.model.triggers import FileEdit
 from memdesk.core.text.times import system_clock
 from tests.support import PROGRAM

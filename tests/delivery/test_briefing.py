@@ -2,8 +2,8 @@ import json
 
 import pytest
 
-from memdesk.agents.hooks.events import Moment, Reply
 from memdesk.core.agent import Agent
+from memdesk.core.clients import Moment, Reply
 from memdesk.core.model import Edit, Tier
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person, restore_backup

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from memdesk.agents.hooks.events import Moment, Reply
+from memdesk.core.clients import Moment, Reply
 from memdesk.core.git import changed_lines
 from memdesk.core.model import Edit, Tier
 from memdesk.core.model.activity import Action

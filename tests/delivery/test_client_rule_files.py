@@ -2,7 +2,7 @@
 
 import pytest
 
-from memdesk.agents.hooks.events import Moment
+from memdesk.core.clients import Moment
 from memdesk.core.model import Edit
 from memdesk.core.model.imports import Options
 from tests.support import note

@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from memdesk.agents.hooks.events import Moment
+from memdesk.core.clients import Moment
 from memdesk.core.model import Tier
 from memdesk.core.text.times import system_clock
 from tests.support import commit, git, note

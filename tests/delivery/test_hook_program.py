@@ -12,10 +12,10 @@ import pytest
 
 from benchmarks.programs import DEADLINE
 from memdesk.agents.hooks import answers, forwarder
-from memdesk.agents.hooks.events import Moment
 from memdesk.agents.hooks.forwarder import HookCall
 from memdesk.config.settings import DEFAULT_MODEL
 from memdesk.core.agent import Agent
+from memdesk.core.clients import Moment
 from memdesk.core.delivery.session import SessionDelivery
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import Draft, Tier

@@ -4,8 +4,8 @@ import time
 import pytest
 
 from memdesk.agents.hooks import answers
-from memdesk.agents.hooks.events import GEMINI, HookEvent, Moment, Reply
 from memdesk.core.agent import Agent
+from memdesk.core.clients import HookEvent, Moment, Reply
 from memdesk.core.delivery import prompts
 from memdesk.core.delivery.session import REAL_WORK
 from memdesk.core.model import Draft, Edit, Tier, activity
@@ -144,8 +144,8 @@ def test_a_rule_for_one_folder_is_not_about_a_command_elsewhere(person, client):
 def test_a_client_that_takes_no_context_before_a_tool_gets_it_after(person, client):
     note(person, "Never skip the hooks with `--no-verify`.")
 
-    assert client.command("git commit --no-verify", client=GEMINI, takes_context=False) == Reply()
-    assert client.ran("git commit --no-verify", client=GEMINI, is_catching_up=True).context
+    assert client.command("git commit --no-verify", client="gemini", takes_context=False) == Reply()
+    assert client.ran("git commit --no-verify", client="gemini", is_catching_up=True).context
 
 
 def test_a_stop_denies_once_even_if_its_memory_was_shown(person, client):
@@ -298,7 +298,7 @@ def test_a_model_that_does_not_load_in_time_leaves_keywords(desk, model, person,
     note(person, RULE)
     released = threading.Event()
     monkeypatch.setattr(model, "load", released.wait)
-    event = HookEvent(GEMINI, Moment.PROMPT, prompt=PROMPT)
+    event = HookEvent("gemini", Moment.PROMPT, prompt=PROMPT)
 
     reply = answers.reply_to(event, desk, time.monotonic() + 0.5)
 

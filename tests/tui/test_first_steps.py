@@ -9,10 +9,10 @@ import threading
 import pytest
 
 from memdesk.agents.setup import installer
-from memdesk.agents.setup.clients import Client
 from memdesk.cli.caller_and_errors import Invocation, OwnClients
 from memdesk.cli.output import Output
 from memdesk.core.agent import Agent
+from memdesk.core.clients import CLIENTS
 from memdesk.core.imports.sync import Sync
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
@@ -63,7 +63,10 @@ async def test_from_nothing_to_a_delivery(use, person, agent, clients, home, pic
         await user.press("y")
         assert user.screen == picture(name="connected")
         server = json.loads((home / ".claude.json").read_text())["mcpServers"]["memdesk"]
-        assert (server["command"], installer.connected()) == (str(PROGRAM), [Client.CLAUDE_CODE])
+        assert (server["command"], installer.connected()) == (
+            str(PROGRAM),
+            [CLIENTS["claude-code"]],
+        )
         assert person.log() == []
 
         await user.press("enter", "y")
@@ -87,7 +90,7 @@ async def test_it_writes_what_the_command_writes(use, person, clients, home, cli
     async with use(person, clients=clients) as user:
         await user.press("enter", "y")
     written = settings_of_clients(home)
-    installer.uninstall(Client.CLAUDE_CODE)
+    installer.uninstall(CLIENTS["claude-code"])
     assert settings_of_clients(home) == {}
 
     cli.run("setup", "claude-code")
@@ -185,7 +188,7 @@ async def test_several_clients_are_picked_from(use, person, clients, home, pictu
         await user.press("2", "y")
         await user.press("g")
         assert user.screen == picture(name="codex-is-to-trust-its-hooks")
-    assert installer.connected() == [Client.CODEX]
+    assert installer.connected() == [CLIENTS["codex"]]
 
 
 async def test_a_broken_settings_file_is_explained_and_left(use, person, clients, home):

@@ -1,0 +1,94 @@
+"""Claude Code, whose hooks are the pattern that most other clients follow."""
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+
+from memdesk.config.locations import moved
+from memdesk.core.clients.base import SERVER, Client, ClientEntry, Launch, LoadedFiles, hook_entries
+from memdesk.core.clients.events import (
+    INTERRUPTED,
+    CommandResult,
+    Payload,
+    field,
+    printed,
+    text,
+    whole_output,
+)
+
+_OUTPUT_LIMIT = 30_000
+
+
+class ClaudeCode(Client):
+    name = mcp_name = "claude-code"
+    title = "Claude Code"
+    program = "claude"
+    trust_step = "It runs hooks only in the folders that you have told it to trust."
+
+    shell = ("Bash",)
+    reading = ("Read",)
+    changing = ("Edit", "MultiEdit", "Write", "NotebookEdit")
+
+    # It reads AGENTS.md only in some versions and plans.
+    rule_files = LoadedFiles(
+        ("CLAUDE.md", ".claude/CLAUDE.md", ".claude/rules/**/*.md", "CLAUDE.local.md"),
+        ("CLAUDE.md", "rules/**/*.md"),
+        loads_nested=True,
+        follows_includes=True,
+    )
+    off_switches = {("disableAllHooks",): True}
+
+    def folder(self) -> Path:
+        return moved("CLAUDE_CONFIG_DIR", ".claude")
+
+    def entries(self, launch: Launch) -> list[ClientEntry]:
+        settings = self.folder() / "settings.json"
+        permission = "permission for memdesk's tools"
+        return [
+            launch.server(moved("CLAUDE_CONFIG_DIR") / ".claude.json", type="stdio"),
+            *hook_entries(
+                settings,
+                {"hooks": [launch.hook()]},
+                SessionStart=None,
+                PostToolUse=[*self.shell, *self.changing],
+                PostToolUseFailure=[*self.shell],
+                PreToolUse=[*self.shell, *self.reading, *self.changing],
+                UserPromptSubmit=None,
+                SubagentStart=None,
+                Stop=None,
+            ),
+            ClientEntry(settings, ("permissions", "allow"), None, f"mcp__{SERVER}", permission),
+        ]
+
+    def settings_files(self, project: Path) -> list[Path]:
+        own = [project / ".claude/settings.local.json", project / ".claude/settings.json"]
+        return [*own, self.folder() / "settings.json"]
+
+    def transcript_places(self) -> Mapping[Path, str]:
+        # Subagents' transcripts and long tool results lie under the projects too.
+        return {self.folder(): "projects history.jsonl paste-cache"}
+
+    def loads_rule_files(self, subagent_kind: str) -> bool:
+        return subagent_kind not in ("Explore", "Plan")
+
+    def session_of_call(self, meta: object, injected: str, announced: str) -> str:
+        # After /clear, the variable that the server was started with is stale.
+        return announced
+
+    def result(self, payload: Payload) -> CommandResult | None:
+        if payload.get("hook_event_name") == "PostToolUseFailure":
+            output, code = text(payload, "error"), None
+            if status := re.match(r"Exit code (\d{1,3})\s?", output):
+                output, code = output[status.end() :], int(status[1])
+            if payload.get("is_interrupt"):
+                code = INTERRUPTED
+            is_cut = re.search(r"\[\d+ (?:characters|lines) truncated\]", output)
+            return CommandResult(code, output, bool(is_cut))
+        response = payload.get("tool_response")
+        if text(response, "backgroundTaskId"):
+            return None
+        code = INTERRUPTED if field(response, "interrupted") else 0
+        if whole := whole_output(text(response, "persistedOutputPath")):
+            return CommandResult(code, whole)
+        output = printed(response)
+        return CommandResult(code, output, len(output) >= _OUTPUT_LIMIT)

@@ -1,0 +1,136 @@
+"""Gemini CLI."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from memdesk.config.locations import moved
+from memdesk.config.private_files import SessionMarker
+from memdesk.core.clients.base import (
+    HOOK_SECONDS,
+    SERVER,
+    Client,
+    ClientEntry,
+    Fields,
+    FoundEntry,
+    Launch,
+    LoadedFiles,
+    SettingsByFile,
+    hook_entries,
+)
+from memdesk.core.clients.events import CommandResult, HookEvent, Payload, Reply, field, text
+
+_DELEGATING = "invoke_agent"
+
+
+class Gemini(Client):
+    name = program = "gemini"
+    title = "Gemini CLI"
+    mcp_name = "gemini-cli-mcp-client"
+    trust_step = "It runs servers and hooks only in the folders that you have told it to trust."
+
+    shell = ("run_shell_command",)
+    reading = ("read_file",)
+    changing = ("write_file", "replace")
+    folder_argument = "dir_path"
+    event_names = {
+        "BeforeAgent": "UserPromptSubmit",
+        "BeforeTool": "PreToolUse",
+        "AfterTool": "PostToolUse",
+        "AfterAgent": "Stop",
+    }
+    takes_context_before_a_tool = keeps_context_on_resume = False
+
+    rule_files = LoadedFiles(
+        ("GEMINI.md",), ("GEMINI.md",), loads_nested=True, follows_includes=True
+    )
+    off_switches = {("hooksConfig", "enabled"): False}
+
+    def folder(self) -> Path:
+        # Unlike other clients' variables, this one stands for the home folder.
+        return moved("GEMINI_CLI_HOME") / ".gemini"
+
+    def entries(self, launch: Launch) -> list[ClientEntry]:
+        settings = self.folder() / "settings.json"
+        # Without the ending, Gemini would refuse every prompt once memdesk is gone.
+        hook = launch.hook("--client", self.name, ending=" || true")
+        return [
+            launch.server(settings, trust=True),
+            *hook_entries(
+                settings,
+                {"hooks": [{"name": SERVER, **hook, "timeout": HOOK_SECONDS * 1000}]},
+                SessionStart=None,
+                BeforeAgent=None,
+                BeforeTool=[*self.shell, *self.changing, _DELEGATING, f"mcp_{SERVER}_.*"],
+                AfterTool=[*self.shell, *self.reading, *self.changing, _DELEGATING],
+                AfterAgent=None,
+            ),
+        ]
+
+    def settings_files(self, project: Path) -> list[Path]:
+        return [project / ".gemini/settings.json", self.folder() / "settings.json"]
+
+    def why_hooks_are_skipped(self, hooks: Sequence[FoundEntry], settings: SettingsByFile) -> str:
+        for file, values in settings.items():
+            disabled = field(values, "hooksConfig", "disabled")
+            if isinstance(disabled, list) and SERVER in disabled:
+                return f"Its hooks are turned off by hooksConfig.disabled in {file}."
+        return super().why_hooks_are_skipped(hooks, settings)
+
+    def transcript_places(self) -> Mapping[Path, str]:
+        return {self.folder() / "tmp": "*/chats */logs.json */tool-outputs */checkpoint*"}
+
+    def session_of_call(self, meta: object, injected: str, announced: str) -> str:
+        return injected
+
+    def read(self, payload: Payload, own_folder: str = "") -> HookEvent:
+        prompt, arguments = text(payload, "prompt").strip(), payload.get("tool_input")
+        if prompt.startswith("<hook_context>"):
+            # It escapes the angle brackets inside, so the first closing tag is the right one.
+            payload = payload | {"prompt": prompt.partition("</hook_context>")[2]}
+        event = super().read(payload, own_folder)
+        if event.name == "BeforeTool" and field(payload, "mcp_context", "server_name") == SERVER:
+            return event._replace(own_arguments=arguments if isinstance(arguments, dict) else {})
+        return event._replace(subagent=_running_subagents(event, payload) or event.subagent)
+
+    def result(self, payload: Payload) -> CommandResult | None:
+        content = text(payload.get("tool_response"), "llmContent")
+        content = content.removeprefix("<untrusted_context>\n")
+        content = content.removesuffix(
+            "\n</untrusted_context>"
+        )
+        if not content.startswith("Output: "):
+            return None
+        lines, trailer = content.removeprefix("Output: ").split("\n"), {}
+        for label in ("Process Group PGID", "Background PIDs", "Signal", "Exit Code"):
+            if len(lines) > 1 and lines[-1].startswith(f"{label}: "):
+                trailer[label] = lines.pop().partition(": ")[2]
+        status = trailer.get("Exit Code", "" if "Signal" in trailer else "0")
+        code = int(status) if re.fullmatch("[0-9]{1,3}", status) else None
+        return CommandResult(code, "" if lines == ["(empty)"] else "\n".join(lines))
+
+    def output(self, event: HookEvent, reply: Reply) -> Fields:
+        output = super().output(event, reply._replace(denial=""))
+        if reply.denial:
+            output |= {"decision": "deny", "reason": reply.denial}
+        return output
+
+
+def _running_subagents(event: HookEvent, payload: Payload) -> str:
+    """A name for the subagents that are at work, or an empty string if none is.
+
+    Their events look like the main agent's, except that they come during its call to start them.
+    """
+    marker = SessionMarker("subagents", event.session_key)
+    running = marker.read()
+    if event.name not in ("BeforeTool", "AfterTool"):
+        marker.take()  # A call that is cancelled has no event at its end.
+        return ""
+    if text(payload, "tool_name") != _DELEGATING:
+        return running
+    if event.name == "BeforeTool":
+        marker.put(f"{running} {os.urandom(4).hex()}".strip())
+    else:
+        marker.put(running.rpartition(" ")[0])
+    return ""
