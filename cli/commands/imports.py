@@ -44,6 +44,24 @@ _JSON_ONLY_COUNTS = (
     "twins",
     "runs",
 )
+# For a count of the report: its words for one and for many, and the rest of the sentence.
+_REMARKS = {
+    "runs": ("command run", "command runs", "kept as evidence. See: memdesk failures"),
+    "replacing": ("is", "are", "a new wording, to replace the old."),
+    "retired": ("is", "are", "retired at the source, and out of use here."),
+    "conflicts": (
+        "change conflicts",
+        "changes conflict",
+        "with this store's. Settle that in Review: open memdesk.",
+    ),
+    "twins": ("copy", "copies", "of what is approved or rejected went out of use."),
+    "harmless": ("value is", "values are", "declared harmless by it."),
+    "missing": (
+        "memory is",
+        "memories are",
+        "gone from the source, and in use until you decide in Review.",
+    ),
+}
 
 
 @command("import")
@@ -297,27 +315,14 @@ def _destinations(call: Invocation, report: ImportReport, options: Options) -> I
 
 def _remarks(report: ImportReport, options: Options) -> Iterator[str]:
     """What else an import did, and what to do next."""
-    if report.runs:
-        yield f"{count(report.runs, 'command run')} kept as evidence. See: memdesk failures"
-    if report.replacing:
-        yield f"{count(report.replacing, 'is', 'are')} a new wording, to replace the old."
-    if report.missing:
-        gone = count(report.missing, "memory is", "memories are")
-        yield f"{gone} gone from the source, and in use until you decide in Review."
+    for name, (one, many, rest) in _REMARKS.items():
+        if number := getattr(report, name):
+            yield f"{count(number, one, many)} {rest}"
     if report.missing and options.approve:
         yield "--approve never retires most of a file at once, nor a locked memory."
-    if report.retired:
-        yield f"{count(report.retired, 'is', 'are')} retired at the source, and out of use here."
     if report.carried:
         carried = count(report.carried, "memory keeps its", "memories keep their")
         yield f"This is an export, so {carried} approval."
-    if report.conflicts:
-        clashes = count(report.conflicts, "change conflicts", "changes conflict")
-        yield f"{clashes} with this store's. Settle that in Review: open memdesk."
-    if report.twins:
-        yield f"Retired {count(report.twins, 'copy', 'copies')} of what is approved or rejected."
-    if report.harmless:
-        yield f"It declares {count(report.harmless, 'value')} harmless."
     if report.unmerged:
         yield "An export only proposes, unless it is piped in. If it is your own, add --merge."
     if options.dry_run:

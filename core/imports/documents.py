@@ -50,20 +50,19 @@ def add(
 ) -> ImportReport:
     """Follow these files as documents. One that cannot be read is reported, and stops no other."""
     with desk.rehearsed(options.dry_run) as desk:
-        run = ImportRun(desk, actor, options)
+        run = Sync(desk, actor, options)
         files = dict.fromkeys(file.resolve() for path in paths for file in _files(run, path))
-        sync = Sync(run)
         # A global passage is read in other projects, where a relative path would mislead.
         cited_from = None if options.is_global else desk.folder
         for done, file in enumerate(files):
             progress("Reading documents", done, len(files))
             label = desk.guard.label(repository.file_label(file, cited_from))
             try:
-                label = sync.start_following(FileRole.DOCUMENT, file, label, None)
+                label = run.start_following(FileRole.DOCUMENT, file, label, None)
                 run.sources.append(SourceRead(label, ("document",), 1))
             except InvalidInput as error:
                 run.fail(f"{label}: {with_encoding_hint(str(error).replace(str(file), 'It'))}")
-        sync.finish()
+        run.finish()
         return run.report()
 
 
@@ -114,17 +113,15 @@ def _included(copies: list[WorkTreeCopy]) -> set[Path]:
 
 def _memories(db: sqlite3.Connection, desk: Desk, source: FollowedFile) -> list[Memory]:
     """A file's memories that are in use or waiting."""
-    found = (successor(db, it.memory, desk.clock()) for it in source_rows.items_of(db, source))
+    found = (successor(db, it.memory, desk.clock()) for it in source_rows.versions_of(db, source))
     return list({it.id: it for it in found if it and it.status in CURRENT}.values())
 
 
 def _files(run: ImportRun, path: Path) -> list[Path]:
     if not path.exists():
         raise InvalidInput(f"There is no file or folder {path}. Check the path.")
-    if not path.is_dir():
-        return [path]
     pictures = document_passages.PICTURE_SUFFIXES if document_passages.can_read_pictures() else ()
-    files, skipped_links = find_files.files_in_folder(path, (*_TAKEN_FROM_A_FOLDER, *pictures))
+    files, skipped_links = find_files.files_in(path, (*_TAKEN_FROM_A_FOLDER, *pictures))
     if not (files or skipped_links):
         raise InvalidInput(f"{path} holds no text, Markdown or subtitle file. Name a file itself.")
     for why in skipped_links:

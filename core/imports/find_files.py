@@ -15,14 +15,13 @@ from memdesk.core.display import from_home
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import repository
 from memdesk.core.git.repository import git, real_path, work_tree_of
-from memdesk.core.imports import choose_project, match_notes
+from memdesk.core.imports import choose_project
+from memdesk.core.imports.followed_files import copies_here
 from memdesk.core.imports.formats import markdown_to_memories, rule_files
 from memdesk.core.imports.formats.recognition import JSON_SUFFIXES
 from memdesk.core.imports.formats.rule_files import MOST_HOPS, RULE_PLACES, included_in, linked_in
-from memdesk.core.memories import review
 from memdesk.core.model import MARKDOWN_SUFFIXES
 from memdesk.core.model.imports import FileRole, FirstRunState, SourceLocation
-from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import Selection
 from memdesk.core.store import audit, source_rows
 from memdesk.core.store.source_rows import WorkTreeCopy
@@ -83,7 +82,7 @@ def _rule_files(here: Path | None, of_the_project: bool) -> list[SourceLocation]
 def rule_files_in(top: Path) -> Iterator[Path]:
     """Find every rule file of the repository that has this top."""
     for place in _rule_files(top, of_the_project=True):
-        yield from files_in_folder(place.path)[0] if place.path.is_dir() else [place.path]
+        yield from files_in(place.path)[0]
 
 
 def is_a_clients_prompt(file: Path, top: Path) -> bool:
@@ -172,12 +171,14 @@ def _paths_set_in(file: Path, setting: str) -> list[Path]:
     return []
 
 
-def files_in_folder(top: Path, suffixes: Sequence[str] = _SUFFIXES) -> tuple[list[Path], list[str]]:
+def files_in(top: Path, suffixes: Sequence[str] = _SUFFIXES) -> tuple[list[Path], list[str]]:
     """The files under a folder that could hold memory, and a sentence for each link not followed.
 
     The order is stable, and no file comes twice. A folder that cannot be listed is among the files,
-    so that its reader reports it.
+    so that its reader reports it. Given a file, it returns that.
     """
+    if not top.is_dir():
+        return [top], []
     found: list[Path] = []
     skipped_links = []
     seen = {real_path(top)}
@@ -250,33 +251,26 @@ def _is_wanted(file: Path, suffixes: Sequence[str]) -> bool:
 def first_run_state(desk: Desk) -> FirstRunState:
     is_in_a_project = desk.repository is not None
     places = _rule_files(desk.folder, is_in_a_project)
+    copies = copies_here(desk, FileRole.RULES)
+    copies = [copy for copy in copies if bool(copy.source.project) == is_in_a_project]
+    new = tuple(
+        place
+        for place in places
+        if not any(copy.file.is_relative_to(real_path(place.path)) for copy in copies)
+    )
     with desk.database.read() as db:
-        project = desk.project(db)
-        sources = [
-            each
-            for each in source_rows.followed_from(db, project)
-            if each.role is FileRole.RULES and (each.project is not None) == is_in_a_project
-        ]
-        followed = [real_path((desk.work_tree or Path()) / each.path) for each in sources]
-        imported = [
-            place
-            for place in places
-            if any(it.is_relative_to(real_path(place.path)) for it in followed)
-        ]
-        new = tuple(place for place in places if place not in imported)
-        waiting: set[int] = set()
-        for each in sources:
-            named, home = Filters(source=each.label), each.project.id if each.project else None
-            waiting.update(review.select_waiting(db, desk.clock(), named, home).rows)
-        is_doubted = source_rows.waiting_additions(db)
-        rows = sorted(waiting & is_doubted.keys())
+        rules = {
+            memory.row: memory.doubted
+            for copy in copies
+            for memory in source_rows.waiting_additions(db, desk.clock(), copy.source)
+        }
         return FirstRunState(
             is_in_a_project,
-            tuple(imported),
+            tuple(place for place in places if place not in new),
             new,
             stamp=tuple(f"{place.path} {private_files.signature(place.path)}" for place in new),
-            waiting_rules=Selection(tuple(rows), audit.position(db).change),
-            doubted=sum(is_doubted[row] for row in rows),
+            waiting_rules=Selection(tuple(sorted(rules)), audit.position(db).change),
+            doubted=sum(rules.values()),
             has_approved=source_rows.has_approved_any(db),
             last_delivery=source_rows.last_delivery(db),
         )
@@ -292,8 +286,6 @@ class FileReference:
     file: Path
     obstacle: str | None
     """Why it is not followed."""
-    hops: int = 0
-    """How many includes lead from the rule file to this one."""
 
 
 def includes_of(rule_file: Path, encoding: str | None = None) -> Iterator[FileReference]:
@@ -310,7 +302,7 @@ def includes_of(rule_file: Path, encoding: str | None = None) -> Iterator[FileRe
                 why = why or _NO_RULES
             if hops > MOST_HOPS:
                 why = why or f"it is over {MOST_HOPS} includes deep"
-            yield FileReference(origin, line, name, file, why, hops)
+            yield FileReference(origin, line, name, file, why)
             if not why and file not in seen:
                 seen.add(file)
                 waiting.append((file, hops + 1))
@@ -338,7 +330,7 @@ def followed_includes(copies: Iterable[WorkTreeCopy]) -> list[tuple[WorkTreeCopy
 def when_of(rule_file: WorkTreeCopy) -> str | None:
     """Read the when line of a rule file's rules. Only one that is on request has any."""
     head = markdown_to_memories.frontmatter_of(_text(rule_file.file, rule_file.source.encoding))
-    place = match_notes.path_in_repository(rule_file.source)
+    place = rule_file.source.path_in_repository
     return rule_files.conditions_of(head, rule_file.file, place).when
 
 

@@ -14,6 +14,7 @@ from memdesk.core.model import SHARED_FILE, Memory, Status
 from memdesk.core.model.imports import FileRole
 from memdesk.core.model.review import ProposalKind
 from memdesk.core.store import memory_rows, proposal_rows, source_rows
+from memdesk.core.store.audit import Change
 from memdesk.core.store.source_rows import FollowedFile, WorkTreeCopy
 
 _LONGEST_CHAIN = 1000
@@ -81,7 +82,7 @@ def successor(
     return memory
 
 
-def in_use(db: sqlite3.Connection, memory_id: str, now: datetime) -> Memory | None:
+def in_use(change: Change, memory_id: str) -> Memory | None:
     """The memory that agents are given in this one's place, also if it waits or was rejected."""
-    memory = successor(db, memory_id, now, past_proposals=True)
+    memory = successor(change.db, memory_id, change.now, past_proposals=True)
     return memory if memory and memory.status is Status.ACTIVE else None

@@ -10,7 +10,7 @@ from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import InvalidInput, MemdeskError
 from memdesk.core.git.repository import file_label as label_of
 from memdesk.core.git.repository import real_path
-from memdesk.core.imports import choose_project, find_files, match_notes, sync
+from memdesk.core.imports import choose_project, find_files, sync
 from memdesk.core.imports.formats import recognition
 from memdesk.core.imports.formats.recognition import Format, OpenedSource, Unrecognised
 from memdesk.core.imports.formats.rule_files import is_rule_file
@@ -21,7 +21,7 @@ from memdesk.core.imports.formats.source_entries import (
     PastRun,
     merge_repeats,
 )
-from memdesk.core.imports.save_entries import ImportRun, OneTimeImport
+from memdesk.core.imports.save_entries import OneTimeImport, without_secrets
 from memdesk.core.model import SHARED_FILE, Actor
 from memdesk.core.model.imports import (
     FileRole,
@@ -67,7 +67,7 @@ def survey(desk: Desk, progress: Progress) -> list[SurveyedSource]:
 def _files_of(place: SourceLocation) -> tuple[list[Path], list[str]]:
     if place.obstacle:
         return [], [place.obstacle]
-    return find_files.files_in_folder(place.path) if place.path.is_dir() else ([place.path], [])
+    return find_files.files_in(place.path)
 
 
 def _counted(
@@ -105,7 +105,7 @@ def import_all(
         importer = _Importer(target, actor, options, progress)
         for each in given:
             importer.take(each, is_alone=len(given) == 1)
-        report = importer.finish()
+        report = importer.final_report()
     if not options.dry_run:
         outdated.check(desk, hurried=False)
     return report
@@ -122,12 +122,11 @@ def sync_changed(desk: Desk, changed: list[WorkTreeCopy], abandoned: list[WorkTr
             sync.forget(desk, copy)
 
 
-class _Importer(ImportRun):
+class _Importer(sync.Sync):
     """Sends each input its way: to be followed, read once, merged, or pulled as the shared file."""
 
-    def __init__(self, desk: Desk, actor: Actor, options: Options, progress: Progress) -> None:
-        super().__init__(desk, actor, options, progress)
-        self._sync = sync.Sync(self)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._other_reports: list[ImportReport] = []
 
     def take(self, given: ImportInput, is_alone: bool) -> None:
@@ -148,11 +147,11 @@ class _Importer(ImportRun):
                     raise
                 self.fail(str(error))
 
-    def finish(self) -> ImportReport:
-        named = [each.copy for each in self._sync.done.values()]
+    def final_report(self) -> ImportReport:
+        named = [each.copy for each in self.done.values()]
         if named:
-            self._sync.read_includes(is_named=True)
-            self._sync.finish()
+            self.read_includes(is_named=True)
+            self.finish()
             self._name_unread_guides([it.file for it in named if find_files.may_include(it)])
         return sum(self._other_reports, self.report())
 
@@ -178,7 +177,7 @@ class _Importer(ImportRun):
         self.sources.append(SourceRead(SHARED_FILE, ("shared memories",), 1))
 
     def _folder(self, folder: Path) -> None:
-        files, skipped_links = find_files.files_in_folder(folder)
+        files, skipped_links = find_files.files_in(folder)
         for why in skipped_links:
             self.leave_out(why)
         kinds = []
@@ -211,12 +210,10 @@ class _Importer(ImportRun):
                     and given.is_file()
                     and desk.guard.passes(str(real_path(given)))
                 ):
-                    return self._sync.start_following(FileRole.RULES, given, label, home), kind
-                entries = merge_repeats(match_notes.without_secrets(desk, source.text, entries))
+                    return self.start_following(FileRole.RULES, given, label, home), kind
+                entries = merge_repeats(without_secrets(desk, source.text, entries))
             self.counts["unmerged"] += may_decide
-            OneTimeImport(self, label, home, marks_unapproved=kind is Format.MEMORYWHALE).take(
-                entries
-            )
+            OneTimeImport(self, label, home, kind).take(entries)
             return label, kind
 
 

@@ -1,11 +1,11 @@
 """Turns what has changed in one followed file into proposals. Only --approve decides them.
 
-A new or changed item proposes a memory, and an item that has gone asks to retire its memory.
+A new or changed note proposes a memory, and a note that has gone asks to retire its memory.
 """
 
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Container, Hashable, Sequence
+from collections.abc import Container, Hashable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,19 +16,34 @@ from memdesk.core.errors import InvalidInput, NotAllowed, Refused
 from memdesk.core.git import file_history
 from memdesk.core.imports import match_notes
 from memdesk.core.imports.followed_files import in_use, successor, was_accepted
-from memdesk.core.imports.formats.source_entries import LapsedDecision, SourceEntry
-from memdesk.core.imports.match_notes import (
-    FileContents,
-    FileItem,
-    MatchedItem,
-    OldItem,
-    RefusedEntry,
+from memdesk.core.imports.formats import document_passages, markdown_to_memories
+from memdesk.core.imports.formats.source_entries import (
+    LapsedDecision,
+    Note,
+    SourceEntry,
+    merge_repeats,
 )
-from memdesk.core.imports.save_entries import FileImport, ImportRun, Screened, Write, withdraw
+from memdesk.core.imports.match_notes import (
+    CurrentNote,
+    FileContents,
+    KeyedNote,
+    OldNote,
+)
+from memdesk.core.imports.save_entries import (
+    FileImport,
+    ImportRun,
+    RefusedEntry,
+    Screened,
+    Write,
+    withdraw,
+    without_secrets,
+)
 from memdesk.core.memories import new_memories, review, write_path
+from memdesk.core.memories.erase_secret import MaskedNotes
 from memdesk.core.memories.new_memories import retired_import
 from memdesk.core.memories.permissions import CURRENT
 from memdesk.core.model import (
+    MARKDOWN_SUFFIXES,
     ON_REQUEST,
     Draft,
     Memory,
@@ -36,15 +51,15 @@ from memdesk.core.model import (
     Outcome,
     Project,
     Status,
-    Written,
 )
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole
 from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.store import memory_rows, proposal_rows, source_rows
 from memdesk.core.store.audit import Change
-from memdesk.core.store.source_rows import REMOVED, FollowedFile, StoredItem, WorkTreeCopy
+from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
 from memdesk.core.text import rule_wording
+from memdesk.core.text.text_files import read_text
 
 
 class FileSync(FileImport):
@@ -63,35 +78,42 @@ class FileSync(FileImport):
         self.is_named = is_named
         """Somebody asked for this file, and so for all of it."""
         self.why_gone = f"taken out of {self.label}"
-        self.held: list[StoredItem] = []
-        """What stands for the items that the file holds now."""
-        self.held_before: list[StoredItem] = []
-        self.gone: list[OldItem] = []
-        self.matched: dict[Hashable, MatchedItem] = {}
+        self.remover = run.actor.name
+        """In whose name it asks about what has gone."""
+        self.held: list[NoteVersion] = []
+        """What stands for the notes that the file holds now."""
+        self.held_before: list[NoteVersion] = []
+        self.gone: list[OldNote] = []
+        self.matched: dict[Hashable, CurrentNote] = {}
         self._is_reread = self.source.role is FileRole.RULES and copy.signature is None
         """The file is read again for a reason other than a change to it."""
-        self._has_written = False
-        self._erased: list[OldItem] = []
+        self._has_logged_moves = False
+        self._erased: list[OldNote] = []
         self._grouped: list[str] = []
         """The proposals that say nothing new, and so are decided as one."""
 
     def propose_changes(self) -> bool:
-        """Propose the new and changed items. False if another file has taken this one's name."""
+        """Propose the new and changed notes. False if another file has taken this one's name."""
         with self.desk.database.read() as db:
             baseline, self.held_before = _baseline(db, self.copy)
-            if self.copy.has_ended and not self._has_returned():
-                if not self.is_named:
-                    return False
-                baseline, self.held_before = None, []
-            self._compare(db, baseline)
+        if self.copy.has_ended and not self._has_returned():
+            if not self.is_named:
+                return False
+            baseline, self.held_before = None, []
+        lost = self._compare(baseline)
+        is_own = baseline and baseline.id == self.copy.id
+        with self.desk.database.read() as db:
+            for stored in self.held_before:
+                if (stored.is_removal and is_own) or self.version(stored) in lost:
+                    self._add_to_gone(db, stored)
+            self.gone.sort(key=lambda old: (old.memory.place or "").rjust(20))
             self.match(db, [each for each in self.matched.values() if each.is_new])
-        self.take([*self.contents.others, *(each.item for each in self.matched.values())])
+        self.take([*self.contents.others, *(each.note for each in self.matched.values())])
         return True
 
     def propose_removals(self, change: Change) -> None:
-        """Ask about the items that have gone, and withdraw what the file no longer proposes."""
+        """Ask about the notes that have gone, and withdraw what the file no longer proposes."""
         db, counts = change.db, self.run.counts
-        touched_before = len(change.touched)
         questions = self._ask_about_removals(change)
         source_rows.hold(db, self.copy, questions)
         for question_id, memories in Counter(each.memory for each in questions).items():
@@ -108,22 +130,31 @@ class FileSync(FileImport):
         before = {each.memory for each in self.held_before if not each.is_removal}
         if changed := before ^ {each.memory for each in self.held}:
             source_rows.read_again(db, changed, but=self.source)
-        if self._has_written or len(change.touched) > touched_before:
-            change.log(Action.DOCUMENT_REFRESHED, detail=self.source.role)
 
     @staticmethod
-    def read(desk: Desk, copy: WorkTreeCopy) -> FileContents:
-        return match_notes.read(desk, copy)
+    def read(desk: Desk, copy: WorkTreeCopy, text: str = "") -> FileContents:
+        """Read the file, or a text that it once had. Raises InvalidInput if that cannot be done."""
+        source, file = copy.source, copy.file
+        if file.resolve() != file:
+            raise InvalidInput("It has become a link to another file. Name that one.")
+        if not file.is_file():
+            raise InvalidInput("It is not a file. Check the path.")
+        if source.role is FileRole.RULES:
+            text = text or read_text(file, source.encoding, "surrogateescape")
+            place, when = source.path_in_repository, source.included_when
+            notes = markdown_to_memories.read(text, file, place, when)
+            entries = merge_repeats(without_secrets(desk, text, notes))
+        else:
+            cut = _passages_of(copy, text)
+            entries = list(without_secrets(desk, cut.text, cut.passages))
+        return match_notes.keyed(_without_erased_headings(desk, entries))
 
-    def version(self, item: FileItem | StoredItem) -> Hashable:
-        """What tells one version of an item from every other. A purged one has no key left."""
-        return item.digest
+    def version(self, note: KeyedNote | NoteVersion) -> Hashable:
+        """What tells one version of a note from every other. A purged one has no key left."""
+        return note.digest
 
-    def parse(self, text: str) -> FileContents:
-        return match_notes.parse(self.source, text)
-
-    def match(self, db: sqlite3.Connection, news: list[MatchedItem]) -> None:
-        """Find the old items that each new one comes from."""
+    def match(self, db: sqlite3.Connection, news: list[CurrentNote]) -> None:
+        """Find the old notes that each new one comes from."""
         olds = [old for old in self.gone if old.stored.key not in self.contents.other_keys]
         olds = match_notes.match_same(olds, news)
         if self._is_reread:
@@ -135,56 +166,47 @@ class FileSync(FileImport):
             # What is now read together with a secret has not left the file.
             self.gone = [old for old in self.gone if old.stored.is_removal]
 
-    def author_of(self, item: FileItem) -> str | None:
-        return None
-
-    def author_of_removals(self) -> str:
-        return self.run.actor.name
-
-    def says_the_same(self, memory: Memory, item: FileItem) -> bool:
-        is_in_place = (memory.text, memory.context) == (item.draft.text, item.context)
-        return is_in_place and _applies_alike(memory, item)
+    def says_the_same(self, memory: Memory, note: KeyedNote) -> bool:
+        is_in_place = (memory.text, memory.context) == (note.draft.text, note.context)
+        return is_in_place and _applies_alike(memory, note)
 
     def may_retire(self, memory: Memory) -> bool:
         """Whether the file has a say over a memory. It has none over what was written here."""
         return memory.source is not None
 
-    def memory_for(
-        self, change: Change, new: MatchedItem, screened: Screened | None, known: StoredItem | None
-    ) -> Memory | None:
-        """Find or propose the memory for an item. None if a person has turned it down."""
-        db, now, item, old = change.db, change.now, new.item, new.previous
-        target = in_use(db, old.memory.id, now) if old else None
-        if old:
-            item = _with_own_paths(item, old, target or old.memory)
-        found = [target, *(in_use(db, part.memory.id, now) for part in new.parts)]
+    def memory_for(self, change: Change, new: CurrentNote) -> Memory | None:
+        """Find or propose the memory for a note. None if a person has turned it down."""
+        db, note, old = change.db, new.note, new.previous
+        found = (in_use(change, each.memory.id) for each in (old, *new.parts) if each)
         targets = list({memory.id: memory for memory in found if memory}.values())
-        targets.sort(key=lambda memory: memory.text != item.draft.text)
-        if targets and self.says_the_same(targets[0], item):
+        if old:
+            note = _with_own_paths(note, old, in_use(change, old.memory.id) or old.memory)
+        targets.sort(key=lambda memory: memory.text != note.draft.text)
+        if targets and self.says_the_same(targets[0], note):
             return targets[0]
-        if old and old.stored.key == item.key and self._stands_as_before(db, old.memory, item):
+        if old and old.stored.key == note.key and self._stands_as_before(db, old.memory, note):
             if not old.memory.is_withdrawn:
                 return old.memory
-        elif item.is_passage and not targets:  # A rule finds its exact copy when it is written.
-            for memory in source_rows.passages_elsewhere(db, now, self.source, item.key):
-                is_same = rule_wording.may_be_same_headings(memory.context, item.context)
-                if is_same and memory.text == item.draft.text:
+        elif note.is_passage and not targets:  # A rule finds its exact copy when it is written.
+            for memory in source_rows.passages_elsewhere(db, change.now, self.source, note.key):
+                is_same = rule_wording.may_be_same_headings(memory.context, note.context)
+                if is_same and memory.text == note.draft.text:
                     return memory
-        memory, screening = screened or self.screen(db, item)
+        memory, _ = self.screen(db, new)
         if old:
-            memory = replace(memory, paths=limits.check_paths(item.draft.paths))
-        proposal = None
-        if targets:
-            memory = _as_replacement(memory, item, targets)
-            proposal = _proposal(ProposalKind.REPLACEMENT, targets)
-        elif not (known or item.is_passage) and (retired := retired_import(change, memory)):
-            return retired
-        return self.propose(change, new, (memory, screening), proposal, known)
+            memory = replace(memory, paths=limits.check_paths(note.draft.paths))
+        if not targets:
+            retired = None if new.earlier or note.is_passage else retired_import(change, memory)
+            return retired or self.propose(change, new, memory, None)
+        memory = _as_replacement(memory, note, targets)
+        proposed = self.propose(change, new, memory, _proposal(ProposalKind.REPLACEMENT, targets))
+        # If a person has turned that down, the file still has the words of the one in use.
+        return proposed or next((it for it in targets if it.text == memory.text), None)
 
-    def stored_item(self, item: FileItem, memory: Memory) -> StoredItem:
-        return StoredItem(self.source.id, item.key, item.digest, memory.id)
+    def version_row(self, note: KeyedNote, memory: Memory) -> NoteVersion:
+        return NoteVersion(self.source.id, note.key, note.digest, memory.id)
 
-    def may_take_over(self, db: sqlite3.Connection, stored: StoredItem, memory: Memory) -> bool:
+    def may_take_over(self, db: sqlite3.Connection, stored: NoteVersion, memory: Memory) -> bool:
         """Whether a memory is to cite this file, because its own no longer holds it."""
         holders = source_rows.labels_holding(db, memory.id, but=self.source)
         return memory.source not in holders and source_rows.was_followed(db, memory)
@@ -194,13 +216,14 @@ class FileSync(FileImport):
     def _has_returned(self) -> bool:
         """Whether a deleted file is back, as it is when the branch is switched."""
         keys = {each.key for each in self.held_before if not each.is_removal}
-        return 2 * len(keys & {item.key for item in self.contents.items}) >= len(keys)
+        return 2 * len(keys & {note.key for note in self.contents.notes}) >= len(keys)
 
-    def _compare(self, db: sqlite3.Connection, baseline: WorkTreeCopy | None) -> None:
-        present: dict[Hashable, FileItem] = {}
-        for item in self.contents.items:
-            present.setdefault(self.version(item), item)
-        self.run.counts["skipped"] += len(self.contents.items) - len(present)
+    def _compare(self, baseline: WorkTreeCopy | None) -> set[Hashable]:
+        """Tell which of the file's notes are new. Returns the versions that it has lost."""
+        present: dict[Hashable, KeyedNote] = {}
+        for note in self.contents.notes:
+            present.setdefault(self.version(note), note)
+        self.run.counts["skipped"] += len(self.contents.notes) - len(present)
         before = {self.version(each) for each in self.held_before if not each.is_removal}
         lost, new = before - present.keys(), present.keys() - before
         if baseline and (lost or new):
@@ -208,29 +231,27 @@ class FileSync(FileImport):
                 # That this branch lacks another's changes is no change.
                 lost -= theirs - base
                 new -= base - theirs
-        self.matched = {key: MatchedItem(item, key in new) for key, item in present.items()}
-        is_own = baseline and baseline.id == self.copy.id
-        for stored in self.held_before:
-            if (stored.is_removal and is_own) or self.version(stored) in lost:
-                # A question about a removal stands for its memory, which may yet be reworded.
-                memory_id = stored.key if stored.is_removal else stored.memory
-                if memory := memory_rows.find(db, memory_id, self.desk.clock()):
-                    words = match_notes.words_of(first_text(db, memory))
-                    self.gone.append(OldItem(stored, memory, words))
-        self.gone.sort(key=lambda old: (old.memory.place or "").rjust(20))
+        self.matched = {key: CurrentNote(note, key in new) for key, note in present.items()}
+        return lost
+
+    def _add_to_gone(self, db: sqlite3.Connection, stored: NoteVersion) -> None:
+        # A question about a removal stands for its memory, which may yet be reworded.
+        memory_id = stored.key if stored.is_removal else stored.memory
+        if memory := memory_rows.find(db, memory_id, self.desk.clock()):
+            self.gone.append(OldNote(stored, memory, match_notes.words_of(first_text(db, memory))))
 
     def _other_branches(
         self, baseline: WorkTreeCopy, before: set[Hashable]
     ) -> list[tuple[set[Hashable], set[Hashable]]]:
-        """For each branch that was read before this one: its items, and those where it forked."""
+        """For each branch that was read before this one: its notes, and those where it forked."""
         top, path = self.copy.top, self.source.path
         if top is None or baseline.head is None:
             return []
 
         def at(commit: str | None) -> set[Hashable]:
             with suppress(InvalidInput):
-                text = file_history.text_at(top, commit, path) if commit else ""
-                return set(map(self.version, self.parse(text).items))
+                if text := commit and file_history.text_at(top, commit, path):
+                    return set(map(self.version, self.read(self.desk, self.copy, text).notes))
             return set()
 
         if baseline.id != self.copy.id:  # Another work tree counts with its uncommitted changes.
@@ -238,7 +259,7 @@ class FileSync(FileImport):
         commits = file_history.commits_elsewhere(top, path, baseline.head, baseline.read_at)
         return [(at(commit), at(file_history.common_ancestor(top, commit))) for commit in commits]
 
-    # The items that the file holds.
+    # The notes that the file holds.
 
     def project(self, change: Change, entry: SourceEntry) -> Project | None:
         return self.source.project
@@ -248,159 +269,141 @@ class FileSync(FileImport):
         return source_rows.find(change.db, self.source) is not None
 
     def prepare(self, db: sqlite3.Connection, entry: SourceEntry) -> Write | None:
-        if not isinstance(entry, FileItem):
+        if not isinstance(entry, KeyedNote):
             return None
-        screened = None
+        new = self.matched[self.version(entry)]
         if entry.draft.text and not source_rows.with_digest(db, self.source, entry.digest):
-            screened = self.screen(db, entry)
-        return partial(self._write_item, self.matched[self.version(entry)], screened)
+            self.screen(db, new)
+        return partial(self._write_note, new)
 
-    def screen(self, db: sqlite3.Connection, item: FileItem) -> Screened:
-        memory, screening = self.run.screen(db, item, self.label, self.author_of(item))
+    def screen(self, db: sqlite3.Connection, new: CurrentNote) -> Screened:
+        """Make a note into a proposal, and have the guard read it if it has not yet."""
+        new.screened = new.screened or self.run.screen(db, new.note, self.label, new.note.author)
+        memory, screening = new.screened
         return replace(memory, project=self.source.project), screening
 
-    def _write_item(self, new: MatchedItem, screened: Screened | None, change: Change) -> None:
-        item = new.item
-        found = source_rows.with_digest(change.db, self.source, item.digest)
-        held = [each for each in found if self.version(each) == self.version(item)]
-        held.sort(key=lambda each: each.key != item.key)  # The rest are its parts'.
+    def _write_note(self, new: CurrentNote, change: Change) -> None:
+        db, note, old = change.db, new.note, new.previous
+        found = source_rows.with_digest(db, self.source, note.digest)
+        held = [each for each in found if self.version(each) == self.version(note)]
+        held.sort(key=lambda each: each.key != note.key)  # The rest are its parts'.
         known = held[0] if held else None
-        is_wanted = self.is_named or new.is_new
-        if is_wanted and (not known or self._is_said_again(change, new, known)):
-            held[:1] = self._store_item(change, new, screened, known)
-            held += self._store_parts(change.db, new, held)
+        new.earlier = _memory_of(change, known)
+        if (self.is_named or new.is_new) and self._asks_anew(change, new):
+            del held[:1]
+            if old and match_notes.is_masked_form(old.memory.text, note.draft.text):
+                held.append(old.stored)  # A new digest would be taken over what was masked.
+            elif note.draft.text and (memory := self.memory_for(change, new)):
+                held.append(source_rows.put_version(db, self.version_row(note, memory), known))
+            held += self._store_parts(db, new, held)
         for stored in held:
-            self._keep_up(change, item, stored)
+            self._keep_up(change, new, stored)
         self.held += held
-        self._has_written |= bool(change.touched)
 
-    def _is_said_again(self, change: Change, new: MatchedItem, known: StoredItem) -> bool:
-        """Whether a version that the file once held asks for something anew."""
-        db, now = change.db, change.now
-        memory = memory_rows.find(db, known.memory, now)
-        if memory is None or memory.is_withdrawn:
+    def _asks_anew(self, change: Change, new: CurrentNote) -> bool:
+        """Whether a note asks for something. A version that the file once held seldom does."""
+        if new.earlier is None or new.earlier.is_withdrawn:
             return True
-        if not (new.is_new and was_accepted(memory)):
+        if not (new.is_new and was_accepted(new.earlier)):
             return False
-        last = successor(db, memory.id, now)
+        last = successor(change.db, new.earlier.id, change.now)
         if last is None or last.status is not Status.ACTIVE:
             # Only what was retired because it left the file is proposed when it comes back.
-            removal = last and source_rows.removal(db, self.source, last.id)
-            answer = removal and memory_rows.find(db, removal.memory, now)
+            removal = source_rows.removal(change.db, self.source, last.id) if last else None
+            answer = _memory_of(change, removal)
             return bool(answer and was_accepted(answer) and answer.status is not Status.PURGED)
         # The file goes back on a change that was approved.
         old = new.previous
-        is_revert = old and was_accepted(old.memory) and in_use(db, old.memory.id, now) == last
-        return bool(is_revert) and not self.says_the_same(last, new.item)
-
-    def _store_item(
-        self, change: Change, new: MatchedItem, screened: Screened | None, known: StoredItem | None
-    ) -> list[StoredItem]:
-        text, old = new.item.draft.text, new.previous
-        if old and match_notes.is_masked_form(old.memory.text, text):
-            return [old.stored]  # A new digest would be taken over what was masked.
-        memory = self.memory_for(change, new, screened, known) if text else None
-        if memory is None:
-            return []
-        return [source_rows.put_item(change.db, self.stored_item(new.item, memory), known)]
+        is_revert = old and was_accepted(old.memory) and in_use(change, old.memory.id) == last
+        return bool(is_revert) and not self.says_the_same(last, new.note)
 
     def _store_parts(
-        self, db: sqlite3.Connection, new: MatchedItem, own: list[StoredItem]
-    ) -> list[StoredItem]:
-        """Keep following the memories that an item is made of, since they are still in the file."""
+        self, db: sqlite3.Connection, new: CurrentNote, own: list[NoteVersion]
+    ) -> list[NoteVersion]:
+        """Keep following the memories that a note is made of, since they are still in the file."""
         parts = new.settled_parts + [part for part in new.parts if was_accepted(part.memory)]
         if not (own or parts):
-            parts = self._erased[:1]  # Or the next reading would take the item for new.
+            parts = self._erased[:1]  # Or the next reading would take the note for new.
         return [
-            source_rows.put_item(
-                db, StoredItem(self.source.id, part.stored.key, new.item.digest, part.memory.id)
+            source_rows.put_version(
+                db, NoteVersion(self.source.id, part.stored.key, new.note.digest, part.memory.id)
             )
             for part in parts
             if all(each.memory != part.memory.id for each in own)
         ]
 
-    def _stands_as_before(self, db: sqlite3.Connection, memory: Memory, item: FileItem) -> bool:
-        """Whether a moved item keeps its paths, and its heading unless a person has settled it."""
+    def _stands_as_before(self, db: sqlite3.Connection, memory: Memory, note: KeyedNote) -> bool:
+        """Whether a moved note keeps its paths, and its heading unless a person has settled it."""
         if memory.status is Status.PURGED:
             return True
         # A file that moves a rejected text may mean something new by it.
         is_decided = was_accepted(memory) or self._is_reread
-        is_in_place = memory.context == item.context
+        is_in_place = memory.context == note.context
         is_settled = is_decided and match_notes.is_settled(db, memory)
-        return (is_in_place or is_settled) and _applies_alike(memory, item)
+        return (is_in_place or is_settled) and _applies_alike(memory, note)
 
     def propose(
-        self,
-        change: Change,
-        new: MatchedItem,
-        screened: Screened,
-        proposal: Proposal | None,
-        known: StoredItem | None,
+        self, change: Change, new: CurrentNote, memory: Memory, proposal: Proposal | None
     ) -> Memory | None:
-        """Put an item's memory into the queue. None if its text was rejected before."""
+        """Put a note's memory into the queue. None if its text was rejected before."""
         run = self.run
-        memory, screening = screened
-        earlier = known and memory_rows.find(change.db, known.memory, change.now)
-        if earlier and _reinstate(self.desk, change, earlier, proposal):
-            written = Written(Outcome.QUEUED, replace(earlier, status=Status.PENDING))
-            run.count(written.memory, replaces=bool(proposal))
+        proposed = _reinstated(self.desk, change, new.earlier, proposal)
+        if proposed:
+            run.count(proposed, replaces=bool(proposal))
         else:
+            _, screening = self.screen(change.db, new)
             wanted = run.approved(memory) if run.options.approve and not proposal else memory
             try:
-                written = run.add(change, new.item, wanted, screening, proposal)
+                written = run.add(change, new.note, wanted, screening, proposal)
             except NotAllowed:  # The new wording is stored already, so the old one only has to go.
-                return run.add(change, new.item, memory, screening).memory
-        if proposal and new.is_rearranged and written.outcome is Outcome.QUEUED:
-            self._grouped.append(written.memory.id)
-        return None if written.outcome is Outcome.DECLINED else written.memory
+                return run.add(change, new.note, memory, screening).memory
+            if written.outcome is not Outcome.QUEUED:
+                return None if written.outcome is Outcome.DECLINED else written.memory
+            proposed = written.memory
+        if proposal and new.is_rearranged:
+            self._grouped.append(proposed.id)
+        return proposed
 
-    def _keep_up(self, change: Change, item: FileItem, stored: StoredItem) -> None:
-        """Have the item's memory cite its line, and with --approve, approve it."""
-        _, written = change.touched.get(stored.memory, (None, None))
-        if written and (written.source, written.place) == (self.label, item.place):
-            is_to_approve = self.run.options.approve and written.status is Status.PENDING
-            if not is_to_approve:
-                return  # It was written for this item just now.
+    def _keep_up(self, change: Change, new: CurrentNote, stored: NoteVersion) -> None:
+        """Have the note's memory cite its line, and with --approve, approve it."""
         memory = successor(change.db, stored.memory, change.now)
         if memory is None or memory.status not in CURRENT:
             return
-        has_moved = (memory.source, memory.place) != (self.label, item.place)
+        cited = replace(memory, source=self.label, place=new.note.place)
         is_own = memory.source == self.label
-        if (
-            has_moved
-            and memory.source
-            and (is_own or self.may_take_over(change.db, stored, memory))
-        ):
-            cited = replace(memory, source=self.label, place=item.place)
+        if cited != memory and (is_own or self.may_take_over(change.db, stored, memory)):
             memory = write_path.apply(self.desk, change, Action.CITED, cited)
+            if not self._has_logged_moves:  # A new line gets no event of its own.
+                change.log(Action.DOCUMENT_REFRESHED, detail=self.source.role)
+                self._has_logged_moves = True
         if self.run.options.approve and memory.status is Status.PENDING:
             # One that is locked, or has changed since, stays in the queue to be looked at.
             with suppress(NotAllowed), change.part() as part:
-                self._approve(part, item, memory)
+                self._approve(part, new, memory)
 
-    def _approve(self, change: Change, item: FileItem, memory: Memory) -> None:
+    def _approve(self, change: Change, new: CurrentNote, memory: Memory) -> None:
         proposal = proposal_rows.get(change.db, memory.id)
         if memory.source == self.label or (proposal and not (memory.stops or memory.when)):
             replaces = bool(proposal and proposal.kind is ProposalKind.REPLACEMENT)
             self.run.count(review.approve(self.desk, change, memory), replaces=replaces)
         else:  # It is another's copy, of which only the text is the file's.
-            own, screening = self.screen(change.db, item)
+            own, screening = self.screen(change.db, new)
             own = self.run.approved(replace(own, project=memory.project))
-            self.run.add(change, item, own, screening)
+            self.run.add(change, new.note, own, screening)
 
-    # The items that have gone.
+    # The notes that have gone.
 
-    def _ask_about_removals(self, change: Change) -> list[StoredItem]:
+    def _ask_about_removals(self, change: Change) -> list[NoteVersion]:
         """Ask whether to retire each memory that no file says now. Returns a row for each."""
-        db, now = change.db, change.now
+        db = change.db
         gone = [old for old in self.gone if old.stored.key not in self.contents.other_keys]
         if not gone:
             return []
-        found = (in_use(db, each.memory, now) for each in self.held)
+        found = (in_use(change, each.memory) for each in self.held)
         still_said = {memory.id for memory in found if memory}
         dropped, just_dropped = {}, set()
         for old in gone:
-            memory = in_use(db, old.memory.id, now)
+            memory = in_use(change, old.memory.id)
             if memory is None or memory.id in still_said or not self.may_retire(memory):
                 continue
             if not source_rows.labels_holding(db, memory.id, but=self.source):
@@ -421,14 +424,14 @@ class FileSync(FileImport):
         for (why, _), group in groups.items():
             question_id = self._ask_to_retire(change, group, why, rows[group[0].id])
             for memory in group:
-                row = StoredItem(self.source.id, memory.id, REMOVED, question_id)
-                rows[memory.id] = source_rows.put_item(db, row, rows[memory.id])
+                row = NoteVersion(self.source.id, memory.id, REMOVED, question_id)
+                rows[memory.id] = source_rows.put_version(db, row, rows[memory.id])
         return list(filter(None, rows.values()))
 
     def _needs_asking(
-        self, change: Change, row: StoredItem | None, dropped: Container[str], is_fresh: bool
+        self, change: Change, row: NoteVersion | None, dropped: Container[str], is_fresh: bool
     ) -> bool:
-        question = memory_rows.find(change.db, row.memory, change.now) if row else None
+        question = _memory_of(change, row)
         if question is None or question.is_withdrawn:
             return True
         if question.status is not Status.PENDING:
@@ -446,7 +449,7 @@ class FileSync(FileImport):
         return self.why_gone
 
     def _ask_to_retire(
-        self, change: Change, group: list[Memory], why: str, earlier: StoredItem | None
+        self, change: Change, group: list[Memory], why: str, earlier: NoteVersion | None
     ) -> str:
         proposal = _proposal(ProposalKind.RETRACTION, group)
         text = f"{group[0].short_id} was {why}."
@@ -455,10 +458,38 @@ class FileSync(FileImport):
                 f"{len(group):,} memories were {why}, starting with "
                 f"{group[0].short_id}. Approve to retire them all, or reject to keep them."
             )
-        asked = earlier and memory_rows.find(change.db, earlier.memory, change.now)
-        if asked and asked.text == text and _reinstate(self.desk, change, asked, proposal):
+        asked = _memory_of(change, earlier)
+        if asked and asked.text == text and _reinstated(self.desk, change, asked, proposal):
             return asked.id
-        return _ask(self.desk, change, self.source, text, proposal, self.author_of_removals())
+        return _ask(self.desk, change, self.source, text, proposal, self.remover)
+
+
+def _passages_of(copy: WorkTreeCopy, text: str) -> document_passages.CutDocument:
+    suffix = copy.file.suffix.lower()
+    if suffix in document_passages.PICTURE_SUFFIXES and not text:
+        return document_passages.of_screenshot(copy.file)
+    text = text or read_text(copy.file, copy.source.encoding)
+    if len(text) > limits.DOCUMENT_CHARACTERS:
+        raise InvalidInput("It is over the limit of 8 million characters. Split it.")
+    if "\0" in text or text.startswith("%PDF"):
+        raise InvalidInput("It is not text. Convert it to text or Markdown first.")
+    if suffix in document_passages.SUBTITLE_SUFFIXES:
+        return document_passages.of_subtitles(text)
+    if suffix in MARKDOWN_SUFFIXES:
+        return document_passages.of_markdown(text)
+    return document_passages.of_plain_text(text)
+
+
+def _without_erased_headings(desk: Desk, entries: list[SourceEntry]) -> Iterator[SourceEntry]:
+    """Mask the values that a person has erased from a heading, so that they do not come back."""
+    notes = ((it.context, it.draft.text) for it in entries if isinstance(it, Note))
+    with desk.database.read() as db:
+        values = MaskedNotes(db, desk.clock()).in_headings(notes)
+    for entry in entries:
+        for value in values:
+            if isinstance(entry, Note):
+                entry = replace(entry, contexts=tuple(map(value.masked, entry.contexts)))
+        yield entry
 
 
 def first_text(db: sqlite3.Connection, memory: Memory) -> str:
@@ -519,22 +550,27 @@ def _ask(
     return new_memories.add(desk, change, question, proposal=proposal).memory.id
 
 
-def _reinstate(desk: Desk, change: Change, memory: Memory, proposal: Proposal | None) -> bool:
+def _memory_of(change: Change, row: NoteVersion | None) -> Memory | None:
+    return memory_rows.find(change.db, row.memory, change.now) if row else None
+
+
+def _reinstated(
+    desk: Desk, change: Change, memory: Memory | None, proposal: Proposal | None
+) -> Memory | None:
     """Put a withdrawn proposal back in the queue, so that switching branches piles up no copies."""
-    if not memory.is_withdrawn or proposal_rows.get(change.db, memory.id) != proposal:
-        return False
-    try:
-        write_path.apply(desk, change, Action.REINSTATED, replace(memory, status=Status.PENDING))
-    except write_path.Declined:  # Its text was rejected while it was away.
-        return False
-    if proposal:
-        proposal_rows.put(change.db, memory.id, proposal, change.now)
-    return True
+    if memory and memory.is_withdrawn and proposal_rows.get(change.db, memory.id) == proposal:
+        with suppress(write_path.Declined):  # Its text was rejected while it was away.
+            memory = replace(memory, status=Status.PENDING)
+            memory = write_path.apply(desk, change, Action.REINSTATED, memory)
+            if proposal:
+                proposal_rows.put(change.db, memory.id, proposal, change.now)
+            return memory
+    return None
 
 
 def _baseline(
     db: sqlite3.Connection, copy: WorkTreeCopy
-) -> tuple[WorkTreeCopy | None, list[StoredItem]]:
+) -> tuple[WorkTreeCopy | None, list[NoteVersion]]:
     """What to compare a file with: what it last held, or in a new work tree, what another's did."""
     own = source_rows.held_by(db, copy)
     if own or (copy.read_at and not copy.has_ended):
@@ -545,23 +581,24 @@ def _baseline(
     return None, []
 
 
-def _applies_alike(memory: Memory, item: FileItem) -> bool:
+def _applies_alike(memory: Memory, note: KeyedNote) -> bool:
     """Whether both are for the same paths, and on the same request."""
     request = memory.when if memory.is_on_request else None
-    return set(memory.paths) == set(item.draft.paths) and request == item.draft.when
+    return set(memory.paths) == set(note.draft.paths) and request == note.draft.when
 
 
-def _with_own_paths(item: FileItem, old: OldItem, memory: Memory) -> FileItem:
-    """Give an item the paths that a person has set, unless the file has changed its own."""
+def _with_own_paths(note: KeyedNote, old: OldNote, memory: Memory) -> KeyedNote:
+    """Give a note the paths that a person has set, unless the file has changed its own."""
     is_its_memory = memory == old.memory or was_accepted(old.memory)
-    if is_its_memory and match_notes.has_same_paths(old.stored.digest, item.digest):
-        return replace(item, draft=replace(item.draft, paths=memory.paths))
-    return item
+    # A digest ends in the hash of the paths that the file gave.
+    if is_its_memory and old.stored.digest.split()[1:] == note.digest.split()[1:]:
+        return replace(note, draft=replace(note.draft, paths=memory.paths))
+    return note
 
 
-def _as_replacement(memory: Memory, item: FileItem, targets: list[Memory]) -> Memory:
+def _as_replacement(memory: Memory, note: KeyedNote, targets: list[Memory]) -> Memory:
     """Carry over how a person has filed the memories, of which the file says nothing."""
-    if memory.type is MemoryType.NOTE or (item.is_type_guessed and len(targets) == 1):
+    if memory.type is MemoryType.NOTE or (note.is_type_guessed and len(targets) == 1):
         memory = replace(memory, type=targets[0].type)
     tags = limits.check_tags(tag for it in targets for tag in it.tags if tag != ON_REQUEST)
     own_when = (it.when for it in targets if it.when and not it.is_on_request)

@@ -1,16 +1,17 @@
-"""The pipeline that every imported entry goes through: batches, the guard, counts and the report.
+"""Saves the entries that were read from a source: past the guard, in batches, and counted.
 
-`FileImport` is the pipeline for one file. `OneTimeImport` fills it in for the sources that are read
-once, and `proposals.FileSync` for those that are followed.
+`FileImport` does that for one file. `OneTimeImport` fills it in for the sources that are read once,
+and `propose_changes.FileSync` for those that are followed.
 """
 
 import math
 import sqlite3
 from abc import ABC, abstractmethod
+from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from itertools import islice
 from pathlib import Path
@@ -23,6 +24,8 @@ from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import Find, InvalidInput, NotAllowed, Refused, SecretRefused
 from memdesk.core.failures import capture, lessons
 from memdesk.core.imports.choose_project import Destinations, is_local
+from memdesk.core.imports.formats.markdown_parser import blocks, joined
+from memdesk.core.imports.formats.recognition import Format
 from memdesk.core.imports.formats.source_entries import (
     Home,
     Malformed,
@@ -31,29 +34,33 @@ from memdesk.core.imports.formats.source_entries import (
     Skipped,
     SourceEntry,
 )
-from memdesk.core.imports.match_notes import RefusedEntry
 from memdesk.core.memories import new_memories, write_path
 from memdesk.core.memories.erase_secret import MaskedNotes
 from memdesk.core.memories.new_memories import exact_copies, retired_import
-from memdesk.core.model import RETIRED, Actor, Interval, Memory, Outcome, Project, Status, Written
+from memdesk.core.model import Actor, Interval, Memory, Outcome, Project, Status, Written
 from memdesk.core.model.activity import Action, ObservedRun, OutputBuffer, Run
 from memdesk.core.model.imports import ImportReport, Options, Problem, Share, SourceRead
 from memdesk.core.model.review import Proposal
-from memdesk.core.secrets import report
+from memdesk.core.model.secrets import Span
+from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.guard import Screening, fields_of
-from memdesk.core.store import run_rows, source_rows
+from memdesk.core.secrets.masking import mask
+from memdesk.core.store import memory_rows, run_rows, source_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.text import shell_commands, text_files
 from memdesk.core.text.similarity import text_hash
 
-UNAPPROVED = " (unapproved)"
+_UNAPPROVED = " (unapproved)"
 """Ends the source of what another tool never approved, so that it is decided apart."""
 _MOST_PROBLEMS_KEPT = 1000
 _LONGEST_HEADING = 1000
+# Past a few hundred secrets, looking for each in every note would not be linear.
+_MOST_SOUGHT = 300
 _REPEATED_FIELDS = ("source", "heading", "author", "reviewer", "session")
-_QUEUE_IS_FULL = (
+_QUEUE_IS_FULL = Problem(
+    0,
     f"Agents and scripts have {limits.WAITING_IMPORTED:,} imported memories waiting, which is "
-    "the limit. Have a person review some, then add or import it again for the rest."
+    "the limit. Have a person review some, then add or import it again for the rest.",
 )
 
 Write = Callable[[Change], object]
@@ -65,42 +72,44 @@ class _QueueFull(Exception):
     """Agents have imported as much as may wait for review."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class RefusedEntry(SourceEntry):
+    """Stands where a file holds a secret."""
+
+    finds: tuple[Find, ...]
+
+
+@dataclass
 class ImportRun:
     """One import or sync of any number of files: who does it, with what options, and its counts."""
 
-    def __init__(
-        self,
-        desk: Desk,
-        actor: Actor,
-        options: Options,
-        progress: Progress = quietly,
-        *,
-        wait: bool = True,
-    ) -> None:
-        self.desk = desk
-        self.actor = actor
-        self.options = options
-        self.progress = progress
-        self.destinations = Destinations(desk, options)
+    desk: Desk
+    actor: Actor
+    options: Options
+    progress: Progress = quietly
+    wait: bool = True
+    """Whether to wait for a busy store."""
+
+    def __post_init__(self) -> None:
+        self.destinations = Destinations(self.desk, self.options)
         self.counts: Counter[str] = Counter()
         """By the names of the report's fields."""
         self.problems: list[Problem] = []
         self.left_out: list[Problem] = []
         self.sources: list[SourceRead] = []
         self.entries_read = 0
-        self._wait = wait
         self._added_by_scope: Counter[str] = Counter()
         self._doubted: list[Memory] = []
         self._waiting: set[str] = set()
         self._clean_fields: set[str] = set()
         self._erased: MaskedNotes | None = None
         self._room = math.inf
-        if not actor.is_person:
-            with desk.database.read() as db:
+        if not self.actor.is_person:
+            with self.desk.database.read() as db:
                 self._room = limits.WAITING_IMPORTED - source_rows.count_waiting_imports(db)
 
     def change(self, *, notes_names: bool = True) -> AbstractContextManager[Change]:
-        return self.desk.change(self.actor, wait=self._wait, notes_names=notes_names)
+        return self.desk.change(self.actor, wait=self.wait, notes_names=notes_names)
 
     def masked(self, text: str) -> str:
         """A name or a message in a form that is safe to record."""
@@ -113,13 +122,14 @@ class ImportRun:
 
         That is slow, so call it outside the write lock.
         """
-        guard, heading = self.desk.guard, note.context
+        heading = note.context
         memory = new_memories.from_draft(self.desk, self.actor, note.draft)
         created_at = note.created_at or memory.created_at
         if heading and len(heading) > _LONGEST_HEADING:
             limits.check_size("heading", heading, limits.FILE_BYTES)
             # Masked first, so that the cut leaves no half of a key.
-            heading = guard.mask(db, heading[: 8 * _LONGEST_HEADING])[: _LONGEST_HEADING - 1] + "…"
+            heading = self.desk.guard.mask(db, heading[: 8 * _LONGEST_HEADING])
+            heading = heading[: _LONGEST_HEADING - 1] + "…"
         memory = replace(
             memory,
             status=Status.PENDING,
@@ -134,15 +144,13 @@ class ImportRun:
             valid=Interval(min(created_at, memory.created_at)) if note.is_relation else note.valid,
         )
         self._erased = self._erased or MaskedNotes(db, self.desk.clock())
-        masked = self._erased.masked(memory)
-        if masked is not memory:
-            memory = replace(masked, source_hash=None)
+        memory = self._erased.masked(memory)
         fields = fields_of(memory) | {"reviewer": self.actor.name}
         unread = {name: text for name, text in fields.items() if text not in self._clean_fields}
         if len(note.contexts) > 1:  # Any one of its headings may be what gives it away.
             for number, each in enumerate(note.contexts[:20], 1):
                 unread[f"text under heading {number}"] = f"{each[-200:]}: {memory.text}"
-        screening = guard.screen(db, unread, doubts=True)
+        screening = self.desk.guard.screen(db, unread, doubts=True)
         if not screening.kinds:
             self._clean_fields.update(fields[name] for name in _REPEATED_FIELDS if name in fields)
         return memory, replace(screening, fields=fields | unread)
@@ -185,8 +193,6 @@ class ImportRun:
             self._waiting.add(memory.id)
             self.counts["waiting"] += 1
             self.counts["held"] += is_held
-        elif memory.status is not Status.ACTIVE:
-            self.counts["retired"] += 1
 
     def count_problem(self, outcome: str, problem: Problem) -> None:
         self.counts[outcome] += 1
@@ -256,62 +262,59 @@ class FileImport(ABC):
     def take(self, entries: Iterable[SourceEntry]) -> None:
         run, remaining = self.run, iter(entries)
         while batch := list(islice(remaining, limits.BATCH)):
+            writes = []
             with self.desk.database.read() as db:
-                writes = [(entry, self._prepare(db, entry)) for entry in batch]
+                for entry in batch:
+                    with self._reporting_errors(entry):
+                        writes.append((entry, self._prepare(db, entry)))
             run.entries_read += len(batch)
             run.progress("Importing", run.entries_read, 0)
             with run.change(notes_names=self.notes_names) as change:
                 if not self.is_still_wanted(change):
                     return
                 for entry, write in writes:
-                    if write:
+                    with self._reporting_errors(entry):
                         self._write(change, entry, write)
 
     def _prepare(self, db: sqlite3.Connection, entry: SourceEntry) -> Write | None:
+        if isinstance(entry, Malformed):
+            raise InvalidInput(entry.why)
         if isinstance(entry, RefusedEntry):
             return partial(self._refuse, entry, entry.finds)
+        return self.prepare(db, entry)
+
+    def _write(self, change: Change, entry: SourceEntry, write: Write | None) -> None:
         if isinstance(entry, Skipped) and entry.why:
             self.run.left_out.append(Problem(entry.line, entry.why, (), self.label, entry.row))
-            return None
-        try:
-            if isinstance(entry, Malformed):
-                raise InvalidInput(entry.why)
-            write = self.prepare(db, entry)
-        except (InvalidInput, Refused) as error:
-            self._fail(entry, error)
-            return None
-        if write is None:
-            self.run.counts["skipped"] += 1
-        return write
-
-    def _write(self, change: Change, entry: SourceEntry, write: Write) -> None:
+            return
         counts = self.run.counts
         counted = counts.total()
         try:
-            write(change)
+            if write:
+                write(change)
         except SecretRefused as refusal:
             self._refuse(entry, refusal.finds, change)
+        if counts.total() == counted:
+            counts["skipped"] += 1
+
+    @contextmanager
+    def _reporting_errors(self, entry: SourceEntry) -> Iterator[None]:
+        try:
+            yield
         except (InvalidInput, NotAllowed, Refused) as error:
-            self._fail(entry, error)
+            message = text_files.with_encoding_hint(str(error))
+            outcome = "refused" if isinstance(error, Refused) else "failed"
+            self._report(outcome, Problem(entry.line, message, (), self.label, entry.row))
         except _QueueFull:
-            full = Problem(0, _QUEUE_IS_FULL)
-            self.problems = [full]
-            if full not in self.run.problems:
-                self.run.count_problem("refused", full)
-        else:
-            if counts.total() == counted:
-                counts["skipped"] += 1
+            self.problems = [_QUEUE_IS_FULL]
+            if _QUEUE_IS_FULL not in self.run.problems:
+                self.run.count_problem("refused", _QUEUE_IS_FULL)
 
     def _refuse(self, entry: SourceEntry, finds: tuple[Find, ...], change: Change) -> None:
         kinds = ", ".join(dict.fromkeys(find.kind for find in finds))
         problem = Problem(entry.line, kinds, finds, self.label, entry.row)
         report.record_refusal(change, finds, self.project(change, entry), problem.origin)
         self._report("refused", problem)
-
-    def _fail(self, entry: SourceEntry, error: Exception) -> None:
-        message = text_files.with_encoding_hint(str(error))
-        outcome = "refused" if isinstance(error, Refused) else "failed"
-        self._report(outcome, Problem(entry.line, message, (), self.label, entry.row))
 
     def _report(self, outcome: str, problem: Problem) -> None:
         self.run.count_problem(outcome, problem)
@@ -323,14 +326,14 @@ class OneTimeImport(FileImport):
 
     notes_names = False  # Every import ends with a check of names.
 
-    def __init__(
-        self, run: ImportRun, label: str, home: Home | None, *, marks_unapproved: bool = False
-    ) -> None:
+    def __init__(self, run: ImportRun, label: str, home: Home | None, kind: Format) -> None:
         super().__init__(run, label)
         self._home = home
-        self._marks_unapproved = marks_unapproved
-        self._memory_by_row: dict[str, str] = {}
-        self._still_held: set[str] = set()
+        self._unapproved_label = label + _UNAPPROVED if kind is Format.MEMORYWHALE else label
+        self._current: set[str] = set()
+        """The memories for the notes that the source still stands by."""
+        self._retired: set[str] = set()
+        """The memories for those that it has retired."""
         self._capture_level = cache(self._capture_level_of)
         run.destinations.find(home)  # A refusal needs it, and git must not run under the lock.
         with self.desk.database.read() as db:
@@ -346,51 +349,38 @@ class OneTimeImport(FileImport):
         self.run.destinations.find(entry.home or self._home)
         if isinstance(entry, PastRun):
             return self._prepare_run(db, entry)
-        label = self.label
-        if self._marks_unapproved and entry.needs_review:
-            label += UNAPPROVED
+        label = self._unapproved_label if entry.needs_review else self.label
         memory, screening = self.run.screen(db, entry, label)
-        has_expired = entry.expires_at and entry.expires_at <= self.desk.clock()
-        if entry.retired_as or has_expired:
-            if not self.run.actor.is_person:  # A retired memory is past review.
-                return None
-            memory = replace(memory, status=entry.retired_as or Status.EXPIRED)
-        elif self.run.options.approve and not entry.needs_review:
+        if self.run.options.approve and not entry.needs_review:
             memory = self.run.approved(memory)
         return partial(self._write_note, entry, memory, screening)
 
     def _write_note(self, note: Note, memory: Memory, screening: Screening, change: Change) -> None:
-        if project := self.project(change, note):
-            memory = replace(memory, project=project)
+        memory = replace(memory, project=self.project(change, note))
         digest = text_hash(memory.text).hex()
         if any((digest, it) in self._edited for it in (None, memory.project_id, memory.source)):
             return
-        if memory.status in RETIRED:
-            kept = self._write_retired(change, note, memory, screening)
-        else:
-            kept = retired_import(change, memory)
-            kept = kept or self.run.add(change, note, memory, screening).memory
-        if kept and note.row:
-            self._memory_by_row[note.row] = kept.id
-            self._still_held.add(kept.id)
-        if kept and note.run and kept.id == memory.id:
-            lessons.tie(change, kept, note.run)
+        if note.is_retired or (note.expires_at and note.expires_at <= change.now):
+            for copy in exact_copies(change, memory):
+                if copy.source in (self.label, self._unapproved_label):
+                    self._retired.add(copy.id)
+        elif not retired_import(change, memory):
+            kept = self.run.add(change, note, memory, screening).memory
+            self._current.add(kept.id)
+            if note.run and kept.id == memory.id:
+                lessons.tie(change, kept, note.run)
 
-    def _write_retired(
-        self, change: Change, note: Note, memory: Memory, screening: Screening
-    ) -> Memory | None:
-        """Store what the source has retired, and withdraw it if it waits. An approval stands."""
-        copies = exact_copies(change, memory)
-        for copy in copies:
-            is_its_own = copy.source in (self.label, self.label + UNAPPROVED)
-            if is_its_own and copy.status is Status.PENDING and copy.id not in self._still_held:
-                withdraw(self.desk, change, copy)
-                self.run.counts.update(updated=1, retired=1)
-        if copies or note.needs_review:  # What was never approved anywhere is not kept.
-            return next(iter(copies), None)
-        if replacement := self._memory_by_row.get(note.replaced_by or ""):
-            memory = replace(memory, status=Status.SUPERSEDED, superseded_by=replacement)
-        return self.run.add(change, note, memory, screening).memory
+    def take(self, entries: Iterable[SourceEntry]) -> None:
+        """Import the entries, and withdraw what the source has retired. An approval stands."""
+        super().take(entries)
+        if not (self._retired and self.run.actor.is_person):
+            return
+        with self.run.change() as change:
+            for memory_id in self._retired - self._current:
+                memory = memory_rows.get(change.db, memory_id, change.now)
+                if memory.status is Status.PENDING:
+                    withdraw(self.desk, change, memory)
+                    self.run.counts.update(updated=1, retired=1)
 
     def _capture_level_of(self, folder: Path) -> Capture:
         folders = [folder] if is_local(folder) else []
@@ -423,3 +413,69 @@ class OneTimeImport(FileImport):
         if capture.store_run(change, replace(run, project=self.project(change, past)), finds):
             self.run.counts["runs"] += 1
             self.run.counts["masked"] += bool(finds)
+
+
+def without_secrets(desk: Desk, text: str, entries: Iterable[SourceEntry]) -> Iterator[SourceEntry]:
+    """Refuse each note that holds any part of a secret, however the notes cut through the text.
+
+    A secret in a heading is masked, and one in a bullet costs only that bullet.
+    """
+    with desk.database.read() as db:
+        leaks = guard.leaks(desk.guard, db, text)
+    ends = [leak.last_line for leak in leaks]
+    lines = text.split("\n")
+    first_leaks = leaks[:_MOST_SOUGHT]
+    # A value that is a plain word may well recur as one.
+    sought = {it.value: it for it in first_leaks if len(it.value) >= 8 and not it.value.isalpha()}
+    in_headings = [it for it in first_leaks if lines[it.find.line - 1].lstrip().startswith("#")]
+
+    def masked(heading: str) -> str:
+        for leak in (*sought.values(), *in_headings):
+            if leak.value in heading:
+                heading = heading.replace(leak.value, mask("-", [Span(0, 1, leak.find.kind)]))
+        return heading
+
+    unreported = dict.fromkeys(leaks)
+    for entry in entries:
+        if not isinstance(entry, Note):
+            yield entry
+            continue
+        held = []
+        at = bisect_left(ends, entry.line)
+        while at < len(leaks) and leaks[at].find.line <= entry.last_line:
+            held.append(leaks[at])
+            at += 1
+        own = " ".join((entry.draft.text, *entry.draft.tags))
+        repeated = [leak for value, leak in sought.items() if value in own]
+        if found := held or repeated:
+            line = max(entry.line, min(entry.last_line, found[0].find.line))
+            yield RefusedEntry(line=line, row=entry.row, finds=tuple(it.find for it in found))
+            for leak in found:
+                unreported.pop(leak, None)
+            rest = _other_bullets(entry, [leak.value for leak in held + repeated])
+            if not rest:
+                continue
+            entry = replace(entry, draft=replace(entry.draft, text=rest))
+        yield replace(entry, contexts=tuple(map(masked, entry.contexts)))
+    for leak in unreported:
+        yield RefusedEntry(line=leak.find.line, finds=(leak.find,))
+
+
+def _other_bullets(note: Note, secrets: list[str]) -> str | None:
+    """A list without the bullets that hold these secrets. None unless all are in its bullets.
+
+    A numbered procedure would mislead with a step missing, so it stays out whole.
+    """
+    text = note.draft.text
+    if note.is_passage or len(secrets) > _MOST_SOUGHT or not all(it in text for it in secrets):
+        return None
+    kept = []
+    for block in blocks(text):
+        if not any(secret in block.text for secret in secrets):
+            kept.append(replace(block, line=0, last_line=0))
+        elif block.kind != "item" or block.number is not None:
+            return None
+    rest = joined(kept)
+    has_bullets = any(block.kind == "item" for block in kept)
+    outside = " ".join((rest, *note.draft.tags))
+    return rest if has_bullets and not any(it in outside for it in secrets) else None

@@ -1,6 +1,6 @@
 """Follows files: starts to, reads them when they change, and notices when they move or go.
 
-It decides which files are read. `proposals` decides what each reading asks of a person.
+It decides which files are read. `propose_changes` decides what each reading asks of a person.
 """
 
 import posixpath
@@ -30,43 +30,25 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, Options, SourceRead
 from memdesk.core.store import source_rows
 from memdesk.core.store.audit import Change
-from memdesk.core.store.source_rows import FollowedFile, StoredItem, WorkTreeCopy
+from memdesk.core.store.source_rows import FollowedFile, NoteVersion, WorkTreeCopy
 
 _AUTHORS = {FileRole.RULES: "import", FileRole.DOCUMENT: "document", FileRole.SHARED: "team"}
 _ENDED = "The file is gone, and is no longer followed. Its memories are kept."
 _NOT_INCLUDED = "No rule file includes it now, so it is not followed."
 
 
-def unasked_run(desk: Desk, role: FileRole, wait: bool = False) -> ImportRun:
-    """The run for a sync that nobody asked for. The file is its author, with an agent's powers."""
-    return ImportRun(desk, Actor(AuthorKind.AGENT, _AUTHORS[role]), Options(), wait=wait)
-
-
-def sync_changed(desk: Desk, changed: list[WorkTreeCopy]) -> None:
-    """Sync the rule files and documents among these copies."""
-    for role in (FileRole.RULES, FileRole.DOCUMENT):
-        if copies := [copy for copy in changed if copy.source.role is role]:
-            sync = Sync(unasked_run(desk, role))
-            # All are found first, since an include may lead from one moved file to another.
-            for copy in [_where_it_is(sync.run, each) for each in copies]:
-                if copy and not copy.source.hops:
-                    sync.refresh(copy)
-            if role is FileRole.RULES:
-                sync.read_includes(is_named=False)
-            sync.finish()
-
-
-class Sync:
+class Sync(ImportRun):
     """Reads any number of followed files, and then settles their removals with `finish`.
 
     Removals come last, so that a rule which moves from one file to another is never retired.
     """
 
-    def __init__(self, run: ImportRun, reading: type[FileSync] = FileSync) -> None:
-        self.run = run
+    reading = FileSync
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.done: dict[str, FileSync] = {}
         """The readings so far, by their source's id."""
-        self._reading = reading
         self._labels: dict[Path, str] = {}
         """Of the files that have been read."""
         self._head = cache(file_history.head)
@@ -74,15 +56,15 @@ class Sync:
 
     def start_following(self, role: FileRole, file: Path, label: str, home: Home | None) -> str:
         """Read a file that somebody has named, and follow it from now on. Returns its label."""
-        run, file = self.run, real_path(file)
-        if not run.desk.guard.passes(str(file).encode(errors="replace").decode()):
+        file = real_path(file)
+        if not self.desk.guard.passes(str(file).encode(errors="replace").decode()):
             raise InvalidInput("Its path looks like it holds a secret. Rename it.")
-        top, repository = run.destinations.holder_of(file, home)
-        with run.change() as change:
-            holder = run.desk.record_project(change, repository)
+        top, repository = self.destinations.holder_of(file, home)
+        with self.change() as change:
+            holder = self.desk.record_project(change, repository)
             path = file.relative_to(top) if top else file
-            project = run.destinations.project(change, home)
-            encoding = run.options.encoding
+            project = self.destinations.project(change, home)
+            encoding = self.options.encoding
             source = FollowedFile(
                 role, holder.id if holder else None, path, project, label, encoding
             )
@@ -91,7 +73,7 @@ class Sync:
             # Its memories cite it by its first name, whatever link or folder it is now named from.
             source = replace(known, hops=0, included_when=None)
             # Reading it another way rewords all that it says, so that is for a person to ask.
-            if encoding and run.actor.is_person:
+            if encoding and self.actor.is_person:
                 source = replace(source, encoding=encoding)
         elif top and role is FileRole.RULES and not rule_files.is_rule_file(Path(label)):
             source = replace(source, included_under=self._folders_of_guides(top).get(file))
@@ -106,8 +88,8 @@ class Sync:
                 raise InvalidInput("The picture may have changed. Add it again.")
             self.read(copy, is_named=False)
         except InvalidInput as error:
-            self._record(replace(copy, signature=before, problem=self.run.masked(str(error))))
-            self.run.fail(str(error))
+            self._record(replace(copy, signature=before, problem=self.masked(str(error))))
+            self.fail(str(error))
 
     def read(self, wanted: WorkTreeCopy, *, is_named: bool, is_included: bool = True) -> None:
         """Propose a file's changes. Raises InvalidInput, having changed nothing, if unreadable.
@@ -116,16 +98,16 @@ class Sync:
         """
         if wanted.source.id in self.done:
             return
-        run, before, read_at = self.run, signature(wanted.file), time.time()
-        contents = self._reading.read(run.desk, wanted) if is_included else FileContents([], [])
+        before, read_at = signature(wanted.file), time.time()
+        contents = self.reading.read(self.desk, wanted) if is_included else FileContents([], [])
         copy = self._stored_copy(wanted, is_named)
         if copy is None:
             return
-        reading = self._reading(run, copy, contents, is_named)
+        reading = self.reading(self, copy, contents, is_named)
         if not reading.propose_changes():
             self._record(replace(copy, signature=before))
             return
-        problem = run.masked(" ".join(each.explained for each in reading.problems)) or None
+        problem = self.masked(" ".join(each.explained for each in reading.problems)) or None
         if not is_included:
             problem = _NOT_INCLUDED
             reading.why_gone = f"read from {reading.label}, which no rule file includes now"
@@ -138,7 +120,7 @@ class Sync:
         """Record the files as read, and ask about their removals. Until then, a sync is redone."""
         if not self.done:
             return
-        with self.run.change() as change:
+        with self.change() as change:
             readings = [each for each in self.done.values() if each.is_still_wanted(change)]
             for reading in readings:
                 source_rows.put(change.db, reading.copy, reading.held)
@@ -150,7 +132,7 @@ class Sync:
 
         Call it after the rule files, so that a file which is also named counts as named.
         """
-        here = copies_here(self.run.desk, FileRole.RULES)
+        here = copies_here(self.desk, FileRole.RULES)
         here = [copy for copy in here if signature(copy.file) != MISSING]
         copies = {copy.source.id: copy for copy in here}
         copies |= {key: reading.copy for key, reading in self.done.items()}
@@ -175,7 +157,7 @@ class Sync:
                 )
                 if why:
                     message = f"@{include.name} is not followed: {why}."
-                    self.run.leave_out(message, include.line, self._labels[include.origin])
+                    self.leave_out(message, include.line, self._labels[include.origin])
         # --approve must not reach the changes of a rule file that nobody has named.
         if not is_named or all(copy.source.id in self.done for copy in changed):
             self._give_up(dropped, changed)
@@ -188,22 +170,16 @@ class Sync:
         is_named: bool,
     ) -> str | None:
         """Follow an included file, and read it if that is new. Returns why it failed, if it did."""
-        run, parent, top, file = self.run, rule_file.source, rule_file.top, include.file
-        if not run.desk.guard.passes(str(file)):
+        parent, top, file = rule_file.source, rule_file.top, include.file
+        if not self.desk.guard.passes(str(file)):
             return "its path looks like it holds a secret"
         cited_from = None if parent.label.startswith(("/", "~")) else top
-        label = run.masked(file_label(file, cited_from))
+        label = self.masked(file_label(file, cited_from))
         path = file.relative_to(top) if top else file
         source = FollowedFile(
-            parent.role,
-            parent.repository,
-            path,
-            parent.project,
-            label,
-            parent.encoding,
-            include.hops,
+            parent.role, parent.repository, path, parent.project, label, parent.encoding, hops=1
         )
-        with run.desk.database.read() as db:
+        with self.desk.database.read() as db:
             known = source_rows.find(db, source)
         source = known or source
         if source.hops:
@@ -213,12 +189,12 @@ class Sync:
                 self.read(WorkTreeCopy(source, top), is_named=True)
             except InvalidInput as error:
                 return str(error).removesuffix(".")
-            run.sources.append(SourceRead(source.label, (Format.MARKDOWN,), 1))
+            self.sources.append(SourceRead(source.label, (Format.MARKDOWN,), 1))
         return None
 
     def _under(self, source: FollowedFile, includers: list[WorkTreeCopy]) -> FollowedFile:
         """Give an included file the folder that holds all its includers', and their when line."""
-        paths = [match_notes.path_in_repository(each.source) for each in includers]
+        paths = [each.source.path_in_repository for each in includers]
         folders = [rule_files.folder_of(each) if each else "." for each in paths]
         if source.included_under:
             folders.append(source.included_under)
@@ -226,7 +202,7 @@ class Sync:
         return replace(
             source,
             included_under=posixpath.commonpath(folders) or ".",
-            included_when=self.run.masked(whens[0]) if all(whens) else None,
+            included_when=self.masked(whens[0]) if all(whens) else None,
         )
 
     def _give_up(self, dropped: list[WorkTreeCopy], changed: list[WorkTreeCopy]) -> None:
@@ -243,14 +219,14 @@ class Sync:
                 self._record(replace(copy, signature=signature(copy.file), problem=_NOT_INCLUDED))
 
     def _record(self, copy: WorkTreeCopy) -> None:
-        """Store the state of a copy whose items are not read."""
-        with self.run.change() as change:
+        """Store the state of a copy whose notes are not read."""
+        with self.change() as change:
             if source_rows.find(change.db, copy.source):
                 source_rows.put(change.db, copy)
 
     def _stored_copy(self, wanted: WorkTreeCopy, is_named: bool) -> WorkTreeCopy | None:
         """Find the copy in the store, or add it. None if a person has just stopped following it."""
-        with self.run.change() as change:
+        with self.change() as change:
             known = source_rows.find(change.db, wanted.source)
             if known is None and not is_named:
                 return None
@@ -265,6 +241,25 @@ class Sync:
             return copy
 
 
+def unasked(desk: Desk, role: FileRole, wait: bool = False) -> Sync:
+    """Start a sync that nobody asked for. The file is its author, with an agent's powers."""
+    return Sync(desk, Actor(AuthorKind.AGENT, _AUTHORS[role]), Options(), wait=wait)
+
+
+def sync_changed(desk: Desk, changed: list[WorkTreeCopy]) -> None:
+    """Sync the rule files and documents among these copies."""
+    for role in (FileRole.RULES, FileRole.DOCUMENT):
+        if copies := [copy for copy in changed if copy.source.role is role]:
+            sync = unasked(desk, role)
+            # All are found first, since an include may lead from one moved file to another.
+            for copy in [_where_it_is(sync, each) for each in copies]:
+                if copy and not copy.source.hops:
+                    sync.refresh(copy)
+            if role is FileRole.RULES:
+                sync.read_includes(is_named=False)
+            sync.finish()
+
+
 def _may_be_another_branch(copy: WorkTreeCopy) -> bool:
     if copy.top is None or copy.head is None:
         return not copy.read_at
@@ -276,7 +271,7 @@ def _adopt(change: Change, copy: WorkTreeCopy) -> None:
     db = change.db
     for memory in source_rows.unfollowed_memories(db, change.now, copy.source):
         key, digest = match_notes.key_and_digest(first_text(db, memory), memory.context)
-        stored = source_rows.put_item(db, StoredItem(copy.source.id, key, digest, memory.id))
+        stored = source_rows.put_version(db, NoteVersion(copy.source.id, key, digest, memory.id))
         source_rows.hold(db, copy, [stored])
 
 
@@ -322,11 +317,11 @@ def _end(desk: Desk, change: Change, copy: WorkTreeCopy) -> None:
 
 def forget(desk: Desk, copy: WorkTreeCopy) -> None:
     """Forget the copy in a removed work tree. Its source stays while another may merge the file."""
-    with unasked_run(desk, copy.source.role).change() as change:
+    with unasked(desk, copy.source.role).change() as change:
         db, source = change.db, copy.source
         source_rows.remove_copy(db, copy)
         withdraw_unheld(desk, change, source)
         is_held = any(source_rows.held_by(db, it) for it in source_rows.copies_of(db, source))
-        memories = (in_use(db, it.memory, change.now) for it in source_rows.items_of(db, source))
+        memories = (in_use(change, it.memory) for it in source_rows.versions_of(db, source))
         if not is_held and not any(memories):
             source_rows.remove_source(db, source)

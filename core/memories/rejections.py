@@ -42,11 +42,12 @@ def earlier_rejection(
 
 def _is_other_use(change: Change, refused: Memory, memory: Memory) -> bool:
     """Tell whether the no was only to a heading or a trigger: it was, if the words are in use."""
-    is_alike = (refused.applicability, refused.context) == (memory.applicability, memory.context)
-    if refused.status is Status.PURGED or is_alike:
+    if (refused.applicability, refused.context) == (memory.applicability, memory.context):
         return False
-    in_use = View(project=memory.project_id)
-    return bool(memory_rows.with_text(change.db, memory.text, in_use, change.now))
+    view = View(project=memory.project_id)
+    return bool(
+        memory_rows.with_text(change.db, memory.text, view, change.now, passages=memory.is_passage)
+    )
 
 
 def _rejection_applies(refused: Memory, memory: Memory) -> bool:

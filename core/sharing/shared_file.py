@@ -5,7 +5,7 @@ import re
 import sqlite3
 import time
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -18,10 +18,9 @@ from memdesk.core.git.repository import git, git_output
 from memdesk.core.imports import match_notes
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use, successor
 from memdesk.core.imports.formats.source_entries import Malformed
-from memdesk.core.imports.match_notes import FileContents, FileItem, MatchedItem
+from memdesk.core.imports.match_notes import CurrentNote, FileContents, KeyedNote
 from memdesk.core.imports.propose_changes import FileSync, withdraw_unheld
-from memdesk.core.imports.save_entries import Screened
-from memdesk.core.imports.sync import Sync, unasked_run
+from memdesk.core.imports.sync import unasked
 from memdesk.core.memories import permissions
 from memdesk.core.memories.write_path import require_clean
 from memdesk.core.model import SHARED_FILE, Actor, Memory, Project, Status
@@ -33,13 +32,13 @@ from memdesk.core.sharing import shared_file_format
 from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import audit, memory_rows, source_rows
 from memdesk.core.store.audit import Change
-from memdesk.core.store.source_rows import REMOVED, FollowedFile, StoredItem, WorkTreeCopy
+from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
 from memdesk.core.text.text_files import read_text
 
 _UNCOMMITTED = "uncommitted"
 _RETIRED = (Status.STALE, Status.EXPIRED, Status.PURGED, Status.SUPERSEDED)
-# In git blame: a run of lines, then what is known of its commit, unless an earlier run said that.
-_RUN = re.compile(r"^([0-9a-f]{40,64}) \d+ (\d+) (\d+)\n(.*?)^filename ", re.MULTILINE | re.DOTALL)
+# What git blame says of one line: its commit, its author, and the rest up to the line itself.
+_BLAMED = re.compile(r"(?ms)^([0-9a-f]{40,64}) [\d ]+\nauthor ([^\n]*)(.*?)^\t")
 
 _Wanted = dict[str, tuple[Memory, bool]]
 """For each key, its memory and whether that is to be in the file."""
@@ -62,10 +61,10 @@ class ShareResult:
 
 def pull(desk: Desk, *, wait: bool = True) -> ImportReport:
     """Read this work tree's shared file, and propose what teammates have changed."""
-    run = unasked_run(desk, FileRole.SHARED, wait)
-    sync = Sync(run, _SharedFileSync)
+    sync = unasked(desk, FileRole.SHARED, wait)
+    sync.reading = _SharedFileSync
     for copy in copies_here(desk, FileRole.SHARED):
-        with run.change() as change:
+        with sync.change() as change:
             project = desk.record_current_project(change)
             source = replace(
                 copy.source, project=project, repository=project.id if project else None
@@ -74,62 +73,48 @@ def pull(desk: Desk, *, wait: bool = True) -> ImportReport:
             source_rows.put_source(change.db, source)
         sync.refresh(replace(copy, source=source))
     sync.finish()
-    return run.report()
+    return sync.report()
 
 
 class _SharedFileSync(FileSync):
     """One reading of the shared file, whose items have keys and authors of their own."""
 
-    _authors: Mapping[int, str] = {}
-    _remover = ""
-
     @staticmethod
-    def read(desk: Desk, copy: WorkTreeCopy) -> FileContents:
-        return _parse(_text(copy.file))
+    def read(desk: Desk, copy: WorkTreeCopy, text: str = "") -> FileContents:
+        return _parse(text or _text(copy.file))
 
-    def version(self, item: FileItem | StoredItem) -> Hashable:
-        return item.key, item.digest  # Two items can say the same.
+    def version(self, note: KeyedNote | NoteVersion) -> Hashable:
+        return note.key, note.digest  # Two items can say the same.
 
-    def parse(self, text: str) -> FileContents:
-        return _parse(text)
-
-    def match(self, db: sqlite3.Connection, news: list[MatchedItem]) -> None:
+    def match(self, db: sqlite3.Connection, news: list[CurrentNote]) -> None:
         match_notes.match_same(self.gone, news)
         # Authors are looked up now, since git must not run under the write lock.
         label = cache(self.desk.guard.label)
-        if news:
-            authors = _authors_by_line(self.copy, [item.line for item in self.contents.items])
-            self._authors = {line: label(name) for line, name in authors.items()}
+        authors = _authors_by_line(self.copy) if news else {}
+        for new in news:
+            new.note = replace(new.note, author=label(authors[new.note.line]))
         if self.gone:
-            self._remover = label(_remover(self.copy) or self.run.actor.name)
+            self.remover = label(_remover(self.copy) or self.remover)
 
-    def author_of(self, item: FileItem) -> str | None:
-        return self._authors.get(item.line)
-
-    def author_of_removals(self) -> str:
-        return self._remover
-
-    def says_the_same(self, memory: Memory, item: FileItem) -> bool:
-        return Content.of(memory).digest == item.digest
+    def says_the_same(self, memory: Memory, note: KeyedNote) -> bool:
+        return Content.of(memory).digest == note.digest
 
     def may_retire(self, memory: Memory) -> bool:
         return memory.source == self.label  # What a person put into the file stays theirs.
 
-    def may_take_over(self, db: sqlite3.Connection, stored: StoredItem, memory: Memory) -> bool:
+    def may_take_over(self, db: sqlite3.Connection, stored: NoteVersion, memory: Memory) -> bool:
         if any(event.action is Action.SHARED for event in audit.changes_to(db, stored.memory)):
             return False
         return super().may_take_over(db, stored, memory)
 
-    def memory_for(
-        self, change: Change, new: MatchedItem, screened: Screened | None, known: StoredItem | None
-    ) -> Memory | None:
-        versions = source_rows.with_key(change.db, self.source, new.item.key)
-        found = (in_use(change.db, each.memory, change.now) for each in versions)
+    def memory_for(self, change: Change, new: CurrentNote) -> Memory | None:
+        versions = source_rows.with_key(change.db, self.source, new.note.key)
+        found = (in_use(change, each.memory) for each in versions)
         # A teammate has no say over what a person has made global.
         target = next((it for it in found if it and it.project == self.source.project), None)
-        if target and self.says_the_same(target, new.item):
+        if target and self.says_the_same(target, new.note):
             return target
-        memory, screening = screened or self.screen(change.db, new.item)
+        memory, _ = self.screen(change.db, new)
         proposal = None
         if target:
             # An edit in place would rewrite what was believed of a fact.
@@ -138,11 +123,11 @@ class _SharedFileSync(FileSync):
             proposal = Proposal(
                 ProposalKind.REPLACEMENT if is_new_fact else ProposalKind.EDIT, target.id
             )
-        return self.propose(change, new, (memory, screening), proposal, known)
+        return self.propose(change, new, memory, proposal)
 
-    def stored_item(self, item: FileItem, memory: Memory) -> StoredItem:
-        agreed = Content.of(memory).digest if memory.status is Status.ACTIVE else item.digest
-        return StoredItem(self.source.id, item.key, item.digest, memory.id, agreed)
+    def version_row(self, note: KeyedNote, memory: Memory) -> NoteVersion:
+        agreed = Content.of(memory).digest if memory.status is Status.ACTIVE else note.digest
+        return NoteVersion(self.source.id, note.key, note.digest, memory.id, agreed)
 
 
 def _text(file: Path) -> str:
@@ -165,7 +150,7 @@ def _parse(text: str) -> FileContents:
         if not isinstance(content, Content):
             contents.others.append(Malformed(line=each.line, why=str(content)))
             continue
-        item = FileItem(
+        item = KeyedNote(
             key=each.identity,
             digest=content.digest,
             line=each.line,
@@ -173,31 +158,25 @@ def _parse(text: str) -> FileContents:
             contexts=(content.context,) if content.context else (),
             valid=content.valid,
         )
-        contents.items.append(item)
+        contents.notes.append(item)
     return contents
 
 
-def _authors_by_line(copy: WorkTreeCopy, lines: list[int]) -> dict[int, str]:
-    """Who wrote each line, where git can tell. A commit can bear any name, so it is a label."""
+def _authors_by_line(copy: WorkTreeCopy) -> dict[int, str]:
+    """Who wrote each line, or "" where git cannot tell. A commit can bear any name."""
     assert copy.top
-    options = ("-w", "--incremental", "--no-textconv", "--encoding=UTF-8")
-    blamed = git_output(copy.top, "blame", *options, "--", SHARED_FILE)
-    if blamed is None:
-        is_untracked = git_output(copy.top, "ls-files", "--", SHARED_FILE) == ""
-        return dict.fromkeys(lines, _UNCOMMITTED) if is_untracked else {}
-    # A shallow clone credits its oldest commit with all that came before.
-    is_cut_off = (
-        "\nboundary\n" in blamed and git(copy.top, "rev-parse", "--is-shallow-repository") == "true"
-    )
-    names: dict[str, str] = {}
-    authors: dict[int, str] = {}
-    for commit, first, length, about in _RUN.findall(blamed):
+    options = ("-w", "--line-porcelain", "--no-textconv", "--no-ignore-revs-file")
+    blamed = git_output(copy.top, "blame", *options, "--encoding=UTF-8", "--", SHARED_FILE)
+    if blamed is None and git_output(copy.top, "ls-files", "--", SHARED_FILE) == "":
+        return defaultdict(lambda: _UNCOMMITTED)
+    is_shallow = git(copy.top, "rev-parse", "--is-shallow-repository") == "true"
+    authors = defaultdict(str)
+    for line, (commit, name, about) in enumerate(_BLAMED.findall(blamed or ""), 1):
         if not commit.strip("0"):
-            names[commit] = _UNCOMMITTED
-        elif about.startswith("author ") and not (is_cut_off and "\nboundary\n" in about):
-            names[commit] = about.partition("\n")[0].removeprefix("author ").strip()
-        if name := names.get(commit):
-            authors |= dict.fromkeys(range(int(first), int(first) + int(length)), name)
+            authors[line] = _UNCOMMITTED
+        # A shallow clone credits its oldest commit with all that came before.
+        elif not (is_shallow and "\nboundary\n" in about):
+            authors[line] = name.strip()
     return authors
 
 
@@ -264,7 +243,7 @@ def _publish(
     total = len(shared_file_format.items(text))
     if total > limits.SHARED_ITEMS:
         raise InvalidInput(f"That would share over {limits.SHARED_ITEMS:,} items. Choose fewer.")
-    held = _store_items(db, copy, wanted)
+    held = _store_versions(db, copy, wanted)
     if edits and not dry_run:
         _write(copy.file, text)  # Under the write lock, so that no process takes it for a pull.
     written = replace(copy, signature=private_files.signature(copy.file), read_at=time.time())
@@ -282,7 +261,7 @@ def _publish(
     )
 
 
-def _present(change: Change, copy: WorkTreeCopy) -> dict[StoredItem, Memory]:
+def _present(change: Change, copy: WorkTreeCopy) -> dict[NoteVersion, Memory]:
     """The file's items, each with what its memory has become, unless that has an item too."""
     db, now = change.db, change.now
     held = [each for each in source_rows.held_by(db, copy) if not each.is_removal]
@@ -299,7 +278,7 @@ def _chosen(
     change: Change,
     source: FollowedFile,
     chosen: Sequence[Memory],
-    present: dict[StoredItem, Memory],
+    present: dict[NoteVersion, Memory],
     remove: bool,
 ) -> _Wanted:
     keys = {memory.id: stored.key for stored, memory in present.items()}
@@ -328,7 +307,7 @@ def _require_shareable(memory: Memory, project: Project | None) -> None:
         )
 
 
-def _changed_here(present: dict[StoredItem, Memory], project: Project | None) -> _Wanted:
+def _changed_here(present: dict[NoteVersion, Memory], project: Project | None) -> _Wanted:
     """What a person has edited or retired here. An item that they rejected stays in the file."""
     undecided = {it.key for it, memory in present.items() if memory.status is Status.PENDING}
     wanted: _Wanted = {}
@@ -343,7 +322,9 @@ def _changed_here(present: dict[StoredItem, Memory], project: Project | None) ->
     return wanted
 
 
-def _store_items(db: sqlite3.Connection, copy: WorkTreeCopy, wanted: _Wanted) -> list[StoredItem]:
+def _store_versions(
+    db: sqlite3.Connection, copy: WorkTreeCopy, wanted: _Wanted
+) -> list[NoteVersion]:
     """Record what is written. Returns all that the file holds then."""
     source = copy.source
     replaced = {*wanted, *(memory.id for memory, _ in wanted.values())}
@@ -353,22 +334,20 @@ def _store_items(db: sqlite3.Connection, copy: WorkTreeCopy, wanted: _Wanted) ->
         if stays:
             digest = Content.of(memory).digest
             same = (it for it in source_rows.with_digest(db, source, digest) if it.key == key)
-            stored = StoredItem(source.id, key, digest, memory.id, digest)
-            held.append(source_rows.put_item(db, stored, next(same, None)))
+            stored = NoteVersion(source.id, key, digest, memory.id, digest)
+            held.append(source_rows.put_version(db, stored, next(same, None)))
         else:  # It stands as its own answer, so that no other work tree asks its author about it.
-            source_rows.put_item(db, StoredItem(source.id, memory.id, REMOVED, memory.id))
+            source_rows.put_version(db, NoteVersion(source.id, memory.id, REMOVED, memory.id))
     return held
 
 
 def _write(path: Path, text: str) -> None:
-    is_new = not path.exists()
-    line_end = "\r\n" if not is_new and b"\r\n" in path.read_bytes() else "\n"
-    path.parent.mkdir(exist_ok=True)
-    attributes = path.with_name(".gitattributes")
-    if is_new and not os.path.lexists(attributes):
-        attributes.write_text(shared_file_format.GIT_ATTRIBUTES, encoding="utf-8")
-    partial = path.with_name(".shared.partial")
-    partial.unlink(missing_ok=True)
-    with partial.open("x", encoding="utf-8", newline=line_end) as file:
-        file.write(text)
-    private_files.move_into_place(partial, path)
+    if not path.exists():
+        path.parent.mkdir(exist_ok=True)
+        attributes = path.with_name(".gitattributes")
+        if not os.path.lexists(attributes):
+            attributes.write_text(shared_file_format.GIT_ATTRIBUTES, encoding="utf-8")
+        path.touch()  # So that it gets the usual mode, and not a private one.
+    if b"\r\n" in path.read_bytes():
+        text = text.replace("\n", "\r\n")
+    private_files.write_whole(path, text.encode())

@@ -104,11 +104,16 @@ def at_rows(db: sqlite3.Connection, rows: Sequence[int], now: datetime) -> list[
 
 
 def with_text(
-    db: sqlite3.Connection, text: str, view: visibility.View, now: datetime
+    db: sqlite3.Connection,
+    text: str,
+    view: visibility.View,
+    now: datetime,
+    *,
+    passages: bool = False,
 ) -> list[Memory]:
-    """The memories in a view that have these very words, newest first. Passages are left out."""
+    """The memories, or else the passages, in a view that have these very words, newest first."""
     digest, lookup = text_hash(text), "memories m INDEXED BY memories_by_words"
-    same = "text_hash = :hash AND is_passage = 0"  # With NOT, the index would be scanned.
+    same = f"text_hash = :hash AND is_passage = {passages:d}"
     # Most texts are new, and building the rule costs more than looking.
     if not has_row(db, f"SELECT 1 FROM {lookup} WHERE {same}", hash=digest):
         return []

@@ -1,4 +1,4 @@
-"""Rows of the followed files: each source, its copy in each work tree, and the items they held."""
+"""Rows of the followed files: each source, its copy in each work tree, and the notes they held."""
 
 import json
 import os
@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from pathlib import Path
+from typing import Any
 
 from memdesk.core.model import Memory, Project, activity
 from memdesk.core.model.imports import FileRole
@@ -24,9 +25,7 @@ def _new_id() -> str:
     return uuid.uuid4().hex
 
 
-@dataclass(
-    frozen=True,
-)
+@dataclass(frozen=True)
 class FollowedFile:
     """A file whose changes are proposed. It is one, however many work trees hold a copy."""
 
@@ -38,17 +37,25 @@ class FollowedFile:
     """What its memories give as their source."""
     encoding: str | None = None
     hops: int = 0
-    """How many @path includes led to it."""
+    """Above 0 if only @path includes lead to it."""
     included_under: str | None = None
     """The folder that the rules which include it, or link to it, are for."""
     included_when: str | None = None
     """The when line of the rules which include it, if all of them are on request."""
     id: str = field(default_factory=_new_id)
 
+    @property
+    def path_in_repository(self) -> Path | None:
+        """Where its rules stand in their repository, which says what paths they are for."""
+        if self.project is None or self.project.id != self.repository:
+            return None
+        if self.included_under:
+            return Path(self.included_under, "AGENTS.md")
+        # The label is the name that it was found under, which may be a symbolic link's.
+        return self.path if self.label.startswith(("/", "~")) else Path(self.label)
 
-@dataclass(
-    frozen=True,
-)
+
+@dataclass(frozen=True)
 class WorkTreeCopy:
     """One work tree's copy of a followed file, as it stood when it was last read."""
 
@@ -68,8 +75,8 @@ class WorkTreeCopy:
 
 
 @dataclass(frozen=True)
-class StoredItem:
-    """One version of one item, and the memory that was made or found for it."""
+class NoteVersion:
+    """One version of one note, and the memory that was made or found for it."""
 
     source: str
     key: str
@@ -85,14 +92,14 @@ class StoredItem:
 
 
 def put(
-    db: sqlite3.Connection, copy: WorkTreeCopy, held: Iterable[StoredItem] | None = None
+    db: sqlite3.Connection, copy: WorkTreeCopy, held: Iterable[NoteVersion] | None = None
 ) -> None:
-    """Store a copy with its source, and if they are given, the items that it holds."""
+    """Store a copy with its source, and if they are given, the versions that it holds."""
     put_source(db, copy.source)
-    state = (copy.signature, copy.head, copy.read_at, copy.has_ended, copy.problem)
-    where = (copy.id, copy.source.id, os.fsencode(copy.top or ""))
     db.execute(
-        "INSERT OR REPLACE INTO source_copies VALUES (?, ?, ?, ?, ?, ?, ?, ?)", where + state
+        """INSERT OR REPLACE INTO source_copies
+           VALUES (:id, :source, :top, :signature, :head, :read_at, :has_ended, :problem)""",
+        vars(copy) | {"source": copy.source.id, "top": os.fsencode(copy.top or "")},
     )
     if held is not None:
         db.execute("DELETE FROM held_items WHERE copy = ?", (copy.id,))
@@ -100,17 +107,16 @@ def put(
 
 
 def put_source(db: sqlite3.Connection, source: FollowedFile) -> None:
-    where = (source.repository, os.fsencode(source.path), source.project and source.project.id)
-    values = (source.id, source.role, *where, source.label, source.encoding)
-    included = (source.hops, source.included_under, source.included_when)
     db.execute(
-        "INSERT OR REPLACE INTO sources VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", values + included
+        """INSERT OR REPLACE INTO sources VALUES (:id, :role, :repository, :path, :project, :label,
+               :encoding, :hops, :included_under, :included_when)""",
+        _columns(source),
     )
 
 
-def hold(db: sqlite3.Connection, copy: WorkTreeCopy, items: Iterable[StoredItem]) -> None:
+def hold(db: sqlite3.Connection, copy: WorkTreeCopy, versions: Iterable[NoteVersion]) -> None:
     db.executemany(
-        "INSERT OR IGNORE INTO held_items VALUES (?, ?)", [(copy.id, it.id) for it in items]
+        "INSERT OR IGNORE INTO held_items VALUES (?, ?)", [(copy.id, it.id) for it in versions]
     )
 
 
@@ -128,46 +134,43 @@ def remove_source(db: sqlite3.Connection, source: FollowedFile) -> None:
 
 def move_project(db: sqlite3.Connection, gone: Project, kept: Project) -> None:
     """A file that both projects followed becomes one source, with one copy in each work tree."""
-
-    def moved(project_id: str | None) -> str | None:
-        return kept.id if project_id == gone.id else project_id
-
-    for old in _sources(db, "?1 IN (project, repository)", gone.id):
-        project = kept if old.project == gone else old.project
-        new = replace(old, project=project, repository=moved(old.repository))
-        if (twin := find(db, new)) is None:
+    for old in _sources(db, ":id IN (project, repository)", vars(gone)):
+        new = replace(
+            old,
+            project=kept if old.project == gone else old.project,
+            repository=kept.id if old.repository == gone.id else old.repository,
+        )
+        twin = find(db, new)
+        if twin is None:
             put_source(db, new)
             continue
-        for table in ("source_items", "source_copies"):
-            db.execute(f"UPDATE {table} SET source = ? WHERE source = ?", (twin.id, old.id))
-        db.execute("DELETE FROM sources WHERE id = ?", (old.id,))
-        latest: dict[Path | None, WorkTreeCopy] = {}
-        for copy in copies_of(db, twin):
-            if (first := latest.setdefault(copy.top, copy)) is not copy:
-                hold(db, first, held_by(db, copy))
-                remove_copy(db, copy)
-        db.execute("UPDATE source_copies SET signature = NULL WHERE source = ?", (twin.id,))
+        db.execute("UPDATE source_items SET source = ? WHERE source = ?", (twin.id, old.id))
+        twins = {copy.top: copy for copy in copies_of(db, twin)}
+        for copy in copies_of(db, old):
+            joined = replace(twins.get(copy.top, copy), source=twin, signature=None)
+            put(db, joined, held_by(db, joined) + held_by(db, copy))
+        remove_source(db, old)
 
 
 def find(db: sqlite3.Connection, like: FollowedFile) -> FollowedFile | None:
     """The stored source for the same file, role and project."""
-    where = "path = ? AND role = ? AND repository IS ? AND project IS ?"
-    project = like.project and like.project.id
-    return next(
-        iter(_sources(db, where, os.fsencode(like.path), like.role, like.repository, project)), None
-    )
+    where = "path = :path AND role = :role AND repository IS :repository AND project IS :project"
+    found = _sources(db, where, _columns(like))
+    return found[0] if found else None
 
 
 def followed_from(
     db: sqlite3.Connection, project: Project | None
 ) -> dict[FollowedFile, list[WorkTreeCopy]]:
     """The sources of this project and the global ones, each with its copies, the latest first."""
-    where = "(project IS NULL OR project = ?1 OR repository = ?1)"
-    found = {it.id: it for it in _sources(db, f"{where} ORDER BY label", project and project.id)}
+    where = "(project IS NULL OR :here IN (project, repository))"
+    here = {"here": project and project.id}
+    found = {it.id: it for it in _sources(db, f"{where} ORDER BY label", here)}
     copies: dict[FollowedFile, list[WorkTreeCopy]] = {source: [] for source in found.values()}
     query = f"SELECT c.* FROM source_copies c JOIN sources s ON s.id = source WHERE {where}"
-    for row in db.execute(f"{query} ORDER BY read_at DESC", (project and project.id,)):
-        copies[found[row["source"]]].append(_copy(row, found[row["source"]]))
+    for row in db.execute(f"{query} ORDER BY read_at DESC", here):
+        source = found[row["source"]]
+        copies[source].append(_copy(row, source))
     return copies
 
 
@@ -176,50 +179,52 @@ def copies_of(db: sqlite3.Connection, source: FollowedFile) -> list[WorkTreeCopy
     return [_copy(row, source) for row in db.execute(query, (source.id,))]
 
 
-def put_item(
-    db: sqlite3.Connection, item: StoredItem, over: StoredItem | None = None
-) -> StoredItem:
-    """Store an item, in the place of another if one is given."""
+def put_version(
+    db: sqlite3.Connection, version: NoteVersion, over: NoteVersion | None = None
+) -> NoteVersion:
+    """Store a version, in the place of another if one is given."""
     if over:
-        item = replace(item, id=over.id)
+        version = replace(version, id=over.id)
     db.execute(
         """INSERT OR REPLACE INTO source_items (source, key, digest, memory, agreed, id)
            VALUES (:source, :key, :digest, :memory, :agreed, :id)""",
-        vars(item),
+        vars(version),
     )
-    return item
+    return version
 
 
 def relink(db: sqlite3.Connection, memory_id: str, to: str) -> None:
     db.execute("UPDATE source_items SET memory = ? WHERE memory = ?", (to, memory_id))
 
 
-def items_of(db: sqlite3.Connection, source: FollowedFile) -> list[StoredItem]:
-    return _items(db, "source = ?", source.id)
+def versions_of(db: sqlite3.Connection, source: FollowedFile) -> list[NoteVersion]:
+    return _versions(db, "source = ?", source.id)
 
 
-def held_by(db: sqlite3.Connection, copy: WorkTreeCopy) -> list[StoredItem]:
-    return _items(db, "id IN (SELECT item FROM held_items WHERE copy = ?)", copy.id)
+def held_by(db: sqlite3.Connection, copy: WorkTreeCopy) -> list[NoteVersion]:
+    return _versions(db, "id IN (SELECT item FROM held_items WHERE copy = ?)", copy.id)
 
 
-def with_digest(db: sqlite3.Connection, source: FollowedFile, digest: str) -> list[StoredItem]:
-    return _items(db, "source = ? AND digest = ?", source.id, digest)
+def with_digest(db: sqlite3.Connection, source: FollowedFile, digest: str) -> list[NoteVersion]:
+    return _versions(db, "source = ? AND digest = ?", source.id, digest)
 
 
-def with_key(db: sqlite3.Connection, source: FollowedFile, key: str) -> list[StoredItem]:
-    """Some of the versions that an item has had."""
-    return _items(db, "key = ? AND +source = ? AND digest <> 'removed' LIMIT 20", key, source.id)
+def with_key(db: sqlite3.Connection, source: FollowedFile, key: str) -> list[NoteVersion]:
+    """Some of the versions that a note has had."""
+    return _versions(db, "key = ? AND +source = ? AND digest <> 'removed' LIMIT 20", key, source.id)
 
 
 def key_of(db: sqlite3.Connection, source: FollowedFile, memory_id: str) -> str | None:
     """The key that a memory has had in a file."""
-    found = _items(db, "memory = ? AND +source = ? AND digest <> 'removed'", memory_id, source.id)
+    found = _versions(
+        db, "memory = ? AND +source = ? AND digest <> 'removed'", memory_id, source.id
+    )
     return found[0].key if found else None
 
 
-def removal(db: sqlite3.Connection, source: FollowedFile, memory_id: str) -> StoredItem | None:
+def removal(db: sqlite3.Connection, source: FollowedFile, memory_id: str) -> NoteVersion | None:
     """The row for the question whether to retire a memory that has left a file."""
-    found = _items(db, "key = ? AND +source = ? AND digest = 'removed'", memory_id, source.id)
+    found = _versions(db, "key = ? AND +source = ? AND digest = 'removed'", memory_id, source.id)
     return found[0] if found else None
 
 
@@ -232,7 +237,7 @@ def forget_removal(db: sqlite3.Connection, source: FollowedFile, memory_id: str)
 def was_followed(db: sqlite3.Connection, memory: Memory) -> bool:
     """Whether the file that a memory cites is followed, and has held it."""
     where = "memory = ? AND source IN (SELECT id FROM sources WHERE label = ?)"
-    return bool(_items(db, where, memory.id, memory.source))
+    return bool(_versions(db, where, memory.id, memory.source))
 
 
 def labels_holding(db: sqlite3.Connection, memory_id: str, but: FollowedFile) -> set[str]:
@@ -296,7 +301,7 @@ def waiting_groups(db: sqlite3.Connection, now: datetime, source: FollowedFile) 
 def unfollowed_memories(
     db: sqlite3.Connection, now: datetime, source: FollowedFile
 ) -> list[Memory]:
-    """The current memories that cite a file, and that no followed file has an item for."""
+    """The current memories that cite a file, and that no followed file has a note for."""
     where = """m.source = :label AND m.project IS :project AND m.is_passage = (:role = 'document')
         AND +m.status IN ('active', 'pending') AND m.source_hash IS NOT NULL
         AND NOT EXISTS (SELECT 1 FROM source_items i JOIN sources s ON s.id = i.source
@@ -347,11 +352,11 @@ def count_waiting_imports(db: sqlite3.Connection) -> int:
     return int(db.execute(query).fetchone()[0])
 
 
-def waiting_additions(db: sqlite3.Connection) -> dict[int, bool]:
-    """The rows of the proposals that change no other memory, and whether each may hold a secret."""
-    query = """SELECT row, id IN (SELECT memory FROM findings WHERE state = 'doubted') FROM memories
-               WHERE status = 'pending' AND id NOT IN (SELECT memory FROM proposals)"""
-    return dict(db.execute(query).fetchall())
+def waiting_additions(db: sqlite3.Connection, now: datetime, source: FollowedFile) -> list[Memory]:
+    """A file's proposals that change no other memory."""
+    where = f"""{_OF_THE_FILE} AND +m.status = 'pending' AND +m.source = :label
+        AND m.id NOT IN (SELECT memory FROM proposals)"""
+    return _memories(db, now, source, where)
 
 
 def has_approved_any(db: sqlite3.Connection) -> bool:
@@ -366,38 +371,33 @@ def last_delivery(db: sqlite3.Connection) -> activity.AuditEvent | None:
     return audit.events_between(db, number, number)[0] if number else None
 
 
-def _items(db: sqlite3.Connection, where: str, *parameters: object) -> list[StoredItem]:
+def _versions(db: sqlite3.Connection, where: str, *parameters: object) -> list[NoteVersion]:
     query = f"SELECT source, key, digest, memory, agreed, id FROM source_items i WHERE {where}"
-    return [StoredItem(*row) for row in db.execute(query, parameters)]
+    return [NoteVersion(*row) for row in db.execute(query, parameters)]
 
 
 def _memories(
     db: sqlite3.Connection, now: datetime, source: FollowedFile, where: str, **more: str
 ) -> list[Memory]:
-    parameters = vars(source) | {"project": source.project and source.project.id} | more
-    return list(memory_rows.select(db, now, where, **parameters))
+    return list(memory_rows.select(db, now, where, **_columns(source), **more))
 
 
-def _sources(db: sqlite3.Connection, where: str, *parameters: object) -> list[FollowedFile]:
+def _columns(source: FollowedFile) -> dict[str, Any]:
+    project = source.project and source.project.id
+    return vars(source) | {"path": os.fsencode(source.path), "project": project}
+
+
+def _sources(db: sqlite3.Connection, where: str, parameters: dict[str, Any]) -> list[FollowedFile]:
     query = f"SELECT s.*, name FROM sources s LEFT JOIN projects p ON p.id = project WHERE {where}"
-    return [
-        FollowedFile(
-            role=FileRole(row["role"]),
-            path=Path(os.fsdecode(row["path"])),
-            project=Project(row["project"], row["name"]) if row["project"] else None,
-            **{name: row[name] for name in ("id", "repository", "label", "encoding")},
-            hops=row["hops"],
-            included_under=row["included_under"],
-            included_when=row["included_when"],
-        )
-        for row in db.execute(query, parameters)
-    ]
+    found = []
+    for row in map(dict, db.execute(query, parameters)):
+        name = row.pop("name")
+        project = row["project"] and Project(row["project"], name)
+        row.update(role=FileRole(row["role"]), path=Path(os.fsdecode(row["path"])), project=project)
+        found.append(FollowedFile(**row))
+    return found
 
 
 def _copy(row: sqlite3.Row, source: FollowedFile) -> WorkTreeCopy:
-    return WorkTreeCopy(
-        source=source,
-        top=Path(os.fsdecode(row["top"])) if row["top"] else None,
-        has_ended=bool(row["has_ended"]),
-        **{name: row[name] for name in ("id", "signature", "head", "read_at", "problem")},
-    )
+    top = Path(os.fsdecode(row["top"])) if row["top"] else None
+    return replace(WorkTreeCopy(**row), source=source, top=top)

@@ -223,6 +223,20 @@ def test_a_new_heading_is_a_change(person, file, heading):
     assert (memory(person, POOL).context, in_use(person)) == (f"Guide > {heading}", ALL)
 
 
+def test_purging_an_old_version_retires_nothing_at_the_next_heading(person, file):
+    old = memory(person, POOL)
+    file.write_text(page(Database=None, Pools=POOL))
+    person.approve(*waiting(person))
+    person.purge(person.get(old.id))
+
+    for heading in ("Sizes", "Limits"):
+        file.write_text(page(Database=None, **{heading: POOL}))
+        assert queued(person) == [POOL]
+
+    file.write_text(page(Database=None))
+    assert [text[9:] for text in queued(person)] == ["was taken out of rules.md."]
+
+
 @pytest.mark.parametrize("is_committed", [False, True])
 def test_git_mv_changes_only_the_citation(person, api, file, is_committed):
     git(api, "mv", "rules.md", "moved.md")

@@ -153,11 +153,8 @@ def test_approval_reaches_only_the_lessons_that_memorywhale_had_in_use(person, h
         "in use": "active",
         "runs out": "active",
         "never approved": "pending",
-        "stale": "stale",
-        "replaced": "superseded",
-        "ran out": "expired",
     }
-    assert sum(person.upkeep.statistics().by_status.values()) == 6
+    assert sum(person.upkeep.statistics().by_status.values()) == 3
 
 
 def test_an_agent_cannot_store_a_lesson_past_review(person, agent, home):

@@ -46,9 +46,7 @@ def test_an_observation_that_engram_superseded_is_not_current(person, home, make
     bring(person, make(home), approve=True)
 
     assert sorted(found(person.search(""))) == ["note 3", "note 4", "note 5", "note 6"]
-    stored = {it.memory.text: it.memory for it in person.search("", retired=True).hits}
-    assert stored["note 1"].superseded_by == stored["note 2"].id
-    assert stored["note 2"].superseded_by == stored["note 3"].id
+    assert sum(person.upkeep.statistics().by_status.values()) == 4
 
 
 def test_memorywhales_documents_are_reported(person, home):

@@ -4,10 +4,11 @@ from pathlib import PurePath
 
 import pytest
 
-from memdesk.core.imports import find_files, match_notes
+from memdesk.core.imports import find_files
 from memdesk.core.imports.formats import rule_files
 from memdesk.core.model import Draft, Edit, Status
 from memdesk.core.model.queries import Filters
+from memdesk.core.store.source_rows import FollowedFile
 from memdesk.core.text.globs import applies_to
 from tests.imports.samples import bring, json_lines, saved, waiting
 from tests.support import git
@@ -188,7 +189,7 @@ def test_each_change_of_paths_waits_as_a_replacement(person, api):
 def test_a_rule_that_was_imported_without_its_folder_is_offered_it(person, api, monkeypatch):
     file = saved(api / "legacy/CLAUDE.md", f"- {RULE}\n")
     with monkeypatch.context() as patch:
-        patch.setattr(match_notes, "path_in_repository", lambda _: None)
+        patch.setattr(FollowedFile, "path_in_repository", None)
         bring(person, file, approve=True)
     bring(person, file)
     (change,) = waiting(person)

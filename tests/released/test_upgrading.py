@@ -87,7 +87,7 @@ def test_the_first_sync_only_withdraws_a_question_about_ones_own(person, feature
     own = person.proposed_change(changed).target
     assert (changed.is_withdrawn, own.text, own.status) == (True, "Shared, then dropped.", "active")
     assert log[: len(logged)] == logged
-    assert [each.action for each in log[len(logged) :]] == ["withdrawn", "document_refreshed"]
+    assert [each.action for each in log[len(logged) :]] == ["withdrawn"]
     listed = {it.label: it.problem for it in person.documents()}
     assert listed == dict.fromkeys(["guide.md", "~/api/style.md", "~/notes/ops.md"])
 

@@ -153,7 +153,13 @@ def test_a_secret_in_an_authors_name_is_masked_and_the_rule_arrives(team):
 
 
 @pytest.mark.parametrize(
-    ("state", "name"), [("untracked", "uncommitted"), ("shallow", "team"), ("failing", "team")]
+    ("state", "name"),
+    [
+        ("untracked", "uncommitted"),
+        ("shallow", "team"),
+        ("failing", "team"),
+        ("ignoring", "Writer"),
+    ],
 )
 def test_where_git_cannot_name_the_author(team, machine, home, state, name):
     one, two = team
@@ -167,6 +173,8 @@ def test_where_git_cannot_name_the_author(team, machine, home, state, name):
         git(home, "clone", "--depth=1", (home / "hub.git").as_uri(), "shallow")
         two = machine("three", home / "shallow")
     if state == "failing":
+        git(two.desk.folder, "config", "blame.date", "no-such-format")
+    if state == "ignoring":
         git(two.desk.folder, "config", "blame.ignoreRevsFile", "no-such-file")
 
     assert [each.author.name for each in two.waiting()] == [name]

@@ -28,14 +28,12 @@ from memdesk.core.imports.formats.source_entries import (
     merge_repeats,
     numbered,
     records_in,
-    retired_last,
     type_and_tags,
 )
-from memdesk.core.model import Draft, MemoryType, Origin, Status
+from memdesk.core.model import Draft, MemoryType, Origin
 
 Records = Iterable[Record | InvalidInput]
 
-_RETIRED = {"active": None, "pending": None, "expired": Status.EXPIRED}
 _PATH_BYTES = 4096
 
 
@@ -84,7 +82,7 @@ def read_engram(
         str(it.value("project")).casefold(): it for it in known.values() if it.value("directory")
     }
     placed = list(numbered("observation", observations))
-    replacements = _replacements(placed, relations)
+    superseded = _superseded(placed, relations)
 
     def observation(record: Record) -> Iterator[SourceEntry]:
         if record.value("deleted_at"):
@@ -96,14 +94,12 @@ def read_engram(
         if topic := record.text("topic_key"):
             tags += (topic,)
         session = known.get(str(record.value("session_id")), record)
-        replacement = replacements.get(record.text("sync_id"))
         yield Note(
             draft=Draft(text=(content or title or "").strip(), type=kind, tags=tags),
             contexts=(title,) if title and content else (),
             home=_engram_home(record, session, latest),
             created_at=record.moment("created_at", UTC),
-            retired_as=Status.STALE if replacement else None,
-            replaced_by=replacement,
+            is_retired=record.text("sync_id") in superseded,
         )
 
     def summary(session: Record) -> Iterator[SourceEntry]:
@@ -114,24 +110,24 @@ def read_engram(
                 created_at=session.moment("ended_at", UTC) or session.moment("started_at", UTC),
             )
 
-    yield from retired_last(entries_of(placed, observation))
+    yield from entries_of(placed, observation)
     yield from entries_of(numbered("session", known.values()), summary)
 
 
-def _replacements(observations: Placed, relations: Records) -> dict[str | None, str]:
-    """Map the id of each superseded observation to the row of the one that replaced it."""
-    rows = {
-        str(record.value("sync_id")): str(row)
-        for row, record in observations
+def _superseded(observations: Placed, relations: Records) -> set[str]:
+    """The ids of the observations that another has replaced."""
+    current = {
+        str(record.value("sync_id"))
+        for _, record in observations
         if isinstance(record, Record) and record.value("sync_id") and not record.value("deleted_at")
     }
-    replacements: dict[str | None, str] = {}
+    superseded = set()
     for each in relations:
         if isinstance(each, Record) and _supersedes(each):
             new, old = str(each.value("source_id")), str(each.value("target_id"))
-            if new != old and new in rows:
-                replacements[old] = rows[new]
-    return replacements
+            if new != old and new in current:
+                superseded.add(old)
+    return superseded
 
 
 def _supersedes(relation: Record) -> bool:
@@ -165,7 +161,7 @@ def read_memorywhale(db: sqlite3.Connection) -> Iterator[SourceEntry]:
             runs[run.row] = run.id, run.home
         yield run
     lessons = entries_of(numbered("lesson", records_in(db, "bookmarks")), partial(_lesson, runs))
-    yield from retired_last(sorted(lessons, key=_longest_life_first))
+    yield from sorted(lessons, key=_longest_life_first)
     # Its desktop app keeps whole files there, which would flood the queue as memories.
     if documents := sum(1 for _ in records_in(db, "documents")):
         why = f"{documents:,} not imported. Keep their files with: memdesk add PATH"
@@ -221,15 +217,13 @@ def _lesson(runs: dict[str | None, tuple[str, Home]], record: Record) -> Iterato
     status = (record.text("status") or "active").lower()
     run, home = runs.get(f"run {record.value('command_run_id')}", (None, EVERYWHERE))
     is_approved = record.value("approved") in (None, 1, "1")
-    replacement = f"lesson {record.value('superseded_by_id')}"
     yield Note(
         draft=Draft(text=record.text("label", limits.TEXT_BYTES) or "", type=MemoryType.LESSON),
         home=_memorywhale_home(record) or home,
         created_at=record.moment("created_at", UTC),
         expires_at=record.moment("expires_at", UTC),
         needs_review=not is_approved or status in ("pending", "rejected"),
-        retired_as=_RETIRED.get(status, Status.STALE),
-        replaced_by=replacement if status == "superseded" else None,
+        is_retired=status not in ("active", "pending"),
         run=run,
     )
 

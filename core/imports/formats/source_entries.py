@@ -24,7 +24,6 @@ from memdesk.core.model import (
     MemoryType,
     Origin,
     Statement,
-    Status,
     Tier,
 )
 from memdesk.core.store.other_databases import rows
@@ -96,9 +95,7 @@ class Note(SourceEntry):
     valid: Interval | None = None
     needs_review: bool = False
     """Not even --approve may put it into use."""
-    retired_as: Status | None = None
-    replaced_by: str | None = None
-    """The row of an earlier note of this source."""
+    is_retired: bool = False
     run: str | None = None
     """The id of the run that it was learnt from."""
     is_passage: bool = False
@@ -165,18 +162,6 @@ def fact_draft(subject: str, predicate: str, value: str) -> Draft:
     subject, predicate = (" ".join(name.split()) for name in (subject, predicate))
     statement = Statement.of(subject.replace(" / ", "/"), predicate.replace(": ", " "), value)
     return Draft(text=statement.text, type=MemoryType.FACT)
-
-
-def retired_last(entries: Iterable[SourceEntry]) -> list[SourceEntry]:
-    """Order entries so that a retired note follows its replacement, and any copy still in use."""
-    current: list[SourceEntry] = []
-    retired: list[SourceEntry] = []
-    for entry in entries:
-        if isinstance(entry, Note) and entry.retired_as:
-            retired.append(entry)
-        else:
-            current.append(entry)
-    return current + retired[::-1]
 
 
 def merge_repeats(entries: Iterable[SourceEntry]) -> list[SourceEntry]:
