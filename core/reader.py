@@ -232,7 +232,7 @@ class Reader:
 
     def related(self, memory: Memory) -> list[Related]:
         """The three nearest memories in use, and any close ones that wait or are retired."""
-        return related.related_to(self._desk, memory, related.other_values(self._desk, memory))
+        return related.related_to(self._desk, memory)
 
     def notices(self, written: Written) -> list[Related]:
         """The approved memories that a new one repeats or contradicts. It never fails."""

@@ -18,7 +18,10 @@ _PROSE = re.compile(
     r"\.(?:md|mdc|mdx|rst|txt|adoc|snap|ambr|svg|log|patch|diff|jsonl|ndjson)$"
     r"|(?:^|/)\.\w+rules$|(?:^|/)(?:CHANGE(?:S|LOG)|NEWS|HISTORY|README)$"
 )
-_MAKEFILE = re.compile(r"(?:^|/)(?:(?:GNUm|M|m)akefile|[^/]+\.mk)$")
+_MANIFESTS = {
+    NameKind.TARGET: ("/Makefile", "/makefile", "/GNUmakefile", ".mk"),
+    NameKind.SCRIPT: ("/package.json",),
+}
 _RULE = re.compile(r"^([^\s:#=][^:#=\n]*)::?(?![:=])", re.MULTILINE)
 _LARGEST = 4_000_000
 _NAMES_AT_ONCE = 400
@@ -46,7 +49,7 @@ class FileTree:
         self._pathspecs = ["--", *(only if only and len(only) <= _MOST_PATHSPECS else ())]
         self._ask = partial(ask, top)
         self._not_checked_out: set[str] = set()
-        self._declared: dict[tuple[NameKind, str], set[str]] = {}
+        self._declared: dict[str, set[str]] = {}
 
     def locate(self, names: Iterable[Name]) -> dict[Name, str]:
         """For each name that is there, a file that shows it. A path may end a longer one."""
@@ -70,59 +73,45 @@ class FileTree:
         return [entry[2:] for entry in entries]
 
     @cached_property
-    def _by_name(self) -> dict[NameKind, dict[str, list[tuple[str, str]]]]:
-        """By its last step, each file's and folder's path, with a file that shows it."""
-        files: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        folders: dict[str, list[tuple[str, str]]] = defaultdict(list)
-        last = None
+    def _by_step(self) -> dict[str, list[str]]:
+        """For each name of a file or a folder, the paths that have it as one of their steps."""
+        paths = defaultdict(list)
         for path in self.paths:
-            folder, _, name = path.rpartition("/")
-            files[name].append((path, path))
-            if folder != last:
-                last = folder
-                while folder:
-                    above, _, name = folder.rpartition("/")
-                    folders[name].append((folder, path))
-                    folder = above
-        return {NameKind.FILE: files, NameKind.FOLDER: folders}
+            for step in path.split("/"):
+                paths[step].append(path)
+        return paths
 
     @cached_property
     def _manifests(self) -> dict[NameKind, list[str]]:
-        named = self._by_name[NameKind.FILE]
-        makefiles = (it for name in named if _MAKEFILE.search(name) for it, _ in named[name])
-        packages = (it for it, _ in named.get("package.json", ()))
+        """The files that can declare a target, and those that can declare a script."""
         return {
-            NameKind.TARGET: sorted(makefiles, key=len),
-            NameKind.SCRIPT: sorted(packages, key=len),
+            kind: sorted((it for it in self.paths if f"/{it}".endswith(endings)), key=len)
+            for kind, endings in _MANIFESTS.items()
         }
 
     def _file_with(self, name: Name) -> str | None:
-        if name.kind in (NameKind.TARGET, NameKind.SCRIPT):
+        """The file nearest to the top that is the name, lies in it or declares it."""
+        if name.kind in _MANIFESTS:
             files = self._manifests[name.kind]
             return next((it for it in files if name.text in self._declares(name.kind, it)), None)
-        named = self._by_name[name.kind].get(name.text.rpartition("/")[2], ())
-        fitting = [it for it in named if f"/{it[0]}".endswith(f"/{name.text}")]
-        for path, found_in in sorted(fitting, key=lambda it: len(it[0])):
-            if self._exists(found_in):
-                return found_in
-            if name.kind is NameKind.FOLDER:
-                within = (it for it in self.paths if it.startswith(f"{path}/"))
-                if other := next(filter(self._exists, within), None):
-                    return other
-        return None
+        # Here a slash stands before each step, and a NUL after the last.
+        wanted = f"/{name.text}/" if name.kind is NameKind.FOLDER else f"/{name.text}\0"
+        paths = min((self._by_step[step] for step in name.text.split("/")), key=len)
+        fitting = sorted((f"/{it}\0".find(wanted), it) for it in paths if wanted in f"/{it}\0")
+        return next((path for _, path in fitting if self._exists(path)), None)
 
     def _exists(self, path: str) -> bool:
         is_in_git = self._commit or path in self._not_checked_out
         return bool(is_in_git) or os.path.lexists(self._top / path)
 
     def _declares(self, kind: NameKind, path: str) -> set[str]:
-        if (kind, path) not in self._declared:
+        if path not in self._declared:
             if self._commit or path in self._not_checked_out:
                 text = self._ask("cat-file", "blob", f"{self._commit or ':0'}:{path}")
             else:
                 text = text_on_disk(self._top, path)
-            self._declared[kind, path] = _declared(kind, text)
-        return self._declared[kind, path]
+            self._declared[path] = _declared(kind, text)
+        return self._declared[path]
 
     def _identifiers(self, words: list[str]) -> dict[Name, str]:
         found: dict[Name, str] = {}

@@ -6,10 +6,10 @@ of a conflict on two such readings. `benchmarks/relations.py` measures what a si
 """
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import product, takewhile, zip_longest
+from itertools import product, zip_longest
 from os.path import commonprefix
 
 from memdesk.core.model import MARKDOWN_SUFFIXES, SHARED_FILE, Memory
@@ -141,6 +141,7 @@ _CITED = pattern(
     r"|\b[A-Z]{2,}-\d{3,}|(?i:\b(?:PR|MR|pull request|issue|ticket|bug|commit|step|phase) \d\w*)",
     re.DOTALL | re.MULTILINE,
 )
+_FROM_A_WILDCARD = pattern(r"(?<![^/])[^/]*[*?\[{].*")
 _ARTICLES = ("a", "an", "the", "our")
 
 StoredRule = Memory | ListedMemory
@@ -212,7 +213,8 @@ def compare(old: StoredRule, new: StoredRule, closeness: float | None = None) ->
         return Comparison(Relation.RELATED)
     one, other = _wording(old), _wording(new)
     is_side_by_side = _written_together(old, new)
-    for difference in _disagreements(one, other, closeness, is_side_by_side):
+    difference = next(_disagreements(one, other, closeness, is_side_by_side), None)
+    if difference:
         # A folder's own rule file is there to differ from the one above it.
         if is_side_by_side and old.paths != new.paths:
             return Comparison(Relation.RELATED)
@@ -413,18 +415,19 @@ def _written_together(old: StoredRule, new: StoredRule) -> bool:
 
 
 def _globs_may_overlap(one: str, other: str) -> bool:
-    def is_plain(step: str) -> bool:
-        return not any(sign in step for sign in "*?[{")
-
-    def folder(glob: str) -> Iterable[str]:
-        if "/" not in glob:
-            return ()
-        return takewhile(is_plain, glob.removeprefix("./").strip("/").split("/"))
-
+    """Tell whether a file could match both, as far as their folders and endings show."""
     endings = {glob.rpartition("*.")[2] for glob in (one, other)}
     if "*." in one and "*." in other and len(endings) == 2 and all(map(str.isalnum, endings)):
         return False
-    return all(a == b for a, b in zip(folder(one), folder(other), strict=False))
+    ours, theirs = _fixed_start(one), _fixed_start(other)
+    return ours.startswith(theirs) or theirs.startswith(ours)
+
+
+def _fixed_start(glob: str) -> str:
+    """A glob's steps before its first wildcard. One with no slash matches in any folder."""
+    if "/" not in glob:
+        return ""
+    return _FROM_A_WILDCARD.sub("", glob.removeprefix("./").strip("/") + "/")
 
 
 def _wording(rule: StoredRule) -> RuleWording:

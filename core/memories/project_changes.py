@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.display import one_line
 from memdesk.core.errors import InvalidInput, NotAllowed, NotFound, SecretRefused
@@ -54,9 +53,9 @@ def merge(desk: Desk, change: Change, gone: Project, kept: Project) -> int:
         raise InvalidInput("Those are one project already. See: memdesk project list")
     db = change.db
     rows = project_rows.rows_of_memories(db, gone)
-    for start in range(0, len(rows), limits.BATCH):
-        for memory in memory_rows.at_rows(db, rows[start : start + limits.BATCH], change.now):
-            write_path.apply(desk, change, Action.MOVED, replace(memory, project=kept))
+    for row in rows:
+        (memory,) = memory_rows.at_rows(db, [row], change.now)
+        write_path.apply(desk, change, Action.MOVED, replace(memory, project=kept))
         change.touched.clear()  # There is no undo, and a project can be large.
     source_rows.move_project(db, gone, kept)
     project_rows.merge_into(db, gone, kept)

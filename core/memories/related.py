@@ -19,7 +19,7 @@ from memdesk.core.model import (
     Written,
     fold,
 )
-from memdesk.core.model.queries import Hit, Question
+from memdesk.core.model.queries import Fact, Hit, Question
 from memdesk.core.model.review import ProposalKind, Related, Relation
 from memdesk.core.store import proposal_rows, visibility
 from memdesk.core.store.visibility import View
@@ -33,7 +33,7 @@ _ALIKE_IN_WORDS = 0.6
 _REJECTED_ALLOWANCE = 0.08
 
 
-def related_to(desk: Desk, proposal: Memory, other_values: Sequence[Memory] = ()) -> list[Related]:
+def related_to(desk: Desk, proposal: Memory) -> list[Related]:
     """The memories to show beside a proposal: the nearest in use, then close ones that are not.
 
     The two are looked for apart, so that a queue full of one subject hides no approved memory.
@@ -43,12 +43,15 @@ def related_to(desk: Desk, proposal: Memory, other_values: Sequence[Memory] = ()
     if asked and asked.kind in (ProposalKind.RETRACTION, ProposalKind.GROUP):
         return []
     targets = asked.targets if asked else ()
-    in_use = nearest(desk, proposal, view_for(proposal), targets, other_values)
+    view = view_for(proposal)
+    values = {it.memory.id: it for it in _other_values(desk, proposal, view)}
+    in_use = [it for it in values.values() if it.memory.id not in targets]
+    in_use += nearest(desk, proposal, view, [*targets, *values])
     others = nearest(
         desk, proposal, view_for(proposal, PENDING + RETIRED), targets, most=_CONSIDERED
     )
     close = sorted((each for each in others if each.is_close), key=lambda each: each.weight)
-    return sorted(in_use, key=lambda each: each.weight) + close[:SHOWN]
+    return sorted(in_use[:SHOWN], key=lambda each: each.weight) + close[:SHOWN]
 
 
 def replaceable(desk: Desk, proposal: Memory, query: str, limit: int) -> list[Memory]:
@@ -72,33 +75,17 @@ def nearest(
     proposal: Memory,
     view: View,
     apart_from: Sequence[str] = (),
-    other_values: Sequence[Memory] = (),
     *,
     most: int = SHOWN,
     is_quick: bool = False,
 ) -> list[Related]:
-    """The memories of a view that are nearest to a proposal, after a fact's other values."""
-    passed = {proposal.id, *apart_from}
-    if proposal.promoted_from:
-        passed.add(proposal.promoted_from)
-    found = [other_value(proposal, each) for each in other_values if each.id not in passed]
-    passed.update(each.id for each in other_values)
+    """The memories of a view that are nearest to a proposal."""
+    passed = {proposal.id, proposal.promoted_from, *apart_from}
     results = desk.engine.nearest(
         proposal.text, view, desk.clock(), most + len(passed), is_quick=is_quick
     )
     hits = [hit for hit in results.hits if hit.memory.id not in passed][:most]
-    return [*found, *(_relate(proposal, hit) for hit in hits)][:most]
-
-
-def other_value(fact: Memory, other: Memory) -> Related:
-    """Compare a fact with another of the same subject and predicate, for the same time."""
-    old, new = (
-        (Statement.read(it.text) or Statement("", "", it.text)).value for it in (other, fact)
-    )
-    if fold(old) == fold(new):
-        return Related(other, Relation.DUPLICATE, "", 1, is_close=True)
-    difference = f"{one_line(old, 40)} → {one_line(new, 40)}"
-    return Related(other, Relation.CONFLICT, difference, 1, is_close=True)
+    return [_relate(proposal, hit) for hit in hits]
 
 
 def notices_after(desk: Desk, written: Written) -> list[Related]:
@@ -114,7 +101,7 @@ def notices_after(desk: Desk, written: Written) -> list[Related]:
     return []
 
 
-def other_values(desk: Desk, fact: Memory, view: View | None = None) -> list[Memory]:
+def _other_values(desk: Desk, fact: Memory, view: View) -> list[Related]:
     """The believed facts with its subject, by any name, and its predicate, while it is true."""
     statement = Statement.read(fact.text)
     # An entity has many names, and a file's relations give one predicate many values.
@@ -122,14 +109,22 @@ def other_values(desk: Desk, fact: Memory, view: View | None = None) -> list[Mem
         return []
     question = Question(subject=statement.subject, predicate=statement.predicate)
     with desk.database.read() as db:
-        found = facts.timeline(desk, db, view or view_for(fact), question)
+        found = facts.timeline(desk, db, view, question)
     return [
-        each.memory
+        _relate_values(each, statement.value)
         for each in found
         if each.was_believed
         and each.memory.id != fact.id
         and each.valid.without(fact.valid) != [each.valid]
     ]
+
+
+def _relate_values(other: Fact, value: str) -> Related:
+    """Say how a fact bears on a new value for the same subject, predicate and time."""
+    if fold(other.statement.value) == fold(value):
+        return Related(other.memory, Relation.DUPLICATE, "", 1, is_close=True)
+    difference = f"{one_line(other.statement.value, 40)} → {one_line(value, 40)}"
+    return Related(other.memory, Relation.CONFLICT, difference, 1, is_close=True)
 
 
 def _relate(proposal: Memory, hit: Hit) -> Related:
@@ -156,7 +151,7 @@ def _notices(desk: Desk, memory: Memory) -> list[Related]:
             return []
         has_any = visibility.count(db, view, desk.clock(), most=1)
     if memory.valid:
-        return [other_value(memory, each) for each in other_values(desk, memory, view)]
+        return _other_values(desk, memory, view)
     # A person's write does not wait for the search libraries to load.
     if memory.author.is_person or not has_any:
         return []

@@ -134,7 +134,7 @@ def list_recorded(db: sqlite3.Connection) -> list[RecordedProject]:
     return [
         RecordedProject(
             Project(own, name),
-            [(kind, key) for kind, key in db.execute(keys, (own,))],
+            list(map(tuple, db.execute(keys, (own,)))),
             named_at,
             tuple(first_column(db, merged, own)),
         )

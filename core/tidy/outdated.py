@@ -16,6 +16,7 @@ from collections import defaultdict
 from collections.abc import Callable, Container, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 from memdesk.core.desk import Desk
@@ -40,6 +41,7 @@ _UNCOMMITTED = ""
 """In the place of a commit: the change that is only on the disk or staged."""
 _MOST_MOVES = 8
 _MOST_COMPARED = 50
+_LONGEST_COMPARED = 1000
 _PLAIN = ("--no-color", "--no-ext-diff", "--no-textconv")
 _LOG = ("log", "--ignore-missing", "--no-show-signature", "--no-renames", "--no-follow", *_PLAIN)
 
@@ -422,21 +424,17 @@ def _moved_folder(name: Name, folder: str, moves: dict[str, str]) -> tuple[Name,
 def _word_in_its_place(name: Name, before: str, after: str) -> str | None:
     """The one new word that stands, on a line that is otherwise the same, where the name stood."""
     word = r"\w+" if name.kind is NameKind.IDENTIFIER else r"\w(?:[\w:./-]*\w)?"
-    old_words = set(re.findall(word, before))
-    old_lines, new_lines = before.splitlines(), after.splitlines()
-    known = set(old_lines)
-    added = [at for at, line in enumerate(new_lines) if line not in known]
+    old_name = re.compile(rf"(?<![\w-]){re.escape(name.text)}(?![\w-])")
+    # A bare `def f():` says little, so the line after it must be the same too.
+    pairs = [
+        f"\n{line}\n{following}\n"
+        for line, following in pairwise([*before.splitlines(), ""])
+        if old_name.search(line) and len(line + following) <= _LONGEST_COMPARED
+    ]
+    new_text = "\n".join(["", *after.splitlines(), "", ""])
     found = set()
-    for at in [at for at, line in enumerate(old_lines) if name.text in line][:_MOST_COMPARED]:
-        around = re.split(rf"(?<![\w-]){re.escape(name.text)}(?![\w-])", old_lines[at], maxsplit=1)
-        if len(around) < 2:
-            continue
-        for new_at in added:
-            line = new_lines[new_at]
-            new = line.removeprefix(around[0]).removesuffix(around[1])
-            is_same_line = line == new.join(around) and re.fullmatch(word, new)
-            # A bare `def f():` says little, so the line after it must be the same too.
-            is_followed_alike = old_lines[at + 1 : at + 2] == new_lines[new_at + 1 : new_at + 2]
-            if is_same_line and is_followed_alike and new not in old_words:
-                found.add(new)
+    for pair in pairs[:_MOST_COMPARED]:
+        around = map(re.escape, old_name.split(pair, maxsplit=1))
+        found.update(re.findall(f"({word})".join(around), new_text))
+    found -= set(re.findall(word, before))
     return found.pop() if len(found) == 1 else None
