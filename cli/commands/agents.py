@@ -20,7 +20,7 @@ from memdesk.core.model.triggers import ToolCall
 def context(
     call: Invocation,
     prompt: list[str] = argument("[PROMPT]", "A prompt, or the task.", default=()),
-    line: str = option("--command LINE", "Before this command.", default=""),
+    line: str = option("--command COMMAND", "Before this command.", default=""),
     file: str = option("--file PATH", "Before this file is opened.", default=""),
     client: str = option("--client NAME", "Leave out the rules that it loads itself.", default=""),
     budget: int | None = option("--budget TOKENS", "A briefing of this size, for the task."),

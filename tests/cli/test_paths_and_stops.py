@@ -8,8 +8,8 @@ def test_they_are_written_from_a_subfolder_reviewed_and_edited(cli, home):
     memory = cli.json("remember", "Install with pnpm", *asked, person=False, cwd=web)["id"]
 
     shown = cli.run("review").stdout
-    assert "Stops: npm install\n  Paths: web/**/*.{ts,tsx}\n  When: adding a package" in shown
-    assert "Stops: npm install" in cli.run("approve", memory).stdout
+    assert "command: npm install\n  Paths: web/**/*.{ts,tsx}\n  When: adding a package" in shown
+    assert "Stops the command: npm install" in cli.run("approve", memory).stdout
 
     (edited,) = cli.json("edit", memory, "--stops", "", "--path", ".", cwd=web)["items"]
     assert (edited["paths"], "stops" in edited) == (["web/"], False)

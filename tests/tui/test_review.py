@@ -256,7 +256,7 @@ async def test_a_stop_is_shown_above_a_long_text_and_can_be_edited(use, person, 
     memory = note(agent, "Install with pnpm\n" * 60, stops=("npm install",), paths=("web/",))
     async with use(person) as user:
         assert "Stops the command: npm install" in user.screen
-        await user.press("e", *["tab"] * 6, "end")
+        await user.press("e", *["tab"] * 7, "end")
         await user.type("; yarn")
         await user.press("ctrl+s")
 
