@@ -27,6 +27,7 @@ BENCHMARKS = {
     "commands": True,
     "hooks": True,
     "delivery": True,
+    "sessions": True,
     "relations": True,
     "app": True,
     "importing": True,

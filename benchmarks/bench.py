@@ -83,11 +83,11 @@ class Bench:
     def settings(self, store: Path) -> Settings:
         return load_settings().but(store=store, cache=self.cache)
 
-    def desk(self, store: Path) -> Desk:
+    def desk(self, store: Path, folder: Path | None = None) -> Desk:
         """For filling a store. It looks vectors up by text, so never time anything on it."""
         settings = self.settings(store)
         model = stores.CachedModel(configured_model(settings), self.cache / "vectors.db")
-        return Desk(settings, None, model=model)
+        return Desk(settings, folder, model=model)
 
     def install(self, store: Path | None = None) -> Install:
         """The installed program in a home of its own, on this store or a new one."""

@@ -2,7 +2,8 @@
 
 They are timed as in a session, with the client's server running and warm, and then with none. The
 store is found through the settings file. A command's processor time is that of both of its hooks,
-the server, and any program that they start.
+the server, and any program that they start. Last, the served hooks are timed again with 500 more
+rules that have triggers of every kind, none of which fires.
 """
 
 import itertools
@@ -25,6 +26,7 @@ _RULES = (
     ("Keep the old syntax", "--path", "legacy/**"),
     ("Extract a tar archive into an empty directory first",),
 )
+_TRIGGERED = 500
 _PROMPT = "how do I extract a tar archive into another directory"
 _TRACEBACK = (
     'Exit code 1\nTraceback (most recent call last):\n  File "app/pool.py", line 3, in <module>\n'
@@ -42,6 +44,10 @@ _SILENT: dict[str, dict[str, object]] = {
     "before `git status`": _tool("PreToolUse", command="git status"),
     "before a test run": _tool("PreToolUse", command="python -m pytest tests/test_pool.py"),
     "before a file": _tool("PreToolUse", "Read", file_path="app/pool.py"),
+    "before an edit": _tool(
+        "PreToolUse", "Write", file_path="app/pool.py", content="size = limit + 1\n" * 40
+    ),
+    "before a commit": _tool("PreToolUse", command="git commit --all --quiet"),
     "after a passing command": _AFTER,
     '"yes, go on"': {"hook_event_name": "UserPromptSubmit", "prompt": "yes, go on"},
     "a turn's end": {"hook_event_name": "Stop", "session_id": "idle"},
@@ -72,20 +78,49 @@ def _figures(install: Install, size: int) -> Iterator[Figure]:
     (folder / "config.toml").write_text(f"store = {json.dumps(store)}\n")
     install = replace(install, variables=variables)
 
-    with Server(install) as server:
-        server.recalled(_PROMPT)
-        served, baseline = _medians(install, _SILENT | _SPEAKING)
-        for name, took in served.items():
-            what = f"{'Silent' if name in _SILENT else 'Replying'}, {name}, at {size:,}"
-            yield Figure(what, took, "ms", baseline, _TARGETS.get(name, _OTHER_TARGETS))
-        yield _cost_of_a_command(install, psutil.Process(server.process.pid), size)
+    yield from _served(install, f"at {size:,}")
     alone, baseline = _medians(install, _SILENT | _SPEAKING)
     for name, took in alone.items():
         target = _TARGET_WITH_NO_SERVER if name in _SILENT else None
         yield Figure(f"With no server, {name}, at {size:,}", took, "ms", baseline, target)
+    _add_triggered_rules(install)
+    yield from _served(install, f"at {size:,} with {_TRIGGERED} triggered rules")
     assert not list(install.home.rglob("last-hook-failure.txt"))
     failure = json.loads(install.output("failures", "--json"))["failures"][0]
-    assert failure["count"] == 2 * (_RUNS + 1)
+    assert failure["count"] == 3 * (_RUNS + 1)
+
+
+def _served(install: Install, store: str) -> Iterator[Figure]:
+    with Server(install) as server:
+        server.recalled(_PROMPT)
+        served, baseline = _medians(install, _SILENT | _SPEAKING)
+        for name, took in served.items():
+            what = f"{'Silent' if name in _SILENT else 'Replying'}, {name}, {store}"
+            yield Figure(what, took, "ms", baseline, _TARGETS.get(name, _OTHER_TARGETS))
+        yield _cost_of_a_command(install, psutil.Process(server.process.pid), store)
+
+
+def _add_triggered_rules(install: Install) -> None:
+    """Add rules whose triggers all differ, so that no work on one serves for another."""
+    rules = []
+    for n in range(_TRIGGERED):
+        paths = [f"services/part{n}/**/*.py", f"!services/part{n}/vendor/**"]
+        kinds = (
+            {"paths": paths},
+            {"commands": [f"make part{n}", f"git push mirror{n}"]},
+            {"stops": [f"deploy part{n} --force"]},
+            {"forbids": rf"\bold_call{n}\(", "unless": "# allowed"},
+            {"paths": paths, "requires": f"make check{n}"},
+        )
+        rules.append({"text": f"Part {n} has a convention of its own"} | kinds[n % len(kinds)])
+    file = install.home / "rules.jsonl"
+    file.write_text("".join(f"{json.dumps(rule)}\n" for rule in rules))
+    assert install.as_person("import", str(file), "--approve")[0] == 0
+    # Whatever denies waits for review even so.
+    while waiting := json.loads(install.as_person("review", "--json")[1])["items"]:
+        assert install.as_person("approve", *(each["id"] for each in waiting))[0] == 0
+    assert install.as_person("reindex")[0] == 0
+    assert "denied" in install.as_person("context", "--command", "deploy part497 --force")[1]
 
 
 def _medians(
@@ -106,7 +141,7 @@ def _medians(
     return medians, ("`python -c pass`", median(bare[1:]))
 
 
-def _cost_of_a_command(install: Install, server: psutil.Process, size: int) -> Figure:
+def _cost_of_a_command(install: Install, server: psutil.Process, store: str) -> Figure:
     def used() -> float:
         ended = resource.getrusage(resource.RUSAGE_CHILDREN)
         return 1000 * (ended.ru_utime + ended.ru_stime + sum(server.cpu_times()[:4]))
@@ -118,7 +153,7 @@ def _cost_of_a_command(install: Install, server: psutil.Process, size: int) -> F
     for _ in range(_RUNS):
         _python(install).output()
     baseline = ("`python -c pass`", (used() - between) / _RUNS)
-    what = f"Processor time for one command, at {size:,}"
+    what = f"Processor time for one command, {store}"
     return Figure(what, (between - start) / _RUNS, "ms", baseline, _TARGET_FOR_A_COMMAND)
 
 

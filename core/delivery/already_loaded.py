@@ -43,6 +43,11 @@ class ClientRuleFiles:
             and rule.last_line <= self._lines_loaded(rule.file, rule.included_under)
         }
 
+    def not_loaded(self, db: sqlite3.Connection, chosen: dict[int, str]) -> dict[int, str]:
+        """Leave out of the chosen rows those that the client has. No worse one takes the place."""
+        loaded = self.already_loaded(db, chosen)
+        return {row: reason for row, reason in chosen.items() if row not in loaded}
+
     def with_their_files_paths(self, db: sqlite3.Connection, rows: Iterable[int]) -> set[int]:
         """Find those of the rows whose paths are only those of their rule file."""
         found = delivery_rows.in_rule_files(db, self._top, rows)

@@ -5,7 +5,6 @@ import pytest
 from memdesk.core.clients import Moment
 from memdesk.core.model import Edit
 from memdesk.core.model.imports import Options
-from tests.support import note
 
 RULE = "Never run `git commit --amend` on the heron fixtures."
 FOR_TESTS = '---\npaths: "tests/**"\nglobs: tests/**\napplyTo: "tests/**"\n---\n'
@@ -120,9 +119,17 @@ def test_paths_that_a_person_chose_bring_it_back_for_those_files_alone(api, pers
     assert moments_with_the_rule(client) == {"file"}
 
 
-def test_what_the_client_has_takes_no_place_from_what_it_lacks(api, person, client):
-    rules = (f"- Never `git commit --amend` the heron fixtures of kind {n}.\n" for n in range(12))
-    follow(person, api, "CLAUDE.md", "".join(rules))
-    note(person, "Sign a heron commit again after `git commit --amend`, as the fixtures change")
+@pytest.mark.parametrize(("better", "moments"), [(0, {"prompt", "command"}), (3, set())])
+def test_no_weaker_guess_takes_the_place_of_what_the_client_has(
+    api, person, client, better, moments
+):
+    rules = [
+        f"- Never `git commit --amend` the heron fixtures of kind {n}.\n" for n in range(better)
+    ]
+    follow(
+        person, api, "docs/rules.md", "- Do not `--amend` a heron commit: it loses its signature"
+    )
+    (api / "CLAUDE.md").write_text("".join(rules))
+    person.import_all([api / "CLAUDE.md"], Options(approve=True))
 
-    assert moments_with_the_rule(client) == {"start", "prompt", "command"}
+    assert moments_with_the_rule(client) == {"start", *moments}

@@ -9,7 +9,7 @@ from memdesk.core.clients import HookEvent, Moment, Reply
 from memdesk.core.delivery import prompts
 from memdesk.core.delivery.session import REAL_WORK
 from memdesk.core.model import Draft, Edit, Tier, activity
-from memdesk.core.model.queries import Hit
+from memdesk.core.model.queries import Hit, Reason
 from memdesk.core.person import Person
 from memdesk.core.store import visibility
 from memdesk.core.store.visibility import View
@@ -121,12 +121,13 @@ def test_a_text_too_long_for_any_reply_is_cut_and_says_so(person, client):
         ("git commit --no-verify -m 'Fix it'", "hooks"),
         ("sed -i s/a/b/ src/gen/schema.ts", "generated"),
         *(("ls", ""), ("git status", ""), ("cat src/gen/schema.ts", ""), ("make docs", "")),
+        *(("git stash", ""), ("cp /tmp/a.log /tmp/b.log", ""), ("> notes.txt", ""), ("''", "")),
         *(("echo 'npm install'", ""), ("export pnpm hooks", "")),
     ],
 )
 def test_a_command_brings_the_memories_about_it(person, client, command, word):
     note(person, "Use `pnpm`, not npm.")
-    note(person, "Never skip the hooks with `--no-verify`.")
+    note(person, "Never skip the hooks with `git push --no-verify`.")
     note(person, "`src/gen/schema.ts` is generated: do not edit it.")
 
     entries = client.command(command).context.splitlines()[2:-1]
@@ -307,17 +308,40 @@ def test_a_model_that_does_not_load_in_time_leaves_keywords(desk, model, person,
 
 
 @pytest.mark.parametrize(
-    ("prompt", "closeness", "chosen"),
+    ("prompt", "closeness", "scores", "chosen"),
     [
-        ("tidy the parser", (0.3, 0.3, 0.3, 0.1), 3),
-        ("tidy the parser", (0.3, 0.2, 0.2), 0),
-        ("tidy the parser", (0.5,), 1),
-        ("what does the parser do?", (0.3, 0.3, 0.3), 0),
-        ("what does the parser do?", (0.7,), 1),
-        ("what should the parser do?", (0.3, 0.3, 0.3), 3),
+        ("tidy the parser", 0.4, (0.9, 0.9, 0.9, 0.9), 3),
+        ("tidy the parser", 0.4, (0.9, 0.8, 0.7), 2),
+        ("tidy the parser", 0.3, (0.9, 0.9, 0.9), 0),
+        ("what does the parser do?", 0.4, (0.9,), 0),
+        ("what does the parser do?", 0.7, (0.9,), 1),
     ],
 )
-def test_the_gate_wants_three_fair_matches_or_one_strong(person, prompt, closeness, chosen):
-    hits = [Hit(note(person, RULE), closeness=each) for each in closeness]
+def test_a_prompt_gets_a_strong_match_and_at_most_two_close_behind_it(
+    person, prompt, closeness, scores, chosen
+):
+    memory = note(person, RULE)
+    hits = [Hit(memory, (Reason("", score, ""),), closeness=closeness) for score in scores]
 
-    assert len(prompts.relevant_hits(prompt, hits)) == chosen
+    assert prompts.relevant_hits(prompt, hits) == hits[:chosen]
+
+
+@pytest.mark.parametrize(
+    ("triggers", "chosen"), [({}, 2), ({"paths": ("db/**",)}, 1), ({"commands": ("make seed",)}, 1)]
+)
+def test_a_prompt_gets_only_the_best_where_rules_have_triggers(person, triggers, chosen):
+    memories = (note(person, RULE), note(person, RULE.replace("seed", "demo"), **triggers))
+    hits = [Hit(memory, closeness=0.5) for memory in memories]
+
+    assert prompts.relevant_hits(PROMPT, hits) == hits[:chosen]
+
+
+@pytest.mark.parametrize("moment", ["prompt", "command"])
+def test_no_weaker_guess_takes_the_place_of_those_that_a_session_has_had(person, client, moment):
+    for fixture in ("heron", "stork", "crane", "egret"):
+        note(person, f"Never run `git commit --amend` on the {fixture} fixtures")
+    send = getattr(client, moment)
+
+    first, second = (send("git commit --amend fixtures").context for _ in range(2))
+
+    assert (first.count("Never run"), second) == (3, "")
