@@ -101,7 +101,7 @@ class _Commands(typer.core.TyperGroup):
 
         return typer.main.get_command(COMMANDS[cmd_name])
 
-    def format_commands(self, ctx: Any, formatter: Any) -> None:
+    def format_options(self, ctx: Any, formatter: Any) -> None:
         width = max(len(line.names) for lines in TASKS.values() for line in lines)
         formatter.write_paragraph()
         for task, lines in TASKS.items():
@@ -109,9 +109,6 @@ class _Commands(typer.core.TyperGroup):
             formatter.write("".join(f"  {line.names:<{width}}  {line.summary}\n" for line in lines))
         with formatter.section("Examples (memdesk COMMAND --help lists a command's options)"):
             formatter.write("".join(f"  {example}\n" for example in EXAMPLES))
-
-    def format_options(self, ctx: Any, formatter: Any) -> None:
-        self.format_commands(ctx, formatter)
         with formatter.section("Options"):
             shown = (each for each in self.get_params(ctx) if each.name != "show_completion")
             formatter.write_dl([each.get_help_record(ctx) for each in shown])

@@ -24,14 +24,8 @@ MOST_LISTED = 20
 Styled = str | tuple[str, str]
 """Text, or text with the name of a style."""
 
-_STYLES: dict[str, dict[str, Any]] = {
-    "id": {"fg": "cyan"},
-    "dim": {"dim": True},
-    "bold": {"bold": True},
-    "good": {"fg": "green"},
-    "warning": {"fg": "yellow"},
-    "bad": {"fg": "red"},
-}
+# The terminal's codes. Typer takes them out again where the output is no terminal.
+_STYLES = {"bold": 1, "dim": 2, "bad": 31, "good": 32, "warning": 33, "id": 36}
 _SECONDS_BETWEEN_LOG_LINES = 10
 
 
@@ -103,11 +97,9 @@ class Output:
         yield log
 
     def _styled(self, part: Styled) -> str:
-        import typer
-
         text, style = (part, "") if isinstance(part, str) else part
         if text and style and self._colour:
-            return typer.style(visible(text), **_STYLES[style])
+            return f"\x1b[{_STYLES[style]}m{visible(text)}\x1b[0m"
         return visible(text)
 
 

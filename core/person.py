@@ -141,10 +141,10 @@ class Person(Reader):
         """Approve proposals, and carry out any replacement or retraction that they ask for."""
         return self._each(seen, review.approve)
 
-    def approve_over(self, chosen: Memory, copies: Sequence[Memory]) -> Decision:
-        """Approve one of several near-copies, and retire the rest in its favour."""
+    def approve_over(self, *seen: Memory) -> Decision:
+        """Approve the first of several near-copies, and retire the rest in its favour."""
         with self._change() as change:
-            first, *rest = _unchanged(change, [chosen, *copies])
+            first, *rest = _unchanged(change, seen)
             return self._decision(
                 change, [review.approve_over_copies(self._desk, change, first, rest)]
             )

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from functools import partial
+from importlib import import_module
 from typing import Any, NoReturn
 
 from textual import events
@@ -21,16 +22,14 @@ from textual.widgets import ContentSwitcher, Static
 
 from memdesk.config.settings import Settings
 from memdesk.core.display import one_line
-from memdesk.core.display.descriptions import guard_remark
 from memdesk.core.errors import MemdeskError, ModelUnavailable
-from memdesk.core.model import Draft, Memory, Outcome
+from memdesk.core.model import Draft, Memory
 from memdesk.core.model.activity import Clients, LogPosition, Overview
 from memdesk.core.reader import Reader
 from memdesk.tui.base_app import Announcement, BaseApp
 from memdesk.tui.dialogs import TextPage
 from memdesk.tui.keys import PANES, bind, commands_of, help_text
 from memdesk.tui.panes.pane import Pane
-from memdesk.tui.panes.review import ReviewPane
 from memdesk.tui.text import literal, named_styles
 from memdesk.tui.widgets import Header, KeyBar, PagedTable
 
@@ -213,11 +212,7 @@ class MemdeskApp(BaseApp):
         from memdesk.tui.editor import MemoryEditor  # Its widgets are slow to load.
 
         def save(draft: Draft, harmless: Sequence[int]) -> Announcement:
-            written = person.remember(draft, harmless)
-            self.record_new(written)
-            verb = "Already stored" if written.outcome is Outcome.DUPLICATE else "Saved"
-            message = f"{verb}{guard_remark(written)}: {one_line(written.memory.text, 48)}"
-            return Announcement(message, focus=written.memory)
+            return self.saved_new("Saved", person.remember(draft, harmless))
 
         person = self.writer()
         self.push_screen(
@@ -279,35 +274,7 @@ class MemdeskApp(BaseApp):
 
 
 def _new_pane(name: str) -> Pane[Any]:
-    """Build a pane. The later ones are imported only now, so that Review is drawn sooner."""
-    match name:
-        case "review":
-            return ReviewPane()
-        case "search":
-            from memdesk.tui.panes.search import SearchPane
-
-            return SearchPane()
-        case "secrets":
-            from memdesk.tui.panes.secrets import SecretsPane
-
-            return SecretsPane()
-        case "facts":
-            from memdesk.tui.panes.facts import FactsPane
-
-            return FactsPane()
-        case "activity":
-            from memdesk.tui.panes.activity import ActivityPane
-
-            return ActivityPane()
-        case "failures":
-            from memdesk.tui.panes.failures import FailuresPane
-
-            return FailuresPane()
-        case "tidy":
-            from memdesk.tui.panes.tidy import TidyPane
-
-            return TidyPane()
-        case _:
-            from memdesk.tui.panes.start import StartPane
-
-            return StartPane()
+    """Build a pane. Its module is imported only now, so that Review is drawn sooner."""
+    module = import_module(f"memdesk.tui.panes.{name}")
+    pane: Pane[Any] = getattr(module, f"{name.title()}Pane")()
+    return pane

@@ -13,6 +13,7 @@ from textual.widgets import Static
 
 from memdesk.config.settings import Settings
 from memdesk.core.display import EMBEDDING, one_line
+from memdesk.core.display.descriptions import guard_remark
 from memdesk.core.errors import MemdeskError, NotAllowed
 from memdesk.core.model import Draft, Memory, Outcome, Tier, Written
 from memdesk.core.model.activity import Clients, Overview
@@ -222,33 +223,39 @@ class BaseApp(TerminalApp):
 
         (thread or self.store).run(job, done, failed)
 
-    def undoable(self, message: str, focus: Memory | None = None) -> Announcement:
-        """Word a change that can be undone."""
-        return Announcement(f"{message}  ({self.keys['undo']} undoes)", focus=focus)
-
-    def record_undo(self, summary: str, take_back: Callable[[], object] | None) -> None:
-        """Add a step to undo. If `take_back` returns a memory, the cursor goes to it.
-
-        With None, the undo key says that the step is final, and does not reach past it unawares.
-        """
+    def undoable(
+        self, summary: str, take_back: Callable[[], object], focus: Memory | None = None
+    ) -> Announcement:
+        """Add a step to undo, and word it. If `take_back` returns a memory, undo goes to it."""
         self._undo_steps.append((summary, take_back))
+        return Announcement(f"{summary}  ({self.keys['undo']} undoes)", focus=focus)
 
-    def record_decision(self, summary: str, seen: list[Memory], decision: Decision) -> None:
+    def record_final(self, what: str) -> None:
+        """Add a step that cannot be undone, so that undo does not reach past it unawares."""
+        self._undo_steps.append((what, None))
+
+    def decided(
+        self, summary: str, seen: list[Memory], decision: Decision, focus: Memory | None = None
+    ) -> Announcement:
         """Add a decision to undo, and note the versions that it made of the memories `seen`."""
         changes = {memory.id: memory.change for memory in seen}
         for after in decision.memories:
             if changes.get(after.id, after.change) != after.change:
                 self._own_versions[after.id, changes[after.id]] = after
-        self.record_undo(summary, lambda: next(iter(self.writer().undo(decision).memories), None))
+        undo = self.writer().undo
+        return self.undoable(summary, lambda: next(iter(undo(decision).memories), None), focus)
 
-    def record_new(self, written: Written) -> None:
-        """Add a new memory to undo. Only purge erases, so undoing retires it."""
+    def saved_new(self, verb: str, written: Written) -> Announcement:
+        """Add a new memory to undo, and word it. Only purge erases, so undoing retires it."""
         memory, person = written.memory, self.writer()
+        if written.outcome is Outcome.DUPLICATE:
+            verb = "Already stored"
+        summary = f"{verb}{guard_remark(written)}: {one_line(memory.text, 48)}"
         if written.outcome is Outcome.SAVED and memory.tier is not Tier.LOCKED:
-            summary = f"Saved: {one_line(memory.text, 40)}"
-            self.record_undo(summary, lambda: person.mark_stale(person.get(memory.id)).memory)
+            self.undoable(summary, lambda: person.mark_stale(person.get(memory.id)).memory)
         else:
-            self.record_undo("That save", None)
+            self.record_final("That save")
+        return Announcement(summary, focus=memory)
 
     def newest_own(self, memory: Memory) -> Memory:
         """Find the memory as this app's own changes left it, since a quick key may outrun them."""
@@ -260,7 +267,7 @@ class BaseApp(TerminalApp):
         """Drop every draft and step to undo, since any may hold a value that was just erased."""
         self.drafts.clear()
         self._undo_steps.clear()
-        self.record_undo("Erasing", None)
+        self.record_final("Erasing")
 
     def undo(self) -> None:
         def take_back() -> Announcement:

@@ -163,8 +163,8 @@ class MemoryPicker(Dialog[Memory]):
     BINDINGS = [
         Binding("enter", "choose", "Choose", priority=True),
         Binding("escape", "dismiss", "Cancel"),
-        Binding("down,ctrl+n", "move(1)", show=False, priority=True),
-        Binding("up,ctrl+p", "move(-1)", show=False, priority=True),
+        Binding("down,ctrl+n", "move(1)", "Next", priority=True),
+        Binding("up,ctrl+p", "move(-1)", "Previous", priority=True),
     ]
 
     def __init__(
@@ -184,9 +184,6 @@ class MemoryPicker(Dialog[Memory]):
     def preview(self, memory: Memory) -> Text:
         return line(memory.text, most=280)
 
-    def when_empty(self, words: str) -> str:
-        return "No memory matches. Try other words."
-
     def on_mount(self) -> None:
         self._draw("Looking…")
         self._search("")
@@ -200,7 +197,7 @@ class MemoryPicker(Dialog[Memory]):
 
     def action_move(self, by: int) -> None:
         if self.listed:
-            self.options.highlighted = ((self.options.highlighted or 0) + by) % len(self.listed)
+            self.options.highlighted = (self.options.highlighted or 0) + by
 
     def action_choose(self) -> None:
         # An Enter that outran the search would pick from a list that the person has typed away.
@@ -213,7 +210,7 @@ class MemoryPicker(Dialog[Memory]):
             self.listed = list({memory.id: memory for memory in memories}.values())[:PICKER_ROWS]
             self._listed_for = words
             if self.is_attached:
-                self._draw(self.when_empty(words), at)
+                self._draw("No memory in use matches." if words else "Type to find a memory.", at)
 
         self.app.searches.run(partial(self._find, words.strip()), found, replaces="picker")
 

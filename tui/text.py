@@ -1,7 +1,6 @@
 """Builds styled text. Stored text enters through core's `display`, and never as markup."""
 
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from rich.text import Text
@@ -9,9 +8,8 @@ from rich.theme import Theme
 from textual.color import Color
 
 from memdesk.core.display import descriptions, one_line, visible
-from memdesk.core.display.descriptions import DOUBT_MARK, mark_doubts, word_diff
+from memdesk.core.display.descriptions import DOUBT_MARK, word_diff
 from memdesk.core.model import Memory
-from memdesk.core.model.secrets import Span
 from memdesk.core.reader import Reader
 
 Tone = Literal[
@@ -74,20 +72,24 @@ def labelled(*pairs: tuple[str, str]) -> Text:
     return lines(*rows)
 
 
-def with_doubts(text: str, spans: Sequence[Span]) -> Text:
-    """Show a text with its possible secrets marked."""
-    drawn = literal(mark_doubts(text, spans))
+def with_doubts(marked: str) -> Text:
+    """Show a text that `mark_doubts` made, with its possible secrets in colour."""
+    drawn = literal(marked)
     drawn.highlight_regex(DOUBT_MARK, "bold warning")
     return drawn
 
 
 def with_applicability(memory: Memory, body: Text) -> Text:
     """Put what a memory stops and where it applies above its text, where no long text hides it."""
-    rows = [Text(f"Stops the command: {one_line(it, 2000)}", "bold warning") for it in memory.stops]
-    for label, value in descriptions.applies(replace(memory, stops=(), outdated=())):
-        rows.append(Text.assemble((f"{label}: ", "quiet"), one_line(value, 20_000)))
-    for label, value in descriptions.applies(replace(memory, stops=(), paths=(), when=None)):
-        rows.append(Text(f"{label}: {one_line(value, 2000)}", "warning"))
+    rows = []
+    for label, value in descriptions.applies(memory):
+        shown = one_line(value, 20_000)
+        if label == "Stops":
+            rows.append(Text(f"Stops the command: {shown}", "bold warning"))
+        elif label == "Outdated":
+            rows.append(Text(f"{label}: {shown}", "warning"))
+        else:
+            rows.append(Text.assemble((f"{label}: ", "quiet"), shown))
     return paragraphs(lines(*rows), body)
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
-from rich.segment import Segment
+from rich.style import Style
 from rich.text import Text
 from textual import events, getters
 from textual.binding import Binding
@@ -15,7 +15,7 @@ from textual.reactive import reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 from textual.widget import Widget
-from textual.widgets import DataTable, Input, Label
+from textual.widgets import Input, Label
 
 from memdesk.core.display import count, one_line
 from memdesk.core.model.activity import Overview
@@ -59,10 +59,11 @@ class OptionalCell(Text):
     """A cell that a narrow list leaves out, since the detail says the same."""
 
 
-class PagedTable(DataTable[Text], Generic[Listed], inherit_bindings=False):
+class PagedTable(Widget, Generic[Listed], can_focus=True):
     """A list of any length that holds, reads and draws only the page that is on screen."""
 
     BINDINGS = [*MOVES]
+    COMPONENT_CLASSES = {"cursor"}
 
     def __init__(
         self,
@@ -71,12 +72,7 @@ class PagedTable(DataTable[Text], Generic[Listed], inherit_bindings=False):
         selected: Callable[[bool], None],
     ) -> None:
         """`selected` is told at once, and whether the person's own key moved the cursor."""
-        super().__init__(
-            show_header=False,
-            cursor_type="row",
-            cell_padding=0,
-            cursor_foreground_priority="renderable",
-        )
+        super().__init__()
         self._read_items = read
         self._row_of = row
         self._selected = selected
@@ -88,7 +84,7 @@ class PagedTable(DataTable[Text], Generic[Listed], inherit_bindings=False):
         self.marks: dict[Key, Listed] = {}
         """By key, each as it was when the person marked it."""
         self._top = 0
-        self._drawn: list[Text] = []
+        self.lines: list[Text] = []
 
     @property
     def key(self) -> Key:
@@ -128,7 +124,7 @@ class PagedTable(DataTable[Text], Generic[Listed], inherit_bindings=False):
             return
         self.index = index
         if self._top <= index < self._top + self._height:
-            self.move_cursor(row=index - self._top, scroll=False)
+            self.refresh()
             self._selected(True)
         else:
             # A whole page at a time: scrolling by a line would resend every row for each key.
@@ -167,11 +163,12 @@ class PagedTable(DataTable[Text], Generic[Listed], inherit_bindings=False):
         self._load_page(by_person=False)
 
     def render_line(self, y: int) -> Strip:
-        strip = super().render_line(y)
-        if not self.keys or y != self.cursor_row or not strip.cell_length:
-            return strip
+        if y >= len(self.lines):
+            return _strip(self, Text(), self.rich_style)
+        if y != self.index - self._top:
+            return _strip(self, Text(" ") + self.lines[y], self.rich_style)
         # A pointer, so that the cursor shows on a terminal with no colour.
-        return Strip.join([Strip([Segment(">", next(iter(strip)).style)]), strip.crop(1)])
+        return _strip(self, Text(">") + self.lines[y], self.get_component_rich_style("cursor"))
 
     def redraw(self) -> None:
         width = max(10, self.size.width)
@@ -180,13 +177,8 @@ class PagedTable(DataTable[Text], Generic[Listed], inherit_bindings=False):
             row = self._row_of(item)
             mark = Text("*" if key in self.marks else "", "bold")
             rows.append(replace(row, left=[mark, *row.left]))
-        lines = _lay_out(rows, width)
-        if lines != self._drawn:
-            self._drawn = lines
-            self.clear(columns=True)
-            self.add_column("", width=width)
-            self.add_rows([line] for line in lines)
-        self.move_cursor(row=self.index - self._top, scroll=False)
+        self.lines = _lay_out(rows, width)
+        self.refresh()
 
     def _load_page(self, by_person: bool) -> None:
         top = min(self._top, self.index, len(self.keys) - self._height)
@@ -217,8 +209,7 @@ def _lay_out(rows: Sequence[RowCells], width: int) -> list[Text]:
     lines = []
     for row in rows:
         cells = zip([*row.left, row.main(main), *row.right], [*left, main, *right], strict=True)
-        fitted = Text(" ").join(_fit(cell, size) for cell, size in cells if size)
-        lines.append(Text.assemble(" ", fitted, no_wrap=True, overflow="crop"))
+        lines.append(Text(" ").join(_fit(cell, size) for cell, size in cells if size))
     return lines
 
 
@@ -226,6 +217,12 @@ def _fit(cell: Text, width: int) -> Text:
     fitted = cell.copy()
     fitted.truncate(width, overflow="ellipsis", pad=True)
     return fitted
+
+
+def _strip(widget: Widget, line: Text, style: Style) -> Strip:
+    """Draw one line of a widget, as wide as it is, with `style` under the line's own."""
+    segments = Text.assemble(line).render(widget.app.console)
+    return Strip(segments).apply_style(style).adjust_cell_length(widget.size.width, style)
 
 
 class Scroller(ScrollView, can_focus=True):
@@ -256,13 +253,8 @@ class Scroller(ScrollView, can_focus=True):
         self._count_rest()
 
     def render_line(self, y: int) -> Strip:
-        at, width = y + round(self.scroll_y), self.size.width
-        if at >= len(self._lines):
-            return Strip.blank(width, self.rich_style)
-        line = self._lines[at].copy()
-        line.stylize_before(line.style)
-        strip = Strip(line.render(self.app.console)).apply_style(self.rich_style)
-        return strip.adjust_cell_length(width, self.rich_style)
+        at = y + round(self.scroll_y)
+        return _strip(self, self._lines[at] if at < len(self._lines) else Text(), self.rich_style)
 
     def _wrap(self) -> None:
         width = self._wrapped_at = self.size.width

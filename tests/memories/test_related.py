@@ -166,7 +166,7 @@ def test_a_correction_is_never_settled_as_a_copy(person, agent):
 
     assert person.near_copies(person.queue()) == {}
     with pytest.raises(NotAllowed, match="Decide it alone"):
-        person.approve_over(plain, [asked])
+        person.approve_over(plain, asked)
     person.approve(asked, plain)
     assert (found(agent.recall("pool size")), queued(person)) == ([plain.text], [])
 
@@ -174,7 +174,7 @@ def test_a_correction_is_never_settled_as_a_copy(person, agent):
 def test_one_wording_is_approved_and_one_undo_brings_all_back(person, agent):
     first, chosen, last = (note(agent, text) for text in PNPM)
 
-    decision = person.approve_over(chosen, [first, last])
+    decision = person.approve_over(chosen, first, last)
 
     assert (found(agent.recall("pnpm")), queued(person)) == ([chosen.text], [])
     assert {each.superseded_by for each in decision.retired} == {chosen.id}
@@ -187,7 +187,7 @@ def test_a_copy_that_changed_since_it_was_seen_stops_the_decision(person, agent)
     edited = person.edit(seen, edit=Edit(text="Use yarn in this repo")).memory
 
     with pytest.raises(ChangedMeanwhile):
-        person.approve_over(chosen, [seen])
+        person.approve_over(chosen, seen)
     with pytest.raises(NotAllowed):
-        person.approve_over(chosen, [edited])
+        person.approve_over(chosen, edited)
     assert len(queued(person)) == 2

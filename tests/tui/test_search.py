@@ -77,7 +77,7 @@ async def test_results_follow_each_key_and_matches_are_highlighted(use, person):
         assert "2 hits" in user.screen
         await user.type("r")
         assert "1 hit " in user.screen
-        (line,) = user.app.pane.table.get_row_at(0)
+        line = user.app.pane.table.lines[0]
         marked = [line.plain[s.start : s.end] for s in line.spans if "underline" in str(s.style)]
         assert marked == ["ferry"]
         await user.press("escape", "escape")

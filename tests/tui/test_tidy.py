@@ -73,7 +73,7 @@ async def test_one_key_each_and_undo_takes_all_back(use, untidy):
         assert in_use(untidy) - before == {"Release with ship.sh, never by hand"}
         assert len(before - in_use(untidy)) == 3
         await user.press("u", "u", "u", "u")
-        assert "1 outdated · 1 conflict · 1 duplicate · 1 unused" in user.screen
+        assert "1 outdated, 1 conflict, 1 duplicate, 1 unused" in user.screen
     assert in_use(untidy) == before
 
 

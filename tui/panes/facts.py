@@ -155,42 +155,36 @@ class FactsPane(Pane[Fact]):
         self._step("valid_at", at, edges, direction)
 
     def action_new_fact(self) -> None:
-        def assert_fact(typed: str) -> Memory:
+        def assert_fact(typed: str) -> Announcement:
             words, start, end = split_dates(typed, self.now)
             claim = Claim(statement=Statement.require(words), valid_from=start, valid_to=end)
-            written = self.person.assert_fact(claim)
-            self.app.record_new(written)
-            return written.memory
+            return self.app.saved_new("Asserted", self.person.assert_fact(claim))
 
         self.require_writable()
         current = self.table.current
         opening = f"{one_line(current.statement.subject)} / " if current else ""
         hint = "Write subject / predicate: value."
-        self._ask_for_fact("New fact", hint, opening, "Asserted", assert_fact)
+        self._ask_for_fact("New fact", hint, opening, assert_fact)
 
     def action_edit(self) -> None:
-        def update(typed: str) -> Memory:
+        def update(typed: str) -> Announcement:
             value, start, end = split_dates(typed, self.now)
             new_value = None if value == shown else from_editor(value, statement.value)
             claim = updated_claim(fact.memory, new_value, start, end)
             decision = self.person.update_fact(fact.memory, claim)
-            self.app.record_decision("Updated a fact", [fact.memory], decision)
-            return decision.memories[-1]
+            new = decision.memories[-1]
+            summary = f"Updated{doubt_remark([new])}: {one_line(new.text, 48)}"
+            return self.app.decided(summary, [fact.memory], decision, new)
 
         fact = self.item_to_change()
         statement = fact.statement
         shown = one_line(statement.value, len(statement.value) * 10)
         title = f"New value of {statement.subject} / {statement.predicate}"
-        self._ask_for_fact(title, "It holds from now.", shown, "Updated", update)
+        self._ask_for_fact(title, "It holds from now.", shown, update)
 
     def action_retire(self) -> None:
-        def retract() -> Announcement:
-            decision = self.person.mark_stale(memory)
-            self.app.record_decision("Retracted a fact", [memory], decision)
-            return self.app.undoable(f"Retracted: {one_line(memory.text, 40)}")
-
         memory = self.item_to_change().memory
-        self.app.change(retract)
+        self.app.change(self.decision("Retracted", [memory], self.person.mark_stale))
 
     def action_share(self) -> None:
         self.share([self.item_to_change().memory])
@@ -223,18 +217,17 @@ class FactsPane(Pane[Fact]):
         self.reload()
 
     def _ask_for_fact(
-        self, title: str, hint: str, opening: str, verb: str, save: Callable[[str], Memory]
+        self, title: str, hint: str, opening: str, save: Callable[[str], Announcement]
     ) -> None:
         """Prompt for a line, which `save` stores off-thread."""
 
         def accept(typed: str, prompt: Prompt) -> None:
             self.app.store.run(partial(save, typed), saved, prompt.settle)
 
-        def saved(memory: Memory) -> None:
+        def saved(announcement: Announcement) -> None:
             dialog.close()
             self._question = replace(self._question, as_of=None)
-            message = f"{verb}{doubt_remark([memory])}: {one_line(memory.text, 60)}"
-            self.app.announce(Announcement(message, focus=memory))
+            self.app.announce(announcement)
 
         dialog = Prompt(title, f"{hint} {_DATES}", accept, LineInput(opening))
         self.app.push_screen(dialog)

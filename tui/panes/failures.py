@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from rich.text import Text
 
 from memdesk.core.display import count, one_line
-from memdesk.core.display.descriptions import guard_remark, outcome
+from memdesk.core.display.descriptions import outcome
 from memdesk.core.model import Draft, Memory, MemoryType, Tier
 from memdesk.core.model.activity import Failure, Run
 from memdesk.core.model.queries import Filters
@@ -45,24 +45,20 @@ class FailuresPane(Pane[Failure]):
         super().__init__()
         self._details: tuple[Failure, Text] | None = None
         """The whole detail of the failure whose runs were read last."""
-        self._shows_dismissed = self._has_dismissed = False
+        self._shows_dismissed = False
 
     @property
     def _evidence(self) -> "RunHistory":
         return self.reader.run_history(all_projects=self.all_projects)
 
     def reload(self) -> None:
-        def listed() -> tuple[list[str], bool]:
-            ids = evidence.failure_ids(words, dismissed=dismissed)
-            return ids, not ids and bool(evidence.failure_ids(dismissed=True))
-
-        def loaded(found: tuple[list[str], bool]) -> None:
-            ids, self._has_dismissed = found
+        def loaded(ids: list[str]) -> None:
             self._details = None
             self.show(ids)
             self.set_title(count(len(ids), "dismissed failure" if dismissed else "failure"))
 
-        evidence, words, dismissed = self._evidence, self.typed.split(), self._shows_dismissed
+        dismissed = self._shows_dismissed
+        listed = partial(self._evidence.failure_ids, self.typed.split(), dismissed=dismissed)
         self.load(listed, loaded)
 
     def memory_of(self, item: Failure) -> Memory | None:
@@ -130,7 +126,7 @@ class FailuresPane(Pane[Failure]):
     def when_empty(self) -> tuple[str, str]:
         if self._shows_dismissed:
             return "No failure is dismissed", "{show_retired} shows the others."
-        if self._has_dismissed:
+        if self._evidence.failure_ids(dismissed=True):
             return "Every failure is dismissed", "{show_retired} shows them."
         return "No failures are recorded", (
             "Nothing is captured until you ask for it, in one of these ways:\n\n"
@@ -144,9 +140,7 @@ class FailuresPane(Pane[Failure]):
 
         def save(draft: Draft, harmless: Sequence[int]) -> Announcement:
             written = self.person.remember_lesson(draft, run, harmless)
-            self.app.record_new(written)
-            text = one_line(written.memory.text, 48)
-            return Announcement(f"Saved the lesson{guard_remark(written)}: {text}")
+            return self.app.saved_new("Saved the lesson", written)
 
         failure = self.item_to_change()
         run = failure.latest
@@ -171,8 +165,7 @@ class FailuresPane(Pane[Failure]):
             if not self.person.tie(memory, run):
                 return Announcement("That is its lesson already.", "")
             untie = partial(self.person.tie, memory, run, is_tied=False)
-            self.app.record_undo(f"Tied: {one_line(memory.text, 40)}", untie)
-            return self.app.undoable(f"Tied: {one_line(memory.text, 48)}")
+            return self.app.undoable(f"Tied: {one_line(memory.text, 48)}", untie)
 
         failure = self.item_to_change()
         run = failure.latest
@@ -182,10 +175,9 @@ class FailuresPane(Pane[Failure]):
     def action_dismiss(self) -> None:
         def toggle() -> Announcement:
             verb = "Listed again" if failure.is_dismissed else "Dismissed"
-            summary = f"{verb}: {one_line(failure.latest.headline, 44)}"
-            if dismiss(undo=failure.is_dismissed):
-                self.app.record_undo(summary, partial(dismiss, undo=not failure.is_dismissed))
-            return self.app.undoable(summary)
+            dismiss(undo=failure.is_dismissed)
+            undo = partial(dismiss, undo=not failure.is_dismissed)
+            return self.app.undoable(f"{verb}: {one_line(failure.latest.headline, 44)}", undo)
 
         failure = self.item_to_change()
         dismiss = partial(self.person.dismiss_failure, failure.latest, everywhere=self.all_projects)

@@ -15,12 +15,9 @@ from memdesk.core.person import Decision
 from memdesk.tui.base_app import Announcement, Change
 from memdesk.tui.dialogs import Menu
 from memdesk.tui.keys import bind
-from memdesk.tui.panes.pane import Pane, count_memories
+from memdesk.tui.panes.pane import Act, Pane, count_memories, subject_of
 from memdesk.tui.text import and_more, lines, paragraphs
 from memdesk.tui.widgets import Key, Listed, OptionalCell
-
-Act = Callable[..., Decision]
-"""One of the person's methods that decide, to be called with the memories."""
 
 MOST_NAMED = 6
 _TIER_LABELS = {
@@ -89,21 +86,6 @@ class MemoryPane(Pane[Listed]):
             Text(f"Afterwards, {self.app.keys['undo']} takes it all back.", "quiet"),
         )
 
-    def decision(
-        self, verb: str, targets: list[Memory], act: Act, is_approval: bool = False
-    ) -> Change:
-        """Make the job that applies `act` to the targets, and records it for undo."""
-
-        def job() -> Announcement:
-            seen = [self.app.newest_own(memory) for memory in targets]
-            decision = act(*seen)
-            stops = stops_among(targets) if is_approval and len(targets) > 1 else ""
-            doubts = doubt_remark(decision.memories) if is_approval else ""
-            self.app.record_decision(f"{verb}: {subject_of(targets)}{stops}", seen, decision)
-            return self.app.undoable(f"{verb}{doubts}: {subject_of(targets)}")
-
-        return job
-
     def decide(self, question: str, verb: str, targets: list[Memory], act: Act) -> None:
         """Apply `act` to the targets, after asking if there are several."""
         job = self.decision(verb, targets, act)
@@ -131,12 +113,12 @@ class MemoryPane(Pane[Listed]):
         def save(draft: Draft, harmless: Sequence[int]) -> Announcement:
             seen = self.app.newest_own(memory)
             decision = act(seen, draft, harmless)
-            self.app.record_decision(f"{verb}: {one_line(draft.text, 40)}", [seen], decision)
             saved = decision.memories[-1]
             remark = doubt_remark([saved])
             if saved.flagged and not memory.flagged:
                 remark = ", with a secret masked"
-            return self.app.undoable(f"{verb}{remark}: {subject_of([saved])}", saved)
+            summary = f"{verb}{remark}: {subject_of([saved])}"
+            return self.app.decided(summary, [seen], decision, saved)
 
         memory = self.memory_of(self.item_to_change())
         draft = Draft(
@@ -221,13 +203,3 @@ def type_cell(memory: Memory) -> Text:
 def last_part(path: str | None) -> str:
     """Shorten a path, or a project's name, to what follows its last slash."""
     return (path or "").rpartition("/")[2]
-
-
-def stops_among(memories: Sequence[Memory]) -> str:
-    stops = dict.fromkeys(stop for memory in memories for stop in memory.stops)
-    return f", stopping: {one_line('; '.join(stops), 200)}" if stops else ""
-
-
-def subject_of(memories: Sequence[Memory]) -> str:
-    """Name one memory by its text, or several by their number."""
-    return count_memories(memories) if len(memories) > 1 else one_line(memories[0].text, 40)

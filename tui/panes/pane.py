@@ -1,6 +1,6 @@
 """What every pane has: a list, the selected item's detail, and the keys that work in them all."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Generic, NoReturn
@@ -15,19 +15,22 @@ from textual.widget import Widget
 from textual.widgets import Input
 
 from memdesk.core.display import count, one_line, visible
-from memdesk.core.display.descriptions import happened, outside_copies, short_ids
+from memdesk.core.display.descriptions import doubt_remark, happened, outside_copies, short_ids
 from memdesk.core.errors import InvalidInput, MemdeskError
-from memdesk.core.model import SHARED_FILE, SHORT_ID, Memory
+from memdesk.core.model import SHARED_FILE, SHORT_ID, Memory, Status
 from memdesk.core.model.activity import History
 from memdesk.core.model.secrets import Erasure
-from memdesk.core.person import Person
+from memdesk.core.person import Decision, Person
 from memdesk.core.reader import Reader
 from memdesk.core.text.times import age, local
-from memdesk.tui.base_app import Announcement, BaseApp, KeyIgnored, Result
+from memdesk.tui.base_app import Announcement, BaseApp, Change, KeyIgnored, Result
 from memdesk.tui.dialogs import Confirm, TextPage
 from memdesk.tui.keys import bind
 from memdesk.tui.text import difference, labelled, line, lines, literal, paragraphs
 from memdesk.tui.widgets import Detail, Key, Listed, OptionalCell, PagedTable, QueryBox, RowCells
+
+Act = Callable[..., Decision]
+"""One of the person's methods that decide, to be called with the memories."""
 
 _NOTHING_MATCHES = "Nothing in this list matches. Esc leaves the box, and Esc again empties it."
 
@@ -272,7 +275,7 @@ class Pane(Vertical, Generic[Listed]):
             erasure = act()
             for memory_id in erasure.ids:
                 self.app.drafts.pop(memory_id, None)
-            self.app.record_undo("Erasing", None)
+            self.app.record_final("Erasing")
             remains = outside_copies(erasure)
             if erasure.copies:
                 copies = ", ".join(each[:SHORT_ID] for each in erasure.copies)
@@ -300,25 +303,38 @@ class Pane(Vertical, Generic[Listed]):
 
         def job() -> Announcement:
             shared = self.person.share(memories)
-            added = shared.added
-            if added:
-                app.record_undo("Shared", lambda: self.person.share(added, remove=True).removed[0])
-            elif shared.changed:
-                app.record_undo("Rewording a shared memory", None)
-            wrote = f"Wrote {count_memories(added)} to {SHARED_FILE}, for you to commit."
-            if shared.doubted:
-                left = (
-                    f"Not shared, for a possible secret: {short_ids(shared.doubted, 3)}. "
-                    "Mask it or clear the doubt, in Secrets."
+            if shared.added:
+                done = self.app.undoable(
+                    f"Wrote {count_memories(shared.added)} to {SHARED_FILE}, for you to commit.",
+                    lambda: self.person.share(shared.added, remove=True).removed[0],
                 )
-                return Announcement(f"{wrote} {left}" if added else left, "warning")
-            if added:
-                return app.undoable(wrote)
-            verb = "Updated" if shared.changed else "Already"
-            return Announcement(f"{verb} in {SHARED_FILE}.", "")
+            elif shared.changed:
+                self.app.record_final("Rewording a shared memory")
+                done = Announcement(f"Updated in {SHARED_FILE}.", "")
+            else:
+                done = Announcement(f"Already in {SHARED_FILE}.", "")
+            if not shared.doubted:
+                return done
+            left = (
+                f"Not shared, for a possible secret: {short_ids(shared.doubted, 3)}. "
+                "Mask it or clear the doubt, in Secrets."
+            )
+            return Announcement(f"{done.message} {left}" if shared.added else left, "warning")
 
-        app = self.app
-        app.change(job)
+        self.app.change(job)
+
+    def decision(self, verb: str, targets: list[Memory], act: Act) -> Change:
+        """Make the job that applies `act` to the targets, and records it for undo."""
+
+        def job() -> Announcement:
+            seen = [self.app.newest_own(memory) for memory in targets]
+            decision = act(*seen)
+            summary = f"{verb}{doubt_remark(decision.memories)}: {subject_of(targets)}"
+            if len(targets) > 1 and targets[0].status is Status.PENDING:
+                summary += stops_among(it for it in decision.memories if it.status is Status.ACTIVE)
+            return self.app.decided(summary, seen, decision)
+
+        return job
 
     # The keys.
 
@@ -380,3 +396,13 @@ def has_words(text: str, words: Sequence[str]) -> bool:
 
 def count_memories(memories: Sequence[object]) -> str:
     return count(len(memories), "memory", "memories")
+
+
+def stops_among(memories: Iterable[Memory]) -> str:
+    stops = dict.fromkeys(stop for memory in memories for stop in memory.stops)
+    return f", stopping: {one_line('; '.join(stops), 200)}" if stops else ""
+
+
+def subject_of(memories: Sequence[Memory]) -> str:
+    """Name one memory by its text, or several by their number."""
+    return count_memories(memories) if len(memories) > 1 else one_line(memories[0].text, 40)

@@ -15,6 +15,7 @@ from memdesk.core.display import count, one_line
 from memdesk.core.display.descriptions import (
     evidence,
     is_readable_as_a_diff,
+    mark_doubts,
     origins,
     place_of,
     provenance,
@@ -34,21 +35,18 @@ from memdesk.core.model.review import (
     Selection,
     with_near_copies_together,
 )
-from memdesk.core.person import Decision
 from memdesk.core.text.times import ago
 from memdesk.tui.base_app import Announcement, KeyIgnored
 from memdesk.tui.dialogs import PICKER_ROWS, MemoryPicker, Prompt
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.memory_pane import (
     MOST_NAMED,
-    Act,
     MemoryPane,
     last_part,
-    stops_among,
     title_of,
     type_cell,
 )
-from memdesk.tui.panes.pane import Pane, count_memories, has_words
+from memdesk.tui.panes.pane import Act, Pane, count_memories, has_words, stops_among
 from memdesk.tui.text import (
     Tone,
     and_more,
@@ -76,6 +74,9 @@ _BADGES = {
     ProposalKind.GROUP: "group",
 }
 _STATES = {Status.ACTIVE: "in use", Status.PENDING: "also waiting"}
+
+_Queue = tuple[int, list[int], dict[int, tuple[int, ...]]]
+"""How far the log had got, the waiting rows, and each row's near-copies."""
 
 
 class ReviewPane(MemoryPane[Memory]):
@@ -115,13 +116,13 @@ class ReviewPane(MemoryPane[Memory]):
         return super().targets()
 
     def reload(self) -> None:
-        def listed() -> tuple[int, list[int], dict[int, tuple[int, ...]]]:
+        def listed() -> _Queue:
             change = self.reader.position().change
             rows = self._queue(filters)
             copies = self.reader.near_copies(rows)
             return change, with_near_copies_together(rows, copies), copies
 
-        def loaded(found: tuple[int, list[int], dict[int, tuple[int, ...]]]) -> None:
+        def loaded(found: _Queue) -> None:
             self._listed_at, rows, self._copy_rows = found
             waiting = set(rows) - self.deciding
             last = [row for row in self._skipped if row in waiting]
@@ -159,7 +160,8 @@ class ReviewPane(MemoryPane[Memory]):
 
     def describe(self, item: Memory) -> tuple[str, Text]:
         now, keys = self.now, self.app.keys
-        parts = [with_applicability(item, with_doubts(item.text, self.reader.doubts(item)))]
+        text = with_doubts(mark_doubts(item.text, self.reader.doubts(item)))
+        parts = [with_applicability(item, text)]
         facts = origins(self.reader.runs_behind(item)) + provenance(item, now)
         request = self._requests.get(item.row)
         if request and request.advice:
@@ -199,19 +201,16 @@ class ReviewPane(MemoryPane[Memory]):
         self._compare_next()
 
     def action_approve(self) -> None:
-        def approve_as_one(first: Memory, *copies: Memory) -> Decision:
-            return self.person.approve_over(first, copies)
-
         targets = self.targets() + self._copies_on_screen
         retired = self._retired_by(targets)
-        approve = partial(self._take, "Approved", targets, self.person.approve, is_approval=True)
+        approve = partial(self._take, "Approved", targets, self.person.approve)
         if len(targets) == 1 and retired:
             self.confirm_if_many("Retire {}?", retired, approve)
         elif self.table.marks or len(targets) == 1:
             self.confirm_if_many("Approve {}?", targets, approve, _also_retires(retired))
         else:
             question = "Approve the first of {}, and retire the rest?"
-            self._decide_with_copies(question, "Approved as one", targets, approve_as_one)
+            self._decide_with_copies(question, "Approved as one", targets, self.person.approve_over)
 
     def action_approve_source(self) -> None:
         def select() -> Selection:
@@ -282,8 +281,8 @@ class ReviewPane(MemoryPane[Memory]):
         rest = [each for each in keys if each not in rows]
         self.table.show(rest + rows, at=following, by_person=True)
 
-    def _take(self, verb: str, targets: list[Memory], act: Act, is_approval: bool = False) -> None:
-        job = self.decision(verb, targets, act, is_approval)
+    def _take(self, verb: str, targets: list[Memory], act: Act) -> None:
+        job = self.decision(verb, targets, act)
         self.change_and_move_on(job, {memory.row for memory in targets}, targets[0])
 
     def _decide_with_copies(
@@ -409,9 +408,6 @@ class ReplacementPicker(MemoryPicker):
 
     BINDINGS = [
         Binding("enter", "choose", "Replace it", priority=True),
-        Binding("escape", "dismiss", "Cancel"),
-        Binding("down,ctrl+n", "move(1)", "Next", priority=True),
-        Binding("up,ctrl+p", "move(-1)", "Previous", priority=True),
     ]
 
     def __init__(
@@ -428,14 +424,6 @@ class ReplacementPicker(MemoryPicker):
             line(self._proposal.text, most=200),
         )
 
-    def when_empty(self, words: str) -> str:
-        return "No memory in use matches." if words else "Type to find a memory."
-
-    def action_move(self, by: int) -> None:
-        """Move without wrapping round."""
-        if self.listed:
-            self.options.highlighted = (self.options.highlighted or 0) + by
-
 
 def approve_all(
     pane: Pane[Any],
@@ -450,15 +438,16 @@ def approve_all(
         # It is selected anew, now that the decisions before this one are made.
         decided = pane.person.approve_all(select())
         approved = f"Approved {decided.count:,}"
-        if decided.count:
-            pane.app.record_undo(f"{approved} from {source}", partial(take_back, decided))
         remarks = stops_among(decided.stops)
         if decided.doubted:
             remarks += f", with a possible secret in {short_ids(decided.doubted, 3)}"
+        announcement = Announcement(approved + (remarks or f" from {source}"))
+        if decided.count:
+            announcement = pane.app.undoable(announcement.message, partial(take_back, decided))
         if decided.left:
             left = f"and left {len(decided.left):,}. {decided.left[0]}"
             return Announcement(f"{approved}{remarks}, {left}", "warning")
-        return pane.app.undoable(approved + (remarks or f" from {source}"))
+        return announcement
 
     def take_back(decided: Decided) -> Memory | None:
         undone = pane.person.undo_all(decided)

@@ -15,8 +15,8 @@ from memdesk.core.model import SHARED_FILE, Memory, Status, TagChange, Tier
 from memdesk.core.model.queries import Hit, Query, Results, parse_query
 from memdesk.tui.dialogs import Prompt
 from memdesk.tui.keys import bind
-from memdesk.tui.panes.memory_pane import MemoryPane, last_part, subject_of, title_of, type_cell
-from memdesk.tui.panes.pane import count_memories
+from memdesk.tui.panes.memory_pane import MemoryPane, last_part, title_of, type_cell
+from memdesk.tui.panes.pane import count_memories, subject_of
 from memdesk.tui.text import highlighted, labelled, lines, literal, paragraphs, with_applicability
 from memdesk.tui.widgets import OptionalCell, RowCells
 
@@ -254,7 +254,7 @@ def _reasons(hit: Hit, rank: int) -> Text:
 def snippet(text: str, terms: Collection[str], width: int) -> Text:
     """Fit a text into a row, so that the row still says what the text says.
 
-    A cut never hides the opening words, the match, or a "not" in the sentence that is shown.
+    A cut never hides the opening words, the first match, or a "not" in the sentence that is shown.
     """
     line = highlighted(Text(one_line(text, _SEARCHED if terms else 400)), terms)
     if line.cell_len <= width:
@@ -271,8 +271,8 @@ def snippet(text: str, terms: Collection[str], width: int) -> Text:
 def _most_telling_first(line: Text, words: Sequence[Span], width: int) -> Iterator[range]:
     """Yield runs of words, by their numbers. Each is shown whole or not at all."""
     plain = line.plain
-    start, end = _best_match(line, width) or (0, 1)
-    match = _words_in(words, start, end)
+    first_match = min((span[:2] for span in line.spans), default=(0, 1))
+    match = _words_in(words, *first_match)
     ends = [at for at, (a, b) in enumerate(words) if _SENTENCE_END.search(plain[a:b])]
     first = max((at + 1 for at in ends if at < match.start), default=0)
     last = min((at for at in ends if at >= match.start), default=len(words) - 1)
@@ -293,21 +293,6 @@ def _most_telling_first(line: Text, words: Sequence[Span], width: int) -> Iterat
         yield range(match.start - reach, match.stop)
     yield from (range(run.start, run.stop + n) for run in nearest for n in range(width // 4))
     yield from (range(reach) for reach in range(width // 4))
-
-
-def _best_match(line: Text, width: int) -> Span | None:
-    """Find the stretch with the most different matched words. One at the start counts double."""
-    spans = sorted((span.start, span.end) for span in line.spans)
-
-    def near(start: int) -> list[Span]:
-        return [it for it in spans if it[0] == start or start < it[0] < it[1] <= start + width // 2]
-
-    def weight(stretch: list[Span]) -> int:
-        is_at_the_start = stretch[-1][1] < width
-        return len({line.plain[a:b].lower() for a, b in stretch}) * (2 if is_at_the_start else 1)
-
-    best = max((near(start) for start, _ in spans[:50]), key=weight, default=[])
-    return (best[0][0], best[-1][1]) if best else None
 
 
 def _words_in(words: Sequence[Span], start: int, end: int) -> range:

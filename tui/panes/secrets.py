@@ -13,7 +13,14 @@ from pathlib import Path
 from rich.text import Text
 
 from memdesk.core.display import count, one_line
-from memdesk.core.display.descriptions import erased, first_few, outside_copies, secret_lines, when
+from memdesk.core.display.descriptions import (
+    erased,
+    first_few,
+    mark_doubts,
+    outside_copies,
+    secret_lines,
+    when,
+)
 from memdesk.core.errors import InvalidInput, MemdeskError, ScanStopped
 from memdesk.core.model import Memory
 from memdesk.core.model.secrets import (
@@ -23,7 +30,6 @@ from memdesk.core.model.secrets import (
     Finding,
     FindingState,
     Secret,
-    Span,
 )
 from memdesk.tui.base_app import Announcement
 from memdesk.tui.dialogs import Prompt
@@ -120,14 +126,9 @@ class SecretsPane(Pane[Finding]):
         text, spans = memory.text, self.reader.doubts(memory)
         if len({text[it.start : it.end] for it in spans}) != 1:
             return None  # Among several, only the excerpt says which one this is.
-        span = spans[0]
-        before, after = text[: span.start], text[span.end :]
-        if len(before) > 30:
-            before = "…" + before[-30:]
-        if len(after) > 30:
-            after = after[:30] + "…"
-        shown = before + text[span.start : span.end]
-        return with_doubts(shown + after, [Span(len(before), len(shown), span.kind, sure=False)])
+        start, end = max(0, spans[0].start - 30), spans[0].end + 40
+        shown = one_line(mark_doubts(text, spans)[start:], end - start)
+        return with_doubts(f"…{shown}" if start else shown)
 
     def when_empty(self) -> tuple[str, str]:
         return "No secrets", (
@@ -153,7 +154,7 @@ class SecretsPane(Pane[Finding]):
     def action_clear(self) -> None:
         def clear() -> Announcement:
             self.person.clear(finding)
-            self.app.record_undo("Clearing a finding", None)
+            self.app.record_final("Clearing a finding")
             return Announcement("Cleared.")
 
         finding = self.item_to_change()
@@ -166,8 +167,7 @@ class SecretsPane(Pane[Finding]):
         def declare() -> Announcement:
             declared = self.person.declare_harmless(finding)
             withdraw = partial(self.person.withdraw_harmless, declared)
-            self.app.record_undo("Declared harmless", withdraw)
-            return self.app.undoable("That value now counts as harmless.")
+            return self.app.undoable("Declared that value harmless.", withdraw)
 
         finding = self.item_to_change()
         self.app.change(declare)

@@ -27,6 +27,9 @@ from memdesk.tui.widgets import RowCells
 # The steps' keys in the list.
 _CONNECT, _IMPORT, _APPROVE = range(3)
 
+_Found = tuple[Sequence[ClientState] | None, FirstRunState, int]
+"""The clients, the rule files, and how many proposals wait."""
+
 
 class Checkbox(StrEnum):
     TO_DO = "[ ]"
@@ -60,11 +63,11 @@ class StartPane(Pane[FirstStep]):
         self._is_working = False
 
     def reload(self) -> None:
-        def read() -> tuple[Sequence[ClientState] | None, FirstRunState, int]:
+        def read() -> _Found:
             clients = self.app.clients.states() if self.app.clients else None
             return clients, self.reader.first_steps(), self.reader.overview().waiting
 
-        def loaded(found: tuple[Sequence[ClientState] | None, FirstRunState, int]) -> None:
+        def loaded(found: _Found) -> None:
             self._clients, standing, waiting = found
             self._standing = standing
             preview = self._previews.get(standing.stamp)
@@ -158,7 +161,7 @@ class StartPane(Pane[FirstStep]):
     def _ask_to_connect(self, name: str) -> None:
         def connect() -> Announcement:
             last_step = clients.connect(name)
-            self.app.record_undo("Connecting", None)
+            self.app.record_final("Connecting")
             # As set-up does, so that the agent's first call is quick.
             warm_guard = self.reader.upkeep.warm_guard
             self.app.call_later(self.app.upkeep.run, warm_guard, lambda _: None)
@@ -187,7 +190,7 @@ class StartPane(Pane[FirstStep]):
     def _ask_to_import(self) -> None:
         def import_rules() -> Announcement:
             report = self.person.import_all(places, Options(), thread.report_progress)
-            self.app.record_undo("Importing", None)
+            self.app.record_final("Importing")
             self._left_out = _left_out(report)
             message = " ".join([f"Imported {count(report.added, 'rule')}.", *self._left_out])
             return Announcement(message, "warning" if self._left_out else "good")

@@ -17,7 +17,8 @@ from memdesk.core.person import Decision
 from memdesk.core.text.times import ago
 from memdesk.tui.base_app import Announcement
 from memdesk.tui.keys import bind
-from memdesk.tui.panes.memory_pane import Act, MemoryPane, last_part, subject_of, title_of
+from memdesk.tui.panes.memory_pane import MemoryPane, last_part, title_of
+from memdesk.tui.panes.pane import Act, subject_of
 from memdesk.tui.text import (
     difference,
     labelled,
@@ -141,9 +142,8 @@ class TidyPane(MemoryPane[TidyItem]):
         def keep() -> Announcement:
             seen = [self._newest_own(item) for item in chosen.values()]
             self.person.keep(*seen)
-            summary = f"Kept: {subject_of(memories)}"
-            self.app.record_undo(summary, partial(self.person.undo_keep, *seen))
-            return self.app.undoable(summary)
+            undo = partial(self.person.undo_keep, *seen)
+            return self.app.undoable(f"Kept: {subject_of(memories)}", undo)
 
         chosen, memories = self.chosen(), self.targets()
         start = partial(self.change_and_move_on, keep, set(chosen), memories[0])
