@@ -69,10 +69,11 @@ def print_text(
         out.dim("  … (memdesk show gives the rest)")
 
 
-def print_table(out: Output, pairs: Iterable[tuple[str, str]]) -> None:
-    """Print labels and their values in two columns."""
+def print_table(out: Output, pairs: Iterable[tuple[str, str | None]]) -> None:
+    """Print labels and their values in two columns. A label with no value is left out."""
     for label, value in pairs:
-        out.line((f"{label:<13} ", "dim"), one_line(value, 2000))
+        if value:
+            out.line((f"{label:<13} ", "dim"), one_line(value, 20_000))
 
 
 def print_written(call: Invocation, written: Written, **more_json: object) -> None:

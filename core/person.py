@@ -5,7 +5,7 @@ approved is the text that was on screen, and two people cannot both decide one p
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -67,14 +67,12 @@ class Decision:
     """Each memory as it may now be shown."""
     retired: tuple[Memory, ...]
     """The other memories that it took out of use."""
-    _steps: tuple[tuple[Memory, Memory], ...]
+    _steps: tuple[tuple[Memory, Memory], ...] = field(repr=False)
+    """Each memory before and after, as stored: no secret in them is masked."""
 
     @property
     def memory(self) -> Memory:
         return self.memories[0]
-
-    def __repr__(self) -> str:
-        return f"Decision({', '.join(memory.short_id for memory in self.memories)})"
 
 
 class Person(Reader):

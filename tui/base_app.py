@@ -24,7 +24,6 @@ from memdesk.tui.terminal import TerminalApp
 from memdesk.tui.text import Tone, literal
 
 Answer = TypeVar("Answer")
-
 Result = TypeVar("Result")
 
 

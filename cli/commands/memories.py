@@ -195,6 +195,6 @@ def _show_run(out: Output, run: Run) -> None:
         "Failure": run.failure and f"{run.failure[:SHORT_ID]}  {run.headline}",
         "Compacted": run.compacted_by,
     }
-    print_table(out, [(label, value) for label, value in pairs.items() if value])
+    print_table(out, pairs.items())
     print_text(out, run.output)
     out.json(json_shapes.of_run(run) | {"output": run.output})

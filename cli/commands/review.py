@@ -67,11 +67,8 @@ def review(
         same = reader.at_rows(copies.get(memory.row, ()))
         print_heading(call, memory)
         print_memory(out, memory, _LINES, reader.doubts(memory))
-        if memory.tags:
-            out.line(("tags: ", "dim"), one_line(", ".join(memory.tags), 20_000))
-        print_table(out, origins(reader.runs_behind(memory)))
-        if memory.valid:
-            out.line(("true: ", "dim"), span(memory.valid))
+        labels = {"Tags": ", ".join(memory.tags), "True": memory.valid and span(memory.valid)}
+        print_table(out, [*labels.items(), *origins(reader.runs_behind(memory))])
         request = _print_request(call, memory)
         if same:
             out.line(("near-copies: ", "warning"), " ".join(each.short_id for each in same))
