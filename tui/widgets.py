@@ -10,7 +10,7 @@ from textual import events, getters
 from textual.binding import Binding
 from textual.containers import Horizontal
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.reactive import reactive
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
@@ -122,9 +122,10 @@ class PagedTable(Widget, Generic[Listed], can_focus=True):
         index = max(0, min(self.index + by, len(self.keys) - 1))
         if index == self.index:
             return
-        self.index = index
+        before, self.index = self.index, index
         if self._top <= index < self._top + self._height:
-            self.refresh()
+            for each in (before, index):
+                self.refresh(Region(0, each - self._top, self.size.width, 1))
             self._selected(True)
         else:
             # A whole page at a time: scrolling by a line would resend every row for each key.

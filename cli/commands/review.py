@@ -67,8 +67,9 @@ def review(
         same = reader.at_rows(copies.get(memory.row, ()))
         print_heading(call, memory)
         print_memory(out, memory, _LINES, reader.doubts(memory))
-        labels = {"Tags": ", ".join(memory.tags), "True": memory.valid and span(memory.valid)}
-        print_table(out, [*labels.items(), *origins(reader.runs_behind(memory))])
+        true = span(memory.valid) if memory.valid else None
+        labels = [("Tags", ", ".join(memory.tags)), ("True", true)]
+        print_table(out, [*labels, *origins(reader.runs_behind(memory))])
         request = _print_request(call, memory)
         if same:
             out.line(("near-copies: ", "warning"), " ".join(each.short_id for each in same))
