@@ -227,6 +227,7 @@ def test_a_record_that_is_superseded_later_asks_to_retire_its_decision(person, a
         "## Table of Contents\n1. Build\n2. Test\n## Rules",
         "## Contents\n- [Build](#build) - how to build it\n## Rules",
         "[[_TOC_]]",
+        "## Map\n- [Build](#build)\n- [Test](#test)\n## Rules",
     ],
 )
 def test_what_a_tool_wrote_is_passed_over(passed):

@@ -254,6 +254,8 @@ def _cut(found: Sequence[Block], skipped: Container[int], file: PurePath) -> Ite
             if after_that and not after_that[0].is_title and LEADS_IN.fullmatch(last.text):
                 section.pop()
         for piece in _pieces(section):
+            if all(_is_all(block, _LOCAL_LINK.fullmatch) for block in piece):
+                continue  # A table of contents need not have a heading.
             first = piece[0]
             if len(piece) == 1 and first.number is None:
                 yield replace(first, headings=headings)

@@ -8,6 +8,7 @@ import json
 import math
 import re
 import sqlite3
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import datetime, tzinfo
@@ -166,20 +167,19 @@ def fact_draft(subject: str, predicate: str, value: str) -> Draft:
 
 def merge_repeats(entries: Iterable[SourceEntry]) -> list[SourceEntry]:
     """Merge the notes that have one text into the first, which then names all their headings."""
-    listed: list[SourceEntry] = []
-    firsts: dict[tuple[str, Home | None], int] = {}
-    contexts: dict[int, dict[str, None]] = {}
-    for entry in entries:
+    listed = list(entries)
+    contexts: dict[tuple[str, Home | None], list[str]] = defaultdict(list)
+    for entry in listed:
         if isinstance(entry, Note):
-            first = firsts.setdefault((entry.draft.text, entry.home), len(listed))
-            contexts.setdefault(first, {}).update(dict.fromkeys(entry.contexts))
-            if first != len(listed):
-                entry = Skipped(line=entry.line, row=entry.row)
-        listed.append(entry)
-    return [
-        replace(entry, contexts=tuple(contexts[at])) if isinstance(entry, Note) else entry
-        for at, entry in enumerate(listed)
-    ]
+            contexts[entry.draft.text, entry.home] += entry.contexts
+    for at, entry in enumerate(listed):
+        if isinstance(entry, Note):
+            found = contexts.pop((entry.draft.text, entry.home), None)
+            if found is None:
+                listed[at] = Skipped(line=entry.line, row=entry.row)
+            else:
+                listed[at] = replace(entry, contexts=tuple(dict.fromkeys(found)))
+    return listed
 
 
 @lru_cache(256)
