@@ -1,6 +1,6 @@
 """Builds styled text. Stored text enters through core's `display`, and never as markup."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Literal
 
 from rich.text import Text
@@ -8,9 +8,8 @@ from rich.theme import Theme
 from textual.color import Color
 
 from memdesk.core.display import descriptions, one_line, visible
-from memdesk.core.display.descriptions import DOUBT_MARK, mark_doubts, word_diff
+from memdesk.core.display.descriptions import DOUBT_MARK, word_diff
 from memdesk.core.model import Memory
-from memdesk.core.model.secrets import Span
 from memdesk.core.reader import Reader
 
 Tone = Literal[
@@ -73,9 +72,9 @@ def labelled(*pairs: tuple[str, str]) -> Text:
     return lines(*rows)
 
 
-def with_doubts(text: str, spans: Sequence[Span]) -> Text:
-    """Show a text with its possible secrets marked."""
-    drawn = literal(mark_doubts(text, spans))
+def with_doubts(marked: str) -> Text:
+    """Show a text that `mark_doubts` made, with its possible secrets in colour."""
+    drawn = literal(marked)
     drawn.highlight_regex(DOUBT_MARK, "bold warning")
     return drawn
 
