@@ -97,9 +97,7 @@ class Gemini(Client):
     def result(self, payload: Payload) -> CommandResult | None:
         content = text(payload.get("tool_response"), "llmContent")
         content = content.removeprefix("<untrusted_context>\n")
-        content = content.removesuffix(
-            "\n</untrusted_context>"
-        )
+        content = content.removesuffix("\n</untrusted_context>")
         if not content.startswith("Output: "):
             return None
         lines, trailer = content.removeprefix("Output: ").split("\n"), {}
