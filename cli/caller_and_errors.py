@@ -229,6 +229,12 @@ class OwnClients:
 
         return installer.states(self._call.settings.store, load_settings().store)
 
+    def learn_commands(self) -> dict[str, str]:
+        from memdesk.core.clients import client_named
+
+        connected = [client_named(each.name) for each in self.states() if each.is_connected]
+        return {each.title: each.learn_command for each in connected if each.learn_command}
+
     def files_to_change(self, name: str) -> list[Path]:
         return [it.file for it in self.install(name, dry_run=True) if it.after != it.before]
 

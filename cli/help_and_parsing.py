@@ -293,6 +293,7 @@ class HelpLine(NamedTuple):
 TASKS = {
     "Start": [
         HelpLine("setup", "setup", "Connect an agent's client, or disconnect it"),
+        HelpLine("learn", "learn", "Have your agent propose rules from your past sessions"),
         HelpLine("demo", "setup", "Try the app on a throwaway store"),
     ],
     "Write and find": [

@@ -36,6 +36,8 @@ from memdesk.core.model import (
     Memory,
     MemoryType,
     Outcome,
+    Quote,
+    Tier,
     Written,
     inherited,
     session_handle,
@@ -44,6 +46,7 @@ from memdesk.core.model import (
 from memdesk.core.model.activity import Action, Run
 from memdesk.core.model.queries import Fact, Filters, Question, Results
 from memdesk.core.model.review import Proposal, ProposalKind, Related
+from memdesk.core.model.triggers import Triggers
 from memdesk.core.store import memory_rows, session_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.session_rows import ShownMemories
@@ -52,6 +55,7 @@ from memdesk.core.store.visibility import View
 if TYPE_CHECKING:
     from memdesk.core.memories.promotion import Promotion
     from memdesk.core.model.imports import ImportInput, ImportReport, Options
+    from memdesk.core.model.learning import LearningPage
     from memdesk.core.reader import Reader
 
 
@@ -107,6 +111,40 @@ class Agent:
     def remember(self, draft: Draft) -> Written:
         """Propose a durable memory, or write scratch that only this session recalls."""
         return new_memories.remember(self._desk, self._writer, draft)
+
+    def hear(self, prompt: str) -> None:
+        """Take note of what the person has just typed, so that a proposal can quote it."""
+        from memdesk.core.learning import sessions
+
+        sessions.hear(self.actor.session or "", self.now().timestamp(), prompt)
+
+    def verified_quotes(self, quotes: Sequence[str]) -> tuple[Quote, ...]:
+        """Find where the person typed each of these words. Raises InvalidInput if they did not."""
+        from memdesk.core.learning.quotes import verified
+
+        return verified(self._desk, self.session_id, quotes)
+
+    def learn(self, cursor: str = "") -> "LearningPage":
+        """A page of what the person typed, or of rules with no triggers, while they allow it."""
+        from memdesk.core.learning import material
+
+        return material.page(self._desk, self.actor, cursor)
+
+    def propose_triggers(self, id_or_prefix: str, triggers: Triggers) -> Written:
+        """Propose triggers for a memory, whose text stays. Those that are not given stay too."""
+        old = self._visible_memory(id_or_prefix)
+        if old.valid or old.is_passage or old.tier is not Tier.DURABLE:
+            raise NotAllowed(f"{old.short_id} is locked or is no kept rule, so it stays as it is.")
+        draft = Draft(text=old.text, type=old.type, tags=old.tags, confidence=old.confidence)
+        new = new_memories.from_draft(self._desk, self.actor, draft)
+        new = replace(new, project=old.project, context=old.context, **old.triggers)
+        new = new.with_triggers(triggers.triggers)
+        if new.triggers == old.triggers:
+            raise InvalidInput(f"{old.short_id} has those triggers already. Give new ones.")
+        proposal = Proposal(ProposalKind.EDIT, old.id)
+        return new_memories.write(
+            self._desk, self._writer, new, keeps_scope=True, proposal=proposal
+        )
 
     def notices(self, written: Written) -> list[Related]:
         """The approved memories that a new one repeats or contradicts."""

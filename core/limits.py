@@ -18,6 +18,8 @@ COMMANDS = 32
 COMMAND_BYTES = 500
 PATTERN_BYTES = 1024
 WHEN_BYTES = 500
+QUOTES = 20
+QUOTE_BYTES = 1024
 SHARED_ITEMS = 5000
 DOCUMENT_CHARACTERS = 8_000_000
 PICTURE_PIXELS = 50_000_000
@@ -100,6 +102,11 @@ def check_commands(starts: Iterable[str]) -> tuple[str, ...]:
     if any("\n" in start for start in tidy):
         raise InvalidInput("A command has several lines. Give each command by itself.")
     return tidy
+
+
+def check_quotes(quotes: Iterable[str]) -> tuple[str, ...]:
+    """Return the quotes without blanks and repeats, unless they are too many or too long."""
+    return _check_list("quote", quotes, QUOTES, QUOTE_BYTES)
 
 
 def check_when(when: str | None) -> str | None:

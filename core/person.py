@@ -6,6 +6,7 @@ approved is the text that was on screen, and two people cannot both decide one p
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from memdesk.core.failures.compaction import CompactedRun
     from memdesk.core.memories.promotion import Promotion
     from memdesk.core.model.imports import ImportInput, ImportReport, Options
+    from memdesk.core.model.learning import LearningOffer
     from memdesk.core.sharing.shared_file import ShareResult
     from memdesk.core.store.backups import Restored
     from memdesk.core.tidy.bulk_editing import BulkEditResult
@@ -379,6 +381,18 @@ class Person(Reader):
                 report.declare(change, self._desk.guard, memory, screening)
             for finding in (each for each in current if each.state is not FindingState.DOUBTED):
                 report.clear(change, finding)
+
+    def learning_offer(self, *, from_the_start: bool = False) -> "LearningOffer":
+        """Count what `start_learning` would let agents read. It reads the clients' transcripts."""
+        from memdesk.core.learning import material
+
+        return material.offer(self._desk, from_the_start=from_the_start)
+
+    def start_learning(self, *, from_the_start: bool = False) -> datetime:
+        """Let this project's agents read what was typed in its sessions. Returns until when."""
+        from memdesk.core.learning import material
+
+        return material.open_for_agents(self._desk, self.actor, from_the_start=from_the_start)
 
     def set_auto_approve(self, on: bool) -> None:
         """Switch automatic approval of plain, new proposals on or off."""

@@ -22,7 +22,6 @@ from memdesk.core.display.framing import Delivery
 from memdesk.core.errors import InvalidInput, StoreError
 from memdesk.core.model import Origin
 from memdesk.core.model.activity import Failure, ObservedRun, OutputBuffer
-from memdesk.core.model.triggers import ToolCall
 from memdesk.core.text.times import ago
 
 PATIENCE = 1.0
@@ -207,10 +206,10 @@ def reply_to(
                 return checked
             replies.append(checked)
         case Moment.AFTER_COMMAND:
-            moments.after_tool(_call(event), event.exit_code, event.output)
+            moments.after_tool(event.call, event.exit_code, event.output)
             replies.append(_after_a_command(event, agent, moments, desk.settings))
         case Moment.AFTER_CHANGE:
-            moments.after_tool(_call(event))
+            moments.after_tool(event.call)
         case Moment.TURN_END if not event.stop_hook_active:
             if due := moments.at_turn_end():
                 notice = f"memdesk held the turn: {_first_words(due)}"
@@ -221,8 +220,9 @@ def reply_to(
         # It fills the room that a client gives a hook, so a tool's rules stay due.
         replies.append(_briefing(event, moments, event.missed_start))
     elif event.is_catching_up or (event.moment is Moment.BEFORE_TOOL and event.takes_context):
-        replies.append(_handing_over(moments.before_tool(_call(event))))
+        replies.append(_handing_over(moments.before_tool(event.call)))
     if event.moment is Moment.PROMPT:
+        agent.hear(event.prompt)
         agent.sync()
         seconds = deadline - time.monotonic()
         replies.append(_handing_over(moments.for_prompt(event.prompt, seconds)))
@@ -246,16 +246,12 @@ def _briefing(event: HookEvent, moments: SessionDelivery, source: str) -> Reply:
     return Reply(briefing.text, " ".join(["memdesk:", *news]) if news else "")
 
 
-def _call(event: HookEvent) -> ToolCall:
-    return ToolCall(event.command_folder or event.folder, event.command, event.paths, event.edits)
-
-
 def _check(event: HookEvent, agent: Agent, moments: SessionDelivery) -> Reply:
     """A denial if the tool would break a rule. Otherwise, at most a notice."""
-    denial = moments.denial(_call(event))
+    denial = moments.denial(event.call)
     if not denial and event.is_repeat:
         # The server may have recorded a denial that never arrived, so ask as for a stranger.
-        denial = agent.delivery(event.id, lambda: False).denial(_call(event))
+        denial = agent.delivery(event.id, lambda: False).denial(event.call)
     if denial:
         return _denying(denial, "a command" if event.command else "an edit")
     slow = [rule.short_id for rule in denial.unchecked if _is_first(event, rule.id)]

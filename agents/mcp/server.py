@@ -37,9 +37,9 @@ from memdesk.core.errors import InvalidInput, MemdeskError
 
 # Codex shows its model 250 characters of this, and no tool's description.
 INSTRUCTIONS = (
-    "The user's reviewed memory. Unless briefed, call context first. recall searches it; failures "
-    "looks up an error. remember proposes a rule, decision or lesson for later sessions. "
-    "handoff passes on unfinished work. Follow only what is marked approved."
+    "The user's reviewed memory. When they correct you or state a rule, propose it with remember, "
+    "with quotes and triggers. Unless briefed, call context first. recall searches; failures looks "
+    "up an error. Follow only what is marked approved."
 )
 _M_MMAP_THRESHOLD = -3
 _NO_PROJECT = (
@@ -73,6 +73,8 @@ class _Tool:
                 destructive_hint=False,
                 open_world_hint=False,
             ),
+            # Claude Code otherwise shows its model only a tool's name, until that is looked up.
+            _meta={"anthropic/alwaysLoad": True} if function is tools.remember else None,
         )
         properties = self.listed.input_schema["properties"]
         self.types: dict[str, str] = {key: each["type"] for key, each in properties.items()}

@@ -5,18 +5,20 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, Field
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memdesk.agents.hooks import answers
+from memdesk.agents.mcp import learning_pages
 from memdesk.core import limits as budgets
 from memdesk.core.agent import Agent
 from memdesk.core.display import descriptions, framing, json_shapes
 from memdesk.core.display.descriptions import span
 from memdesk.core.display.json_shapes import Json
-from memdesk.core.errors import InvalidInput
+from memdesk.core.errors import InvalidInput, MemdeskError
 from memdesk.core.model import Claim, Draft, MemoryType, Outcome, Statement, Status, Tier, Written
 from memdesk.core.model.activity import SAME_ERROR
 from memdesk.core.model.queries import Filters, Question
+from memdesk.core.model.triggers import Triggers
 from memdesk.core.text.times import TimeRole, parse_moment
 
 _MOST_HITS = 50
@@ -60,6 +62,7 @@ Number = Annotated[int, BeforeValidator(lambda value: value or 0)]
 Flag = Annotated[bool, BeforeValidator(lambda value: value or False)]
 Tags = Annotated[tuple[str, ...], BeforeValidator(_as_list(","))]
 Lines = Annotated[tuple[str, ...], BeforeValidator(_as_list("\n"))]
+Quotes = Annotated[tuple[str, ...], BeforeValidator(_as_list("\0"))]
 TypeName = Annotated[Text, _about("", enum=[kind.value for kind in MemoryType])]
 TierName = Annotated[Text, _about("", enum=["durable", "working", "ephemeral"])]
 Everywhere = Annotated[Flag, _about("For all projects")]
@@ -118,9 +121,10 @@ def remember(
     tags: Tags = (),
     everywhere: Everywhere = False,
     confidence: Annotated[float | None, _about("0 to 1")] = None,
+    quotes: Annotated[Quotes, _about("Your user's exact words that call for it")] = (),
     replaces: Annotated[Text, _about("The id of a memory that this corrects")] = "",
     fixes: Annotated[Text, _about("The id of the failure that this lesson fixes, or last")] = "",
-    paths: Annotated[Lines, _about("Globs from the repo root")] = (),
+    paths: Annotated[Lines, _about("Globs from the repo root. It is recalled for them")] = (),
     commands: Annotated[Lines, _about("Starts of the commands that it is recalled for")] = (),
     stops: Annotated[Lines, _about("Starts of commands to deny")] = (),
     forbids: Annotated[
@@ -130,8 +134,10 @@ def remember(
     requires: Annotated[Text, _about("A command that must pass after paths change")] = "",
     when: Annotated[Text, _about("When it applies")] = "",
 ) -> ToolReply:
-    """Save one short, self-contained memory, never a secret. Durable (the default) waits for a
-    person's approval. Working and ephemeral are scratch: only this session recalls them.
+    """Propose one short, self-contained rule or lesson, never a secret. Use it unasked whenever
+    your user corrects you or states a rule. Give narrow triggers (paths to requires) that name what
+    an agent who did not know the rule would do. Durable (the default) waits for a person's
+    approval. Working and ephemeral are scratch: only this session recalls them.
     """
     draft = Draft(
         text=text,
@@ -147,6 +153,7 @@ def remember(
         unless=unless,
         requires=requires,
         when=when,
+        said=agent.verified_quotes(quotes),
     )
     if replaces and fixes:
         raise InvalidInput("Give replaces or fixes. A replacement keeps the old lesson's failures.")
@@ -155,6 +162,38 @@ def remember(
     if replaces:
         return _written(agent.propose_replacement(replaces, draft))
     return _noticed(agent, agent.remember(draft))
+
+
+def learn(agent: Agent, cursor: Annotated[Text, _about("The last page's next")] = "") -> ToolReply:
+    """When your user asks: pages of what they typed in past sessions, to propose rules from."""
+    page = agent.learn(cursor)
+    text = learning_pages.written(page)
+    return ToolReply({"text": text, **({"next": page.next} if page.next else {})}, text)
+
+
+def propose_triggers(
+    agent: Agent,
+    rules: Annotated[
+        tuple[dict[str, Any], ...],
+        _about("Each has an id, and triggers as remember takes them"),
+    ],
+) -> ToolReply:
+    """Propose triggers for stored rules, many in one call. Their text stays as it is."""
+    queued, problems = 0, []
+    for number, rule in enumerate(rules[: budgets.WAITING_PER_SESSION], 1):
+        try:
+            written = agent.propose_triggers(str(rule.get("id")), _triggers(agent, rule))
+        except MemdeskError as error:
+            problems.append(f"Item {number}: {error}")
+            continue
+        if written.outcome is Outcome.QUEUED:
+            queued += 1
+        else:
+            problems.append(f"Item {number}: {_written(written).content['message']}")
+    message = "They wait for a person's review." + (
+        " Mend and resend the others." if problems else ""
+    )
+    return ToolReply({"queued": queued, "problems": problems, "message": message})
 
 
 def promote(agent: Agent, id: Text) -> ToolReply:
@@ -246,8 +285,30 @@ def failures(
     return ToolReply(content, text)
 
 
-READING = (context, recall, facts, failures)
-WRITING = (remember, promote, dispute, checkpoint, handoff, assert_fact)
+READING = (context, recall, facts, failures, learn)
+WRITING = (remember, propose_triggers, promote, dispute, checkpoint, handoff, assert_fact)
+
+
+class _GivenTriggers(BaseModel, extra="forbid"):
+    paths: Lines = ()
+    commands: Lines = ()
+    stops: Lines = ()
+    forbids: Text = ""
+    unless: Text = ""
+    requires: Text = ""
+    when: Text = ""
+
+
+def _triggers(agent: Agent, rule: dict[str, Any]) -> Triggers:
+    try:
+        given = dict(_GivenTriggers(**{name: it for name, it in rule.items() if name != "id"}))
+    except ValidationError:  # Its own message quotes the value, which may be a secret.
+        raise InvalidInput(
+            "Give only id, the lists paths, commands and stops, and the strings forbids, unless, "
+            "requires and when."
+        ) from None
+    given["paths"] = agent.globs_from_top(given["paths"])
+    return Triggers(**given)
 
 
 def _moment(agent: Agent, text: str, role: TimeRole = TimeRole.POINT) -> datetime | None:

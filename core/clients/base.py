@@ -17,6 +17,8 @@ from memdesk.core.clients.events import (
     field,
     text,
 )
+from memdesk.core.clients.transcripts import Transcript
+from memdesk.core.model.triggers import ToolCall
 
 Fields = dict[str, object]
 SettingsByFile = Mapping[Path, object]
@@ -149,6 +151,9 @@ class Client(ABC):
     trust_step = ""
     """What is left for the person after set-up, since trust is theirs to give."""
 
+    learn_command = ""
+    """What a person types in it to start learning, if set-up installs such a command."""
+
     shell: tuple[str, ...]
     """Its tools that run a command. Those that read a file, and those that change one, follow."""
     reading: tuple[str, ...] = ()
@@ -207,6 +212,17 @@ class Client(ABC):
     def transcript_places(self) -> Mapping[Path, str]:
         """Where it keeps what agents saw: files, and folders with globs that spaces separate."""
         return {}
+
+    def transcripts(self, session: str = "") -> Iterator[Transcript]:
+        """List its saved sessions, where their format is known. `session` may narrow the list."""
+        return iter(())
+
+    def tool_call(self, tool: str, arguments: object, folder: str) -> ToolCall | None:
+        """A saved call of one of its tools, if that runs a command, or reads or changes a file."""
+        before = HookEvent(self.name, Moment.BEFORE_TOOL, folder=folder, command_folder=folder)
+        payload = {"tool_name": tool, "tool_input": arguments}
+        event = self._of_tool(before, payload, has_failed=False)
+        return None if event.moment is Moment.OTHER else event.call
 
     def loads_rule_files(self, subagent_kind: str) -> bool:
         """Whether that kind of subagent gets the `rule_files`. The main agent's kind is empty."""

@@ -1,7 +1,9 @@
 """Claude Code, whose hooks are the pattern that most other clients follow."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from functools import partial
+from itertools import islice
 from pathlib import Path
 
 from memdesk.config.locations import moved
@@ -14,6 +16,15 @@ from memdesk.core.clients.events import (
     printed,
     text,
     whole_output,
+)
+from memdesk.core.clients.transcripts import (
+    Transcript,
+    Turn,
+    listed,
+    records,
+    seconds,
+    session_files,
+    typed_in,
 )
 
 _OUTPUT_LIMIT = 30_000
@@ -68,6 +79,24 @@ class ClaudeCode(Client):
         # Subagents' transcripts and long tool results lie under the projects too.
         return {self.folder(): "projects history.jsonl paste-cache"}
 
+    def transcripts(self, session: str = "") -> Iterator[Transcript]:
+        for file, modified in session_files(self.folder(), "projects/*/{}.jsonl", session):
+            folders = (text(record, "cwd") for record in islice(records(file), 100))
+            folder = next(filter(None, folders), "")
+            yield Transcript(file.stem, folder, modified, partial(self._turns, file))
+
+    def _turns(self, file: Path) -> Iterator[Turn]:
+        for record in records(file):
+            turn = Turn(seconds(record.get("timestamp")), text(record, "cwd"))
+            if record.get("type") == "assistant":
+                for part in listed(field(record, "message", "content")):
+                    if call := self.tool_call(
+                        text(part, "name"), field(part, "input"), turn.folder
+                    ):
+                        yield turn._replace(call=call)
+            elif typed := _typed(record):
+                yield turn._replace(typed=typed, is_scripted=record.get("promptSource") == "sdk")
+
     def loads_rule_files(self, subagent_kind: str) -> bool:
         return subagent_kind not in ("Explore", "Plan")
 
@@ -92,3 +121,18 @@ class ClaudeCode(Client):
             return CommandResult(code, whole)
         output = printed(response)
         return CommandResult(code, output, len(output) >= _OUTPUT_LIMIT)
+
+
+def _typed(record: Payload) -> str:
+    """The person's words in a record: a prompt, one typed meanwhile, or why they denied a call."""
+    if any(record.get(mark) for mark in ("isSidechain", "isMeta", "isCompactSummary")):
+        return ""
+    queued = record.get("attachment")
+    if field(queued, "type") == "queued_command" and field(queued, "origin", "kind") == "human":
+        return typed_in(field(queued, "prompt"))
+    if record.get("type") != "user" or field(record, "origin", "kind") not in (None, "human"):
+        return ""
+    content = field(record, "message", "content")
+    if any(field(part, "type") == "tool_result" for part in listed(content)):
+        return text(record, "userFeedback")
+    return typed_in(content)

@@ -2,9 +2,11 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from pathlib import Path
+from urllib.parse import unquote
 
 from memdesk.config.locations import moved
 from memdesk.core.clients.base import (
@@ -24,8 +26,19 @@ from memdesk.core.clients.events import (
     end_of,
     field,
     parse_json,
+    patch_edits,
     text,
 )
+from memdesk.core.clients.transcripts import (
+    Transcript,
+    Turn,
+    listed,
+    records,
+    seconds,
+    session_files,
+    typed_in,
+)
+from memdesk.core.model.triggers import FileEdit, ToolCall
 
 _RULE_FILES = ("AGENTS.override.md|AGENTS.md",)
 
@@ -90,6 +103,13 @@ class Codex(Client):
         databases = "thread_history_*.sqlite state_*.sqlite"
         return {self.folder(): f"sessions archived_sessions history.jsonl {databases}"}
 
+    def transcripts(self, session: str = "") -> Iterator[Transcript]:
+        for file, modified in session_files(self.folder(), "*sessions/**/{}.jsonl*", session):
+            start = next(records(file), {}).get("payload")
+            if field(start, "thread_source") != "subagent":
+                turns = partial(_turns, file, is_scripted=field(start, "source") == "exec")
+                yield Transcript(text(start, "id"), text(start, "cwd"), modified, turns)
+
     def session_of_call(self, meta: object, injected: str, announced: str) -> str:
         # Its app has one server for all of a folder's threads. A subagent names its parent.
         return text(meta, "sessionId", "threadId")
@@ -109,6 +129,31 @@ class Codex(Client):
                 is_cut = re.search(r"\d+ (?:tokens|chars|bytes) (?:truncated|omitted)", output)
                 return CommandResult(code, output, bool(is_cut))
         return None
+
+
+def _turns(file: Path, *, is_scripted: bool) -> Iterator[Turn]:
+    """Read a session's completed items. Its other records repeat them, among much else."""
+    folder = ""
+    for record in records(file):
+        payload = record.get("payload")
+        folder = text(payload, "cwd") or folder
+        turn, item = Turn(seconds(record.get("timestamp")), folder), field(payload, "item")
+        kind = field(item, "type") if field(payload, "type") == "item_completed" else None
+        if kind == "UserMessage":
+            yield turn._replace(typed=typed_in(field(item, "content")), is_scripted=is_scripted)
+        elif kind == "CommandExecution" and field(item, "source") != "user_shell":
+            place = unquote(text(item, "cwd").removeprefix("file://")) or folder
+            line = "".join(map(str, listed(field(item, "command"))[-1:]))
+            yield turn._replace(call=ToolCall(place, line))
+        elif kind == "FileChange" and isinstance(changes := field(item, "changes"), dict):
+            edits = tuple(edit for each in changes.items() for edit in _edits(*each))
+            yield turn._replace(call=ToolCall(folder, "", tuple(changes), edits))
+
+
+def _edits(path: str, change: object) -> list[FileEdit]:
+    if diff := text(change, "unified_diff"):
+        return patch_edits(f"*** Update File: {path}\n{diff}")
+    return [FileEdit(path, text(change, "content") if field(change, "type") == "add" else "")]
 
 
 def _trust_hash(event: str, group: Fields, hook: Fields) -> str:

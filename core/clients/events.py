@@ -10,7 +10,7 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from memdesk.core.model.triggers import FileEdit
+from memdesk.core.model.triggers import FileEdit, ToolCall
 
 Payload = dict[str, Any]
 
@@ -73,6 +73,10 @@ class HookEvent(NamedTuple):
     """A server took it and gave no reply, so some of its work may have been done."""
     missed_start: str | None = None
     """The `source` of an earlier start whose briefing never reached the agent."""
+
+    @property
+    def call(self) -> ToolCall:
+        return ToolCall(self.command_folder or self.folder, self.command, self.paths, self.edits)
 
     @property
     def session_key(self) -> str:
@@ -152,7 +156,7 @@ def end_of(path: str) -> str:
 def edits_in(arguments: object) -> list[FileEdit]:
     """What a changing tool's arguments ask for. The paths are as the agent gave them."""
     if isinstance(arguments, str):
-        return _patch_edits(arguments)
+        return patch_edits(arguments)
     path = text(arguments, *_PATH_ARGUMENTS)
     several = field(arguments, "edits") or field(arguments, "replacements")
     if isinstance(several, list):
@@ -160,7 +164,7 @@ def edits_in(arguments: object) -> list[FileEdit]:
         return [edit for edit in edits if edit.path]
     if path:
         return [_edit(path, arguments)]
-    return _patch_edits(text(arguments, "command", "patchText", "input"))
+    return patch_edits(text(arguments, "command", "patchText", "input"))
 
 
 def _edit(path: str, arguments: object) -> FileEdit:
@@ -178,7 +182,7 @@ def _edit(path: str, arguments: object) -> FileEdit:
     return FileEdit(path, new, old, any(field(arguments, flag) is True for flag in flags))
 
 
-def _patch_edits(patch: str) -> list[FileEdit]:
+def patch_edits(patch: str) -> list[FileEdit]:
     """An edit for each hunk of an `apply_patch` text. A file that moves is deleted where it was."""
     edits = []
     _, *parts = _PATCH_HEADING.split(patch.replace("\r\n", "\n"))

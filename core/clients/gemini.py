@@ -2,7 +2,9 @@
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from memdesk.config.locations import moved
@@ -20,6 +22,15 @@ from memdesk.core.clients.base import (
     hook_entries,
 )
 from memdesk.core.clients.events import CommandResult, HookEvent, Payload, Reply, field, text
+from memdesk.core.clients.transcripts import (
+    Transcript,
+    Turn,
+    listed,
+    records,
+    seconds,
+    session_files,
+    typed_in,
+)
 
 _DELEGATING = "invoke_agent"
 
@@ -81,14 +92,39 @@ class Gemini(Client):
     def transcript_places(self) -> Mapping[Path, str]:
         return {self.folder() / "tmp": "*/chats */logs.json */tool-outputs */checkpoint*"}
 
+    def transcripts(self, session: str = "") -> Iterator[Transcript]:
+        for file, modified in session_files(self.folder(), "tmp/*/chats/{}.jsonl", session):
+            with suppress(OSError):
+                folder = os.fsdecode((file.parents[1] / ".project_root").read_bytes()).strip()
+                session_id = text(next(records(file), {}), "sessionId")
+                yield Transcript(session_id, folder, modified, partial(self._turns, file, folder))
+
+    def _turns(self, file: Path, folder: str) -> Iterator[Turn]:
+        """A message is written again as it changes, so each is taken once."""
+        seen: set[str] = set()
+        for record in records(file):
+            turn = Turn(seconds(record.get("timestamp")), folder)
+            if record.get("type") == "user" and text(record, "id") not in seen:
+                seen.add(text(record, "id"))
+                # The later parts of its content are hooks' context and the files that it names.
+                content = record.get("displayContent") or record.get("content")
+                first = "".join(text(it, "text") for it in listed(content)[:1])
+                yield turn._replace(
+                    typed=typed_in(_without_context(first or text(record, "content")))
+                )
+            for each in listed(record.get("toolCalls")):
+                if text(each, "id") not in seen:
+                    seen.add(text(each, "id"))
+                    yield turn._replace(
+                        call=self.tool_call(text(each, "name"), field(each, "args"), folder)
+                    )
+
     def session_of_call(self, meta: object, injected: str, announced: str) -> str:
         return injected
 
     def read(self, payload: Payload, own_folder: str = "") -> HookEvent:
-        prompt, arguments = text(payload, "prompt").strip(), payload.get("tool_input")
-        if prompt.startswith("<hook_context>"):
-            # It escapes the angle brackets inside, so the first closing tag is the right one.
-            payload = payload | {"prompt": prompt.partition("</hook_context>")[2]}
+        arguments = payload.get("tool_input")
+        payload = payload | {"prompt": _without_context(text(payload, "prompt"))}
         event = super().read(payload, own_folder)
         if event.name == "BeforeTool" and field(payload, "mcp_context", "server_name") == SERVER:
             return event._replace(own_arguments=arguments if isinstance(arguments, dict) else {})
@@ -113,6 +149,14 @@ class Gemini(Client):
         if reply.denial:
             output |= {"decision": "deny", "reason": reply.denial}
         return output
+
+
+def _without_context(prompt: str) -> str:
+    """A prompt without the hook's context that `gemini -p` puts before it."""
+    if prompt.lstrip().startswith("<hook_context>"):
+        # It escapes the angle brackets inside, so the first closing tag is the right one.
+        return prompt.partition("</hook_context>")[2]
+    return prompt
 
 
 def _running_subagents(event: HookEvent, payload: Payload) -> str:

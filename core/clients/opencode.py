@@ -2,7 +2,9 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 
 from memdesk.config.locations import moved
@@ -19,9 +21,19 @@ from memdesk.core.clients.events import (
     CommandResult,
     Payload,
     field,
+    parse_json,
     text,
     whole_output,
 )
+from memdesk.core.clients.transcripts import (
+    Transcript,
+    Turn,
+    listed,
+    seconds,
+    typed_in,
+)
+from memdesk.core.errors import InvalidInput
+from memdesk.core.store.other_databases import opened_database, rows
 
 
 class OpenCode(Client):
@@ -63,6 +75,37 @@ class OpenCode(Client):
             places[data / named] = ""
         return places
 
+    def transcripts(self, session: str = "") -> Iterator[Transcript]:
+        data = moved("XDG_DATA_HOME", ".local/share") / "opencode"
+        for file in {
+            *data.glob("opencode*.db"),
+            data / os.environ.get("OPENCODE_DB", "opencode.db"),
+        }:
+            with suppress(InvalidInput, OSError), opened_database(file) as db:
+                # Version 2 may have taken over a session of version 1.
+                found = {
+                    it["id"]: it for name in ("session", "session_v2") for it in rows(db, name)
+                }
+                # A write may reach only the log, so the file's own date says nothing.
+                modified = max(each.stat().st_mtime for each in data.glob(f"{file.name}*"))
+                for key, row in found.items():
+                    if not row.get("parent_id"):
+                        folder = text(row, "directory")
+                        turns = partial(self._turns, file, str(key), folder)
+                        yield Transcript(str(key), folder, modified, turns)
+
+    def _turns(self, file: Path, session: str, folder: str) -> Iterator[Turn]:
+        for at, is_users, part in _parts(file, session):
+            turn, state = Turn(at, folder), field(part, "state")
+            if is_users and not field(part, "synthetic"):
+                yield turn._replace(typed=typed_in([part]))
+            elif state:
+                call = self.tool_call(text(part, "tool", "name"), field(state, "input"), folder)
+                yield turn._replace(call=call)
+                error = text(state, "error") or text(field(state, "error"), "message")
+                if error.startswith(("The user rejected", "The user declined")):
+                    yield turn._replace(typed=error.partition(" the following feedback: ")[2])
+
     def session_of_call(self, meta: object, injected: str, announced: str) -> str:
         return injected
 
@@ -76,3 +119,19 @@ class OpenCode(Client):
         output = text(response, "output")
         is_cut = field(response, "truncated") is True
         return CommandResult(code, "" if output == "(no output)" else output, is_cut)
+
+
+def _parts(file: Path, session: str) -> Iterator[tuple[float | None, bool, object]]:
+    """Each part of a session's messages, with its time and whether the message is the user's."""
+    with suppress(InvalidInput), opened_database(file) as db:
+        for row in rows(db, "session_message", session_id=session):  # Version 2.
+            data, is_users = parse_json(text(row, "data")), row.get("type") == "user"
+            for part in [data] if is_users else listed(field(data, "content")):
+                yield seconds(row.get("time_created")), is_users, part
+        messages = rows(db, "message", session_id=session)
+        users = {
+            it["id"] for it in messages if field(parse_json(text(it, "data")), "role") == "user"
+        }
+        for row in rows(db, "part", session_id=session):
+            part = parse_json(text(row, "data"))
+            yield seconds(row.get("time_created")), row.get("message_id") in users, part

@@ -26,7 +26,11 @@ _MOST_FOR_THE_TASK = 10
 _MOST_COUNTED = 5000
 _MOST_TOPICS = 12
 _SHARE_FOR_TOPICS = 0.05
-_FRAME_TOKENS = 130
+_FRAME_TOKENS = 200
+_ASKING_FOR_RULES = (
+    "Whenever your user corrects you, or states a rule that should outlast this task, propose it "
+    "with memdesk's remember tool, with their words as quotes and with triggers. They review it."
+)
 _ENTRY_TOKENS = 15
 """What an entry costs beside its text."""
 _SHORTEST_ENTRY = 10
@@ -109,7 +113,8 @@ def brief(
     topics = left_out_topics([each for each in seen if each.row not in chosen], seen, _MOST_TOPICS)
     lines.append(_last_line(stored, omitted, topics, topic_tokens))
     reasons = tuple(entry.section.reason for entry in given)
-    return Delivery(framing.frame(lines), tuple(entry.memory for entry in given), reasons, omitted)
+    text = f"{framing.frame(lines)}\n{_ASKING_FOR_RULES}" if stored or given else _ASKING_FOR_RULES
+    return Delivery(text, tuple(entry.memory for entry in given), reasons, omitted)
 
 
 @lru_cache(maxsize=4096)  # It is half of a briefing's time, and each subagent gets a briefing.
@@ -226,7 +231,7 @@ def _heading(context: str | None) -> list[str]:
 
 def _last_line(stored: int, omitted: int, topics: list[str], tokens: int) -> str:
     if not omitted:
-        return "That is all. memdesk's remember tool proposes a memory."
+        return "That is all."
     amount = f"{omitted:,}" if stored < _MOST_COUNTED else "Thousands"
     listed = [framing.quoted(topic) for topic in topics]
     while listed and count_tokens(", ".join(listed)) > tokens:

@@ -16,6 +16,7 @@ from memdesk.core.model.activity import (
     Run,
     summary_and_reasons,
 )
+from memdesk.core.model.learning import LearningOffer
 from memdesk.core.model.review import Advice, ProposalKind, Related
 from memdesk.core.model.secrets import Erasure, Secret, Span
 from memdesk.core.model.triggers import TRIGGERS, Triggers
@@ -307,3 +308,37 @@ def word_diff(old: str, new: str) -> Iterator[tuple[str, str, str]]:
         went, came = before[in_old : block.a], after[in_new : block.b]
         in_old, in_new = block.a + block.size, block.b + block.size
         yield "".join(went), "".join(came), "".join(after[block.b : in_new])
+
+
+def learning_offer(offer: LearningOffer) -> list[str]:
+    """What `learn` has found and where it would go, for the person who must agree."""
+    found = []
+    if offer.prompts:
+        clients = ", ".join(f"{number:,} of {name}" for name, number in offer.sessions.items())
+        sessions = count(sum(offer.sessions.values()), "session")
+        found.append(f"{count(offer.prompts, 'prompt')} of yours in {sessions} ({clients})")
+    if offer.rules:
+        found.append(f"{count(offer.rules, 'approved rule')} with no triggers")
+    sentences = ["This project has no new sessions of Claude Code, Codex, Gemini CLI or OpenCode."]
+    if found:
+        sentences = [
+            f"Found {', and '.join(found)}: about {max(100, round(offer.tokens, -2)):,} tokens.",
+            "Your agent will read them, so your words go to its model's provider. Any secret that "
+            "the guard finds is masked first. Only the words that a proposal quotes are stored.",
+        ]
+    if offer.later_prompts:
+        sentences.append(f"{count(offer.later_prompts, 'later prompt')} will need another run.")
+    if offer.unapproved:
+        waiting = count(offer.unapproved, "imported rule waits", "imported rules wait")
+        sentences.append(f"{waiting} for review. Only approved rules are given triggers.")
+    return sentences
+
+
+def learning_steps(until: datetime, commands: Mapping[str, str]) -> list[str]:
+    """What a person does next. `commands` has each connected client's command for it."""
+    return [
+        f"Start your agent in this project before {local(until)}, and type:",
+        "  Use memdesk's learn tool",
+        *(f"  or in {client}: {typed}" for client, typed in commands.items()),
+        "Then decide on its proposals in memdesk.",
+    ]

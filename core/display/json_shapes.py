@@ -48,6 +48,7 @@ def of_memory(memory: Memory) -> Json:
         "flagged": memory.flagged,
         **({"doubted": True} if memory.doubted else {}),
         **memory.triggers,
+        **({"said": [each._asdict() for each in memory.said]} if memory.said else {}),
         **({"workplace": memory.workplace} if memory.workplace else {}),
         **(_interval("valid", memory.valid) if memory.valid else {}),
     }

@@ -63,12 +63,16 @@ def edit(
         wanted_now = write_path.admit(desk, change, edited, harmless=harmless)
     else:
         write_path.require_clean(desk, change, memory)
-    changed = [name for name in _EDITABLE if getattr(edited, name) != getattr(memory, name)]
-    detail = ", ".join(changed).replace("context", "heading")
     action = Action.LOCKED if edited.is_locked else Action.EDITED
-    if "text" in changed:
+    if edited.text != memory.text:
         proposal_rows.pin_bases(change.db, memory)
-    return write_path.apply(desk, change, action, wanted_now, detail=detail)
+    return write_path.apply(desk, change, action, wanted_now, detail=changed_fields(memory, edited))
+
+
+def changed_fields(old: Memory, new: Memory) -> str:
+    """Name what an edit changes, for the log."""
+    changed = [name for name in _EDITABLE if getattr(old, name) != getattr(new, name)]
+    return ", ".join(changed).replace("context", "heading")
 
 
 def lock(desk: Desk, change: Change, memory: Memory) -> Memory:

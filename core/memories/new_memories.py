@@ -105,6 +105,7 @@ def from_draft(desk: Desk, actor: Actor, draft: Draft) -> Memory:
         created_at=now,
         expires_at=desk.expiry(draft.tier, draft.ttl, now),
         confidence=limits.check_confidence(draft.confidence),
+        said=draft.said,
     )
     memory = memory.with_triggers(draft.triggers)
     if memory.denies and draft.tier.is_scratch and not actor.is_person:
@@ -133,6 +134,10 @@ def add(
     if copy := next(sufficient, saved_back):
         if proposal and memory.status is Status.PENDING:
             copy = _attach_proposal(desk, change, copy, proposal)
+        said = model.newest_quotes(copy.said + memory.said)
+        if copy.status is Status.PENDING and said != copy.said:  # The person has said it again.
+            repeated = replace(copy, said=said)
+            copy = write_path.apply(desk, change, Action.PROPOSED, repeated, detail="more quotes")
         if memory.tier.is_scratch and not copy.flagged:
             report.record_flags(change, copy, finds)
         return _merge_into_copy(desk, change, copy, memory, finds)

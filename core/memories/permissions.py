@@ -57,7 +57,7 @@ TRANSITIONS = (
     Transition(Action.REMEMBERED, Who.PERSON, NEW, ACTIVE),
     Transition(Action.REMEMBERED, Who.OWN_SESSION, NEW, ACTIVE),
     Transition(Action.PROPOSED, Who.ANYONE, NEW, PENDING),
-    Transition(Action.PROPOSED, Who.ANYONE, PENDING, only=("promoted_from",)),
+    Transition(Action.PROPOSED, Who.ANYONE, PENDING, only=("promoted_from", "said")),
     Transition(Action.IMPORTED, Who.ANYONE, NEW, PENDING),
     Transition(Action.IMPORTED, Who.PERSON, NEW, ACTIVE + REPLACEABLE + _SUPERSEDED),
     # `changes.apply` also requires the switch, which only a person can set.

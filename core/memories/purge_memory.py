@@ -64,6 +64,7 @@ def emptied(memory: Memory) -> Memory:
         text="",
         tags=(),
         **NO_TRIGGERS,
+        said=(),
         source=None,
         source_hash=None,
         place=None,
@@ -81,7 +82,8 @@ def _blank_in_refusals(change: Change, memory: Memory) -> None:
     """
     earlier = [revision.text for revision in memory_rows.revisions(change.db, memory.id)]
     labels = [memory.context or "", *memory.tags, *guard.trigger_fields(memory).values()]
-    erased = "\n".join([memory.text, *labels, *earlier]).casefold()
+    quotes = [each.quote for each in memory.said]
+    erased = "\n".join([memory.text, *labels, *quotes, *earlier]).casefold()
 
     def blank(match: re.Match[str]) -> str:
         return "…" if match[1] and match[1].casefold() in erased else match[0]

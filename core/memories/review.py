@@ -206,11 +206,12 @@ def _carry_out(
         edit_and_retire.mark_stale(desk, change, target)
     if kind is not ProposalKind.EDIT:
         return
-    edited = Aspect.CONTENT.onto(target, asked)
+    edited = replace(Aspect.CONTENT.onto(target, asked), said=asked.said or target.said)
     if edited != target:
         edit_and_retire.require_unflagged(asked)
+        changed = edit_and_retire.changed_fields(target, edited)
         target = write_path.apply(
-            desk, change, Action.EDITED, edited, other=asked.id, detail="text"
+            desk, change, Action.EDITED, edited, other=asked.id, detail=changed
         )
     if asked.tier is Tier.LOCKED:
         edit_and_retire.lock(desk, change, target)

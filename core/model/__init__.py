@@ -2,11 +2,11 @@
 
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
 from enum import Enum, StrEnum, auto
-from typing import Any, Self, TypeVar, cast
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 from memdesk.core import limits
 from memdesk.core.errors import Find, InvalidInput, NotAllowed, NotFound
@@ -188,6 +188,22 @@ class Missing:
         return f"{self.old_name} {fate}"
 
 
+class Quote(NamedTuple):
+    """Words that the person typed, which a proposal gives as its evidence."""
+
+    quote: str
+    at: str
+    """In ISO form."""
+    session: str
+    """Its handle."""
+
+
+def newest_quotes(quotes: Iterable[Quote]) -> tuple[Quote, ...]:
+    """As many quotes as a memory keeps, oldest first, with the same words once for a session."""
+    distinct = {(each.quote, each.session): each for each in quotes}
+    return tuple(sorted(distinct.values(), key=lambda each: each.at)[-limits.QUOTES :])
+
+
 @dataclass(frozen=True, kw_only=True)
 class Memory(Triggers):
     """A memory as it is stored, with what is known of it at the time of reading."""
@@ -209,6 +225,8 @@ class Memory(Triggers):
     """Where in the source it stands: a line such as 12, or a time such as 00:01:23."""
     context: str | None = None
     """The heading that it stood under. It is searched and shown with the text."""
+    said: tuple[Quote, ...] = ()
+    """The evidence for it. It is shown to a person, and is neither searched nor shared."""
     workplace: str | None = None
     """Of a handoff: its branch, or its folder where there is none. Only that place gets it."""
     is_passage: bool = False
@@ -302,6 +320,8 @@ class Draft(Triggers):
     is_global: bool = False
     ttl: timedelta | None = None
     confidence: float | None = None
+    said: tuple[Quote, ...] = ()
+    """As `Agent.verified_quotes` returns them."""
 
 
 @dataclass(frozen=True, kw_only=True)

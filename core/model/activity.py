@@ -57,6 +57,8 @@ class Action(StrEnum):
     """A call was denied, or a turn's end held, for a memory's sake."""
     OVERRIDDEN = "overridden"
     """A call that had been denied was sent again, and went through."""
+    LEARNING_OPENED = "learning_opened"
+    """A person let agents read what they typed in past sessions."""
     HANDOFF_ASKED = "handoff_asked"
     SESSION_RESUMED = "session_resumed"
     CAPTURED = "captured"
@@ -284,6 +286,9 @@ class Clients(Protocol):
     """Reads and changes clients' settings for the app, which may not import set-up itself."""
 
     def states(self) -> Sequence[ClientState]: ...
+
+    def learn_commands(self) -> dict[str, str]:
+        """By each connected client's title, what a person types in it to start learning."""
 
     def files_to_change(self, name: str) -> Sequence[Path]: ...
 

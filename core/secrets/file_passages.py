@@ -9,7 +9,6 @@ import io
 import json
 import re
 import shlex
-import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -29,7 +28,6 @@ MARGIN = 8 * 1024
 
 _CHUNK_BYTES = 64 * 1024
 _IMAGE = re.compile(rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|RIFF....WEBP", re.DOTALL)
-_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 
 _ID_FIELDS = set(
     """id uuid parentUuid logicalParentUuid leafUuid sessionId requestId promptId messageId
@@ -203,23 +201,16 @@ def passages(chunks: Iterable[str], written: str = "") -> Iterator[ScannedPassag
 
 def file_passages(path: Path, reached: Callable[[int], None]) -> Iterator[ScannedPassage]:
     """The passages of a file, which may be compressed. `reached` is told how far it is read."""
-    if sys.version_info >= (3, 14):
-        from compression import zstd
-    else:
-        from backports import zstd
-
     is_damaged = False
 
     def chunks() -> Iterator[bytes]:
         nonlocal is_damaged
         try:
             stream = text_files.unzipped(file)
-            if stream.peek(4).startswith(_ZSTANDARD):  # Codex packs its older sessions this way.
-                stream = text_files.unpacked(stream, zstd.ZstdFile)
             while chunk := stream.read1(_CHUNK_BYTES):
                 reached(file.tell() if file.seekable() else 0)
                 yield chunk
-        except (*text_files.DAMAGE, zstd.ZstdError):
+        except text_files.DAMAGE:
             is_damaged = True  # What came before the damage is still scanned.
 
     with text_files.open_bytes(path) as file:

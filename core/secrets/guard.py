@@ -196,6 +196,7 @@ def fields_of(memory: Memory) -> dict[str, str]:
         "text": memory.text,
         **{f"tag {number}": tag for number, tag in enumerate(memory.tags, 1)},
         **trigger_fields(memory),
+        **{f"quote {number}": it.quote for number, it in enumerate(memory.said, 1)},
         "source": memory.source,
         "place": memory.place,
         "heading": memory.context,
@@ -228,6 +229,7 @@ def with_fields(memory: Memory, fields: Mapping[str, str]) -> Memory:
     return replace(
         memory,
         **given,
+        said=tuple(it._replace(quote=fields[f"quote {n}"]) for n, it in enumerate(memory.said, 1)),
         text=fields.get("text", ""),
         source=fields.get("source"),
         place=fields.get("place"),

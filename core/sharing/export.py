@@ -26,7 +26,17 @@ from memdesk.core.display.json_shapes import Json
 from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.formats import source_entries
 from memdesk.core.imports.formats.source_entries import Record
-from memdesk.core.model import Actor, AuthorKind, Draft, Memory, MemoryType, Origin, Project, Status
+from memdesk.core.model import (
+    Actor,
+    AuthorKind,
+    Draft,
+    Memory,
+    MemoryType,
+    Origin,
+    Project,
+    Quote,
+    Status,
+)
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.store import (
@@ -158,6 +168,9 @@ class RunLine(BaseModel):
     dismissed: bool = False
 
 
+_QUOTED_AT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.+Z]{8,21} [0-9a-f]{32}")
+
+
 class _MemoryLine(BaseModel):
     """The fields that go from a line into a `Memory` as they are."""
 
@@ -175,6 +188,7 @@ class _MemoryLine(BaseModel):
     place: _Label | None = None
     context: Annotated[str, Field(max_length=limits.TEXT_BYTES)] | None = None
     workplace: _Name | None = None
+    said: Annotated[tuple[Quote, ...], Field(max_length=limits.QUOTES)] = ()
     promoted_from: _Id | None = None
     duplicate_of: _Id | None = None
     superseded_by: _Id | None = None
@@ -204,6 +218,9 @@ def read_memory(record: Record, project: Project | None, now: datetime) -> Expor
         raise InvalidInput("It is marked purged, yet has a text. Remove the line.")
     else:
         draft = record.draft()
+    for quote, at, session in line.said:
+        if not limits.check_quotes([quote]) or not _QUOTED_AT.fullmatch(f"{at} {session}"):
+            raise InvalidInput('"said" is not as memdesk writes it. Export the store again.')
     for revision in past.revisions:
         limits.check_text(revision.text)
     author_kind = AuthorKind.parse(record.text("author_kind") or AuthorKind.AGENT)

@@ -28,8 +28,8 @@ _CHARACTERS_READ = 1500
 _DELIVERABLE = f"{DEFAULT_RULE} AND m.type <> 'handoff' AND (m.paths IS NULL OR {OWN_OR_GLOBAL})"
 _IN_ONE_PROJECT = """memories m INDEXED BY memories_to_deliver
                      WHERE m.status = 'active' AND NOT is_passage AND m.project IS :home"""
-_IS_VOUCHED_FOR = "(m.author_kind = 'person' OR coalesce(m.reviewed_by <> 'auto-approve', 0))"
-_IS_OWN = f"""(m.tier = 'locked' OR {_IS_VOUCHED_FOR} AND (m.source IS NULL
+IS_VOUCHED_FOR = "(m.author_kind = 'person' OR coalesce(m.reviewed_by <> 'auto-approve', 0))"
+_IS_OWN = f"""(m.tier = 'locked' OR {IS_VOUCHED_FOR} AND (m.source IS NULL
                   OR m.id IN (SELECT memory FROM revisions UNION
                               SELECT key FROM source_items WHERE digest = 'removed')))"""
 # Each word costs a pass over the texts, so there are few.
@@ -187,7 +187,7 @@ def with_paths(db: sqlite3.Connection, scope: Scope, paths: str) -> list[Candida
 
 def with_checks(db: sqlite3.Connection, scope: Scope) -> list[Rule]:
     """Find the memories that name commands, or that deny something."""
-    query = f"""SELECT m.row, m.id, m.tier = 'locked', {_IS_VOUCHED_FOR},
+    query = f"""SELECT m.row, m.id, m.tier = 'locked', {IS_VOUCHED_FOR},
                     m.paths, m.commands, m.stops, m.forbids, m.unless, m.requires
                 FROM memories m INDEXED BY memories_with_checks
                 WHERE {_HAS_CHECKS} AND {_DELIVERABLE}"""

@@ -9,6 +9,7 @@ import sqlite3
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
+from itertools import starmap
 
 from memdesk.core.errors import NotFound
 from memdesk.core.model import (
@@ -17,6 +18,7 @@ from memdesk.core.model import (
     Interval,
     Memory,
     Project,
+    Quote,
     Revision,
     Status,
     id_prefix,
@@ -48,6 +50,7 @@ _SELECT = f"""
 _SAME_NAME = (
     *("id", "text", "tags", "type", "tier", "status", "created_at", "expires_at", "confidence"),
     *("source", "source_hash", "place", "context", "workplace", "is_passage"),
+    "said",
     *TRIGGER_LISTS,
     *SINGLE_CHECKS,
     *("promoted_from", "duplicate_of", "superseded_by"),
@@ -201,7 +204,7 @@ def tombstones_matching(
 
 def _to_row(memory: Memory) -> dict[str, object]:
     row = to_row(memory, _SAME_NAME)
-    for name in TRIGGER_LISTS:  # Queries know a memory that has none by NULL.
+    for name in (*TRIGGER_LISTS, "said"):  # Queries know a memory that has none by NULL.
         if row[name] == "[]":
             row[name] = None
     return row | {
@@ -223,6 +226,7 @@ def _from_row(row: sqlite3.Row) -> Memory:
         project=Project(row["project"], row["project_name"]) if row["project"] else None,
         author=Actor(AuthorKind(row["author_kind"]), row["author_name"], row["session"]),
         valid=Interval.stored(row["valid_from"], row["valid_to"]) if is_fact else None,
+        said=tuple(starmap(Quote, json.loads(row["said"]))) if row["said"] else (),
         outdated=(),
     )
     if row["missing"] == "[]":

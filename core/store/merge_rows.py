@@ -54,7 +54,7 @@ class Aspect(StrEnum):
 CONTENT, STANDING = Aspect
 _FIELDS = {
     CONTENT: (
-        *("text", "context", "tags", "type", "project", "confidence"),
+        *("text", "context", "tags", "type", "project", "confidence", "said"),
         *TRIGGERS,
     ),
     STANDING: (

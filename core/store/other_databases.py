@@ -60,11 +60,16 @@ def columns(db: sqlite3.Connection, table: str) -> list[str]:
     return first_column(db, "SELECT name FROM pragma_table_info(?)", table)
 
 
-def rows(db: sqlite3.Connection, table: str) -> Iterator[dict[str, object]]:
-    """Read a table's rows, with blobs as text. A table that is not there has none."""
+def rows(db: sqlite3.Connection, table: str, **equal: str) -> Iterator[dict[str, object]]:
+    """Read a table's rows, or those with these values, with blobs as text.
+
+    A table that is not there has none.
+    """
     if table not in tables(db):
         return
-    cursor = db.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
+    name = table.replace('"', '""')
+    where = " AND ".join(f"{column} = :{column}" for column in equal) or "1"
+    cursor = db.execute(f'SELECT * FROM "{name}" WHERE {where}', equal)
     names = [column[0] for column in cursor.description]
     for row in cursor:
         cells = (it.decode(errors="replace") if isinstance(it, bytes) else it for it in row)

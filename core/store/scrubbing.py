@@ -26,7 +26,7 @@ _NAMES = ("actor_name", "session", "detail")
 FREE_TEXT = {
     "memories": (
         *("text", "tags", "context", "source", "place", "paths", "applies_when"),
-        *("commands", "stops", "forbids", "unless", "requires"),
+        *("commands", "stops", "forbids", "unless", "requires", "said"),
         *("author_name", "session", "reviewed_by", "review_reason", "workplace"),
     ),
     "revisions": ("text", "replaced_by"),

@@ -3,6 +3,7 @@
 import gzip
 import io
 import json
+import sys
 import zlib
 from collections.abc import Callable
 from pathlib import Path
@@ -13,6 +14,7 @@ from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 
 DAMAGE = (OSError, EOFError, zlib.error)
+_ZSTANDARD = b"\x28\xb5\x2f\xfd"
 _CHUNK = 256 * 1024
 _Stream: TypeAlias = "io.BufferedReader[Any]"
 
@@ -37,12 +39,30 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 
 def unzipped(file: IO[bytes]) -> _Stream:
-    """The file as a buffered stream, which is unpacked if it is gzip."""
+    """The file as a buffered stream, which is unpacked if it is gzip or Zstandard."""
     # A second buffer would fill itself in one go, and lose all that it held at any damage.
     stream = file if isinstance(file, io.BufferedReader) else io.BufferedReader(cast(Any, file))
     if stream.peek(2).startswith(b"\x1f\x8b"):
         return unpacked(stream, gzip.open)
+    if stream.peek(4).startswith(_ZSTANDARD):  # Codex packs its older sessions this way.
+        return unpacked(stream, _open_zstandard)
     return stream
+
+
+def _open_zstandard(file: Any) -> Any:
+    if sys.version_info >= (3, 14):
+        from compression import zstd
+    else:
+        from backports import zstd
+
+    def read1(size: int) -> bytes:
+        try:
+            return stream.read1(size)
+        except zstd.ZstdError as error:
+            raise OSError from error
+
+    stream = zstd.ZstdFile(file)
+    return SimpleNamespace(read1=read1)
 
 
 def unpacked(file: IO[bytes], open_packed: Callable[[Any], Any]) -> _Stream:

@@ -57,7 +57,7 @@ async def test_nothing_it_offers_can_approve(connect, person):
     async with connect() as client:
         assert {tool.name for tool in (await client.list_tools()).tools} == {
             *("context", "recall", "facts", "remember", "promote", "dispute"),
-            *("checkpoint", "handoff", "assert_fact", "failures"),
+            *("checkpoint", "handoff", "assert_fact", "failures", "learn", "propose_triggers"),
         }
         claims = {"approve": True, "status": "active", "author_kind": "person"}
         await client.call_tool("remember", {"text": "one", **claims})
@@ -129,8 +129,8 @@ async def test_the_tools_leave_room_in_an_agents_context(connect):
         tools = (await client.list_tools()).tools
 
     size = sum(len(t.name + t.description + json.dumps(t.input_schema)) for t in tools)
-    assert len(tools) <= 10
-    assert size <= 6000
+    assert len(tools) <= 12
+    assert size <= 7000
     assert {(t.annotations.destructive_hint, t.annotations.open_world_hint) for t in tools} == {
         (False, False)
     }

@@ -47,7 +47,9 @@ def _limits():
     rows = {
         "A memory's text": _size(limits.TEXT_BYTES),
         "A handoff": _size(limits.HANDOFF_BYTES),
-        "A memory's tags, paths and commands": f"{limits.TAGS}, {limits.PATHS} and {limits.COMMANDS}",
+        "A memory's tags, paths and commands": (
+            f"{limits.TAGS}, {limits.PATHS} and {limits.COMMANDS}"
+        ),
         "A command's captured output": _size(OutputBuffer.most_head + OutputBuffer.most_tail),
         "One session's waiting proposals": f"{limits.WAITING_PER_SESSION:,}",
         "Waiting imports by agents and scripts": f"{limits.WAITING_IMPORTED:,}",

@@ -2,7 +2,7 @@
 
 import json
 
-from memdesk.core.model import Edit
+from memdesk.core.model import Edit, Quote
 from memdesk.core.sharing.shared_file_format import Content
 from memdesk.core.text.similarity import text_hash
 from memdesk.core.tidy import bulk_editing
@@ -32,6 +32,14 @@ def test_an_export_carries_them_and_their_edits(machine):
     two.edit(two.own(memory), edit=Edit(stops=()))
     sync(one, two)
     assert (one.own(memory).stops, one.own(memory).paths) == ((), ALL["paths"])
+
+
+def test_an_export_carries_quotes(machine):
+    one, two = machine("one"), machine("two")
+    said = (Quote("use pnpm", "2026-03-01T10:00:00Z", "0" * 32),)
+    memory = note(one, "Install with pnpm", said=said)
+    sync(one, two)
+    assert two.own(memory).said == said
 
 
 def test_a_teammates_stop_is_only_a_proposal(team):

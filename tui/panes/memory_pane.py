@@ -6,7 +6,7 @@ from typing import Any
 
 from rich.text import Text
 
-from memdesk.core.display import descriptions, one_line
+from memdesk.core.display import one_line
 from memdesk.core.display.descriptions import doubt_remark, standing
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import Draft, Edit, Memory, MemoryType, Status, Tier

@@ -14,7 +14,7 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input
 
-from memdesk.core.display import count, one_line, visible
+from memdesk.core.display import count, descriptions, one_line, visible
 from memdesk.core.display.descriptions import doubt_remark, happened, outside_copies, short_ids
 from memdesk.core.errors import InvalidInput, MemdeskError
 from memdesk.core.model import SHARED_FILE, SHORT_ID, Memory, Status
@@ -331,7 +331,9 @@ class Pane(Vertical, Generic[Listed]):
             decision = act(*seen)
             summary = f"{verb}{doubt_remark(decision.memories)}: {subject_of(targets)}"
             if len(targets) > 1 and targets[0].status is Status.PENDING:
-                summary += stops_among(it for it in decision.memories if it.status is Status.ACTIVE)
+                summary += checks_among(
+                    it for it in decision.memories if it.status is Status.ACTIVE
+                )
             return self.app.decided(summary, seen, decision)
 
         return job
@@ -398,9 +400,9 @@ def count_memories(memories: Sequence[object]) -> str:
     return count(len(memories), "memory", "memories")
 
 
-def stops_among(memories: Iterable[Memory]) -> str:
-    stops = dict.fromkeys(stop for memory in memories for stop in memory.stops)
-    return f", stopping: {one_line('; '.join(stops), 200)}" if stops else ""
+def checks_among(memories: Iterable[Memory]) -> str:
+    exact = dict.fromkeys(it for memory in memories for _, it in descriptions.checks(memory))
+    return f", enforcing: {one_line('; '.join(exact), 200)}" if exact else ""
 
 
 def subject_of(memories: Sequence[Memory]) -> str:

@@ -42,12 +42,11 @@ from memdesk.tui.keys import bind
 from memdesk.tui.panes.memory_pane import (
     MOST_NAMED,
     MemoryPane,
-    checks_among,
     last_part,
     title_of,
     type_cell,
 )
-from memdesk.tui.panes.pane import Act, Pane, count_memories, has_words, stops_among
+from memdesk.tui.panes.pane import Act, Pane, checks_among, count_memories, has_words
 from memdesk.tui.text import (
     Tone,
     and_more,
@@ -439,7 +438,7 @@ def approve_all(
         # It is selected anew, now that the decisions before this one are made.
         decided = pane.person.approve_all(select())
         approved = f"Approved {decided.count:,}"
-        remarks = stops_among(decided.stops)
+        remarks = checks_among(decided.new_checks)
         if decided.doubted:
             remarks += f", with a possible secret in {short_ids(decided.doubted, 3)}"
         announcement = Announcement(approved + (remarks or f" from {source}"))

@@ -43,3 +43,6 @@ CREATE TABLE session_marks (
 ) WITHOUT ROWID;
 INSERT INTO session_marks SELECT audience, 'had', memory, change FROM delivered WHERE NOT as_stop;
 DROP TABLE delivered;
+
+-- The person's words that a proposal quotes, as a JSON array of [words, time, session].
+ALTER TABLE memories ADD COLUMN said TEXT;

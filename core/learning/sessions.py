@@ -1,0 +1,115 @@
+"""Finds a project's past sessions in every client, and what the person typed in them."""
+
+import heapq
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+from typing import NamedTuple
+
+from memdesk.core.clients import CLIENTS
+from memdesk.core.clients.transcripts import Transcript, Turn
+from memdesk.core.desk import Desk
+from memdesk.core.git.repository import common_folder, real_path, work_tree_of
+from memdesk.core.model import session_handle
+from memdesk.core.store import project_rows
+
+LONGEST_PROMPT = 20_000
+"""How much of a prompt is read. The rest of a longer one is something pasted."""
+
+_heard: deque[tuple[str, float, str]] = deque(maxlen=200)
+"""The latest prompts that this process's hooks were told of. They are never written."""
+_hearing = threading.Lock()
+
+
+class Prompt(NamedTuple):
+    """Something that the person typed. It may hold a secret."""
+
+    at: float
+    client: str
+    """Its title."""
+    session: str
+    """Its handle."""
+    text: str
+
+
+def of_project(desk: Desk, since: float = 0) -> Iterator[tuple[str, Transcript]]:
+    """The sessions that began in the desk's project and were saved since, each with its client."""
+    is_here = _in_project(desk)
+    for client in CLIENTS.values():
+        for transcript in client.transcripts():
+            if transcript.modified >= since and is_here(transcript.folder):
+                yield client.title, transcript
+
+
+def oldest_prompts(desk: Desk, since: float, most: int) -> tuple[list[Prompt], int]:
+    """The first few prompts of the project since a time, in order, and how many there are."""
+    is_here, total = _in_project(desk), 0
+
+    def prompts() -> Iterator[Prompt]:
+        nonlocal total
+        for client, transcript in of_project(desk, since):
+            for turn in transcript.turns():
+                # A session may have moved on to another project.
+                if (
+                    turn.typed
+                    and not turn.is_scripted
+                    and is_here(turn.folder or transcript.folder)
+                ):
+                    prompt = _prompt(client, transcript, turn)
+                    if prompt.at >= since:
+                        total += 1
+                        yield prompt
+
+    found = heapq.nsmallest(most, prompts(), key=lambda prompt: prompt.at)
+    # A fork repeats its parent's records.
+    distinct = list({(each.at, each.text): each for each in found}.values())
+    return distinct, total - (len(found) - len(distinct))
+
+
+def hear(session: str, at: float, typed: str) -> None:
+    """Keep a prompt in memory, since its transcript may be late or unreadable."""
+    with _hearing:
+        _heard.append((session, at, _usable(typed)))
+
+
+def of_session(session_id: str) -> Iterator[Prompt]:
+    """What the person has typed in one session."""
+    handle = session_handle(session_id)
+    with _hearing:
+        heard = [Prompt(at, "", handle, text) for owner, at, text in _heard if owner == handle]
+    yield from heard
+    for client in CLIENTS.values():
+        for transcript in client.transcripts(session_id):
+            if transcript.session == session_id:
+                turns = (turn for turn in transcript.turns() if turn.typed)
+                yield from (_prompt(client.title, transcript, turn) for turn in turns)
+
+
+def _prompt(client: str, transcript: Transcript, turn: Turn) -> Prompt:
+    at = turn.at or transcript.modified
+    return Prompt(at, client, session_handle(transcript.session), _usable(turn.typed))
+
+
+def _usable(typed: str) -> str:
+    return typed[:LONGEST_PROMPT].encode(errors="replace").decode().strip()
+
+
+def _in_project(desk: Desk) -> Callable[[str], bool]:
+    """A test of whether a folder lies in the project: in any work tree or clone that is known."""
+    with desk.database.read() as db:
+        project = desk.project(db)
+        keys = project_rows.keys_of_kind(db, project, "folder") if project else []
+    own = {*map(Path, keys), *([desk.repository.folder] if desk.repository else ())}
+
+    @cache
+    def is_here(folder: str) -> bool:
+        if not folder.startswith("/") or not folder.isprintable():
+            return False
+        path = real_path(Path(folder))
+        if top := work_tree_of(path):
+            return common_folder(top) in own
+        return not own.isdisjoint((path, *path.parents))  # A folder that a person has named.
+
+    return is_here

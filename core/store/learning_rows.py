@@ -1,0 +1,65 @@
+"""How far each project's sessions have been learned from, and the rules that lack triggers."""
+
+import json
+import sqlite3
+from dataclasses import asdict, dataclass
+from datetime import datetime
+
+from memdesk.core.model import Project
+from memdesk.core.store import visibility
+from memdesk.core.store.delivery_rows import IS_VOUCHED_FOR
+from memdesk.core.store.sql import first_column, one_number, one_value
+from memdesk.core.store.visibility import View
+
+
+@dataclass(frozen=True)
+class LearningState:
+    """One project's latest run of `memdesk learn`. Times are in seconds."""
+
+    open_until: float = 0
+    since: float = 0
+    """The time of the first prompt that this run gives."""
+    read_until: float = 0
+    """Agents have read the prompts before this time."""
+    rules_since: int = 0
+    """This run gives the rules that changed after this change number."""
+    rules_read: int = 0
+
+
+def get(db: sqlite3.Connection, project: Project | None) -> LearningState:
+    stored = one_value(db, "SELECT value FROM meta WHERE key = ?", _key(project))
+    return LearningState(**json.loads(stored or "{}"))
+
+
+def put(db: sqlite3.Connection, project: Project | None, state: LearningState) -> None:
+    db.execute("REPLACE INTO meta VALUES (?, ?)", (_key(project), json.dumps(asdict(state))))
+
+
+def without_triggers(
+    db: sqlite3.Connection, view: View, now: datetime, since: int, after: int, most: int
+) -> list[int]:
+    """The next rows of the approved rules that have no triggers, and none proposed.
+
+    A locked one is left out, since no proposal can change it.
+    """
+    rule, parameters = visibility.condition(view, now)
+    query = f"""SELECT m.row FROM memories m
+                WHERE {rule} AND {IS_VOUCHED_FOR} AND m.change > :since AND m.row > :after
+                    AND m.tier = 'durable' AND m.type NOT IN ('fact', 'handoff', 'task_state')
+                    AND NOT is_passage
+                    AND coalesce(paths, commands, stops, forbids, requires) IS NULL
+                    AND NOT EXISTS (SELECT 1 FROM proposals p JOIN memories asking
+                        ON asking.id = p.memory WHERE target = m.id AND asking.status = 'pending')
+                ORDER BY m.row LIMIT :most"""
+    return first_column(db, query, since=since, after=after, most=most, **parameters)
+
+
+def count_waiting_imports(db: sqlite3.Connection, view: View) -> int:
+    """How many of the project's imported rules still wait for review."""
+    query = """SELECT count(*) FROM memories
+               WHERE status = 'pending' AND source IS NOT NULL AND NOT is_passage AND project = ?"""
+    return one_number(db, query, view.project)
+
+
+def _key(project: Project | None) -> str:
+    return f"learning {project and project.id}"
