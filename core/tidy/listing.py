@@ -4,6 +4,7 @@ import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
+from operator import itemgetter
 from typing import NamedTuple
 
 from memdesk.core.desk import Desk
@@ -163,13 +164,14 @@ def find_pairs(memories: Sequence[ListedMemory], progress: Progress = quietly) -
         likeness = similarity.overlap(stems[first], stems[second])
         if likeness >= _LEAST_LIKENESS:
             near.append((-likeness, first, second))
-    near = sorted(near)[:MOST_COMPARED]
-    pairs = []
-    for done, (_, first, second) in enumerate(near, 1):
+    # With a memory's pairs side by side, its wording is read only once.
+    near = sorted(sorted(near)[:MOST_COMPARED], key=itemgetter(2))
+    found = []
+    for done, (rank, first, second) in enumerate(near, 1):
         if done % _BETWEEN_REPORTS == 0:
             progress("Comparing", done, len(near))
         one, other = memories[first], memories[second]
         relation = compare(one, other).relation
         if relation is not Relation.RELATED:
-            pairs.append(Pair(TidyKind(relation), one, other))
-    return pairs
+            found.append((rank, Pair(TidyKind(relation), one, other)))
+    return [pair for _, pair in sorted(found, key=itemgetter(0))]
