@@ -54,7 +54,7 @@ async def test_a_memory_is_found_tied_and_untied(use, team, picture):
         assert "Lesson   Walruses" in user.screen
         await user.press("u")
         await user.press("=", *"zzzxxx", "enter")
-        assert "No memory matches" in user.screen
+        assert "No memory in use matches" in user.screen
     assert first(team).lessons == ()
 
 
