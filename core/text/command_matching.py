@@ -1,53 +1,177 @@
-"""Whether a command line runs the command that a memory stops."""
+"""Finds the programs that a command line starts, and matches the start of a command against them.
 
+Both sides are reduced to the same spelling first. This guards against slips: a variable, an alias
+or a script can still hide a command.
+"""
+
+import fnmatch
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from itertools import takewhile
-from pathlib import Path
+from itertools import chain
 from typing import NamedTuple
 
 from memdesk.core.errors import InvalidInput
 from memdesk.core.text.shell_commands import (
-    OPTIONS_WITH_VALUES,
     UNKNOWN,
-    all_commands,
+    SimpleCommand,
+    only_reads,
     parse,
     programs_of,
+    resolved,
+    script_of,
 )
 
+_DEEPEST = 16
+"""How many wrappers, launchers and scripts may stand around a program."""
+_LONGEST_WORD = 300
+_SPACE = "␣"
+"""Stands for the white space inside a word, so that a pattern can see where the word ends."""
+
+# What is known of programs' options and subcommands, in entries parted by commas. An entry is the
+# usual name and then the other names. "=" says that it takes a value, and "?" that a value may be
+# joined to it. A subcommand's rows add to its program's, and those to the rows for "any".
+# Whatever option moves a program to another folder is given the name --chdir.
+_TABLE = """\
+any: --force -f, --recursive -r, --all -a, --global -g, --yes -y, --quiet -q, --verbose -v
+any: --interactive -i, --silent, --debug, --json, --offline, --dry-run, --frozen, --locked
+any: --no-pager, --no-color, --chdir --cwd =, run, exec, help
+rm, cp, chmod, chown, chgrp, grep: --recursive -r -R
+sed: --in-place -i ?, --expression -e =
+kill, pkill, killall: -9 -KILL -SIGKILL
+curl: --insecure -k, --fail -f, --request -X =, --header -H =, --data -d =, --output -o =
+env, go, make, ninja, tar: --chdir -C --directory =, --file -f =
+make: --jobs -j ?, --always-make -B
+mvn, mvnw: --define -D =, --activate-profiles -P =, --projects -pl =
+gradle, gradlew: --chdir -p --project-dir =, --exclude-task -x =, --tests =, -P =, -D =
+pytest: -k =, -m =, -p =, -r =, -W =, --numprocesses -n =, --exitfirst -x
+git: --chdir -C --work-tree =, -c =, --paginate -p, -P, --bare
+git add: --all -A, --update -u, --patch -p
+git branch, git push, git tag: --delete -d
+git checkout, git switch: -b =, -B =, --create -c =
+git clean, git push: --dry-run -n, --exclude -e =
+git commit: --no-verify -n, --file -F =, --reuse-message -C =, --author =, --template -t =
+git commit: --signoff -s, --untracked-files -u ?, --gpg-sign -S ?
+git commit, git merge, git stash, git tag: --message -m =
+git log: -S =, -G =, --grep =, --max-count -n =
+git merge, git pull, git rebase: --strategy -s =, --strategy-option -X =, --rebase -r
+git push: --set-upstream -u, --push-option -o =
+git stash: --include-untracked -u
+gh: --repo -R =, --title -t =, --body -b =, --base -B =, --label -l =, --method -X =, --fill -f
+npm, pnpm, yarn, bun: --chdir --prefix -C --dir --cwd =, --filter -F =, --silent -s
+npm, pnpm, yarn, bun: --save-dev -D --dev, view, info, why, ls
+npm: --workspace -w =, --workspaces -ws, run run-script rum urn, test tst t, exec x, link ln
+npm: install add i in ins inst insta instal isnt isnta isntal isntall, update u up upgrade udpate
+npm: ci clean-install ic install-clean isntall-clean, uninstall unlink remove rm r un
+pnpm: --workspace-root -w, install i, add, remove rm uninstall un, update up upgrade, test tst t
+pnpm: link ln
+bun: install i, add a, remove rm
+pip, uv: --upgrade -U, --editable -e =, --requirement -r =, --package =
+poetry, uv: --chdir --directory --project -C =
+cargo: --package -p =, --chdir -C =, build b, check c, doc d, run r, test t, remove rm
+composer: --chdir --working-dir -d =, install i, update u upgrade, require r, remove rm uninstall
+mise: --chdir --cd -C =, run r, exec x, install i
+brew: uninstall remove rm
+conda: remove uninstall, update upgrade
+docker, podman, docker-compose: --volumes -v, --tty -t, --detach -d
+docker compose, docker build, docker-compose: --file -f =, --project-name -p =
+docker rm: --force -f
+helm, kubectl: --namespace -n =, --filename --values -f =, --all-namespaces -A, --output -o =
+helm: uninstall delete del un"""
+_ROWS = [row.split(": ") for row in _TABLE.splitlines()]
+
+# Other ways to write a whole command, each with the usual one.
+_SHORTHANDS = {
+    r"^(?:ba|z|da|k)sh(?!\S| -[a-z]*c (?!\$\())": "sh",
+    # A script is the same program whoever starts it. With these options, it is not started.
+    r"^(?:sh|source|\.|python[\d.]*|node|tsx|ts-node|ruby|perl|php(?! -l)|pwsh)"
+    r"(?: -[a-z]*o \w+| (?!-[a-z]*[cmn]|--check)-\S+)* (?!-)(?:\S*/)?": "",
+    r"^docker-compose": "docker compose",
+    r"^docker image rm\b": "docker rmi",
+    r"^docker container (?!prune)": "docker ",
+    r"^yarn workspace \S+": "yarn",
+    r"^(yarn|bundle)((?: --(?!version)\S+)*)$": r"\1 install\2",
+    r"^((?:pnpm|yarn|bun|mise)(?: \S+){0,4}?) r(?:un)? (?!(?:install|add|publish)(?!\S))": r"\1 ",
+    r"^(npm(?: \S+){0,4}?) run(?:-script)? (?=(?:test|start|stop|restart)(?!\S))": r"\1 ",
+    r"^(git(?: \S+){0,4}? push .*?)(?<= )\+": r"\1--force ",
+    r"^(git(?: \S+){0,4}? push .*?)(?<= ):": r"\1--delete ",
+    r"^(git(?: \S+){0,4}? push .*?)(?<= )[^\s:]+:(?:refs/heads/)?": r"\1",
+    r"^(git(?: \S+){0,4}? branch .*?)(?<= )-D": r"\1-df",
+    r"^(git(?: \S+){0,4}? (?:checkout|restore).*?) -- ": r"\1 ",
+    r"^(gradlew? .*?)(?<= ):(?:\S+:)?": r"\1",
+}
 _VERSION = re.compile(r"(?:(?<=^python)|(?<=^pip))[\d.]+$|@.*")
 """That of `pip3`, or of the `prisma@5` that npx is given."""
-_SHORT_OPTIONS = re.compile(r"-[A-Za-z]{1,4}")
+_ONE_DASH = re.compile(r"find|go|java|terraform|tofu|xcodebuild|openssl|ffmpeg")
+"""Programs whose long options have one dash."""
+_SUBCOMMAND = re.compile(r"\w[\w:*-]*")
+_WRITING = re.compile(r"tee|touch|mkdir|cp|mv|ln|truncate")
+_NO_SUBCOMMANDS = re.compile(
+    rf"{_WRITING.pattern}|rm|chmod|cat|kill|vim?|pytest|shellcheck|make|just|rake|gradlew?|mvnw?"
+)
+"""Programs that take several files or tasks, in any order."""
 
-# A subcommand's own name, and then the other names that its program documents for it.
-_ALIASES = {
-    "npm": (
-        "install add i in ins inst insta instal isnt isnta isntal isntall",
-        "ci clean-install ic install-clean isntall-clean",
-        "uninstall unlink remove rm r un",
-        "update u up upgrade udpate",
-        "run run-script rum urn",
-        "test tst t",
-        "exec x",
-        "link ln",
-    ),
-    "pnpm": ("install i", "remove rm uninstall un", "update up upgrade", "test tst t", "link ln"),
-    "bun": ("install i", "add a", "remove rm"),
-    "cargo": ("build b", "check c", "doc d", "run r", "test t", "remove rm"),
-    "composer": ("install i", "update u upgrade", "require r", "remove rm uninstall"),
-    "brew": ("uninstall remove rm",),
-    "conda": ("remove uninstall", "update upgrade"),
+_LAUNCHER_OPTIONS = r"""(?:
+    \ (?: -[CFeopu] | (?<!pnpm\ ) -w | -[fiv] (?= \ \S*[.:/]\S*\ )
+        | --(?: cd | config | cwd | dir | directory | entrypoint | env | env-file | file | filter
+              | mount | name | network | platform | project | publish | user | volume | workdir )
+      ) \ [^-\s]\S*
+  | \ -\S+ | \ \d[\d.]* (?!\S) )*+"""
+"""A launcher's own options, with the values of those that commonly take one."""
+# A command that a launcher starts. Nearly every tool that has `exec` or `run` is one.
+_LAUNCHED = rf"""(?x)
+    ^ (?! (?:git|gh|cargo|dotnet|pre-commit|vitest|{_NO_SUBCOMMANDS.pattern})\ )
+    (?: (?: (?:\S+\ ){{1,6}}? exec | mise\ x | doppler | op | infisical | dotenv | entr )
+        \ (?:\S+\ )*? --
+      | (?: su | nix | nix-shell ) \ (?:\S+\ )*? (?: -c | --command | --run )
+      # These are first told where.
+      | (?: ssh | flock | chroot | direnv\ exec | rustup\ run | tmux
+          | (?P<container> (?:docker|podman) (?:[ -]compose|\ container)? {_LAUNCHER_OPTIONS}
+            \ (?:run|exec) )
+        ) {_LAUNCHER_OPTIONS} \ \S+
+      | (?P<environment>
+            (?: yarn\ workspace\ \S+ | \S+ ) {_LAUNCHER_OPTIONS} \ (?:run|exec|dlx)
+            (?!\ \S*{_SPACE})  # Such a tool may be an agent, and the word its prompt.
+          | (?: bun | npm ) \ x
+          | (?: yarn\ workspace\ \S+ | pnpm | yarn | bun ) (?!\ (?:install|link|patch|rm|test)\b) )
+      | watch | watchexec | parallel | concurrently | hyperfine | strace | valgrind | xvfb-run
+      | caffeinate | unbuffer | busybox | cross-env | dotenv | entr
+    ) {_LAUNCHER_OPTIONS} \ (?P<command> .+ )"""
+_FOUND_AND_RUN = r" (?:--?exec\S*|-ok|-okdir|-[xX]) (?P<command>.+?)(?= [;+]|$)"
+
+# How people and models dress up the start of a command, each with what is left of it.
+_DRESSINGS = {
+    r"^\s+|\s+$": "",
+    r"^(`+|['\"])([^`'\"]*)\1$": r"\2",
+    r"^(?:Bash|Shell|run_shell_command)\((.*)\)$": r"\1",
+    r"^\s*[$%>] ": "",
+    r"(?<= )(?:<\w[\w .|/-]*>|\[[\w .|<>-]+\]|\{\{?\w+\}\}?|\.\.\.|…)(?:\.\.\.)?(?!\S)": "*",
+    r"^((?:\S+ run|rake|rails) \S+):\*$": r"\1*",  # The names of these tasks hold colons.
+    r"(?::\*|(?: +\*)+|(?<=[a-z])\.)$": "",
+    r"^([\w./-]+)\*$": r"\1",
 }
+# What keeps a start from ever matching. Whatever follows a quote is taken as it stands.
+_FLAWS = {
+    r"""(?x) ^\^ | ^/.*/$ | ^[^'"]* (?: \S\$$ | \\[sbwd] | (?<![$<]) \( [^()]* [|?] | \][*+] )
+      | ^ (?! (?:rm|mv|cp|cat|chmod|chown|git\ add)\ ) [^'"]* \.[*+]
+    """: "is a regular expression, but only * can stand for other text",
+    r"(?i)^(?:never|always|avoid|do not) |^[\w -]+, ": "is a sentence or a list",
+    r"^[-<]|^[^\s/=]*\*[^\s/]*(?!\S)": "does not begin with the name of a program",
+}
+_SETTING = re.compile(r"^\w+=[\w-]*|(?<=> )[\w.][\w./-]*$")
+"""What must be on the line too, for a start such as `HUSKY=0 git commit` or `cat > .env`."""
+_FED_TO_A_SHELL = re.compile(r"\bcat ([\w./-]+) *\| *(?:ba|z)?sh\b|\b(?:ba|z)?sh *<(?= *[\w./])")
 
 
-class _Operand(NamedTuple):
-    """An argument that is no option."""
+class _Spelling(NamedTuple):
+    """A program and its arguments, under their usual names."""
 
-    word: str
-    option: str
-    """The option before it, whose value it may be. This is "=" if it surely is a value."""
+    program: str
+    arguments: list[str]
+    """An option that is known to take a value is there as `--name=value`."""
+    leading: list[str]
+    """The arguments that may be its subcommand, since any before them may be an option's value."""
 
 
 class ProgramCall(NamedTuple):
@@ -61,118 +185,182 @@ class ProgramCall(NamedTuple):
     """The files and folders that it names and that exist, and those that it writes."""
     is_in_environment: bool
     """It is started by the likes of `uv run` or `bundle exec`."""
+    line: str
+    """The whole command line."""
+    spellings: list[_Spelling]
 
 
 def calls_in(line: str, folder: str) -> list[ProgramCall]:
-    """List the programs that a line starts in a folder, those inside wrappers too."""
-    calls = []
-    for command in all_commands(line):
-        for words, is_in_environment in programs_of(command.words):
-            named = [os.path.normpath(Path(folder, word)) for word in words[1:]]
-            files = list(filter(os.path.exists, named))
-            files += [os.path.normpath(Path(folder, target)) for target in command.targets]
-            calls.append(ProgramCall(words, folder, files, is_in_environment))
-            if words[0] == "cd" and named:
-                folder = named[0]
-    return calls
+    """List the programs that a line starts in a folder, those inside wrappers and scripts too."""
+    commands = parse(_FED_TO_A_SHELL.sub(r"sh \1 ", line.replace("\0", "")))
+    return list(_calls(commands, ProgramCall([], folder, [], False, line, []), _DEEPEST))
+
+
+def _calls(commands: list[SimpleCommand], outer: ProgramCall, depth: int) -> Iterator[ProgramCall]:
+    for command in commands if depth else ():
+        folder = shell_folder = resolved(outer.folder, command.folder)
+        written = [resolved(folder, target) for target in command.targets]
+        for words, is_in_environment in programs_of(command.words) or programs_of([":"]):
+            spellings = _spellings(words)
+            for argument in spellings[0].arguments:
+                if moved := re.fullmatch(r"--chdir=([^$*]+)", argument):
+                    folder = resolved(shell_folder, moved[1].replace(_SPACE, " "))
+            is_in_environment |= outer.is_in_environment
+            files = _files(words, folder) + written
+            call = ProgramCall(words, folder, files, is_in_environment, outer.line, spellings)
+            yield call
+        yield from _started_by(call, command.inputs, depth - 1)
+
+
+def _started_by(call: ProgramCall, inputs: list[str], depth: int) -> Iterator[ProgramCall]:
+    """The calls in a shell's script, or those that a launcher is given."""
+    yield from _calls(parse(script_of(call.words, inputs)), call, depth)
+    if only_reads(SimpleCommand(call.words)):
+        return
+    text = _joined(call.words)
+    pattern = _FOUND_AND_RUN if call.words[0] in ("find", "fd") else _LAUNCHED
+    for found in re.finditer(pattern, text):
+        first, last = (text.count(" ", 0, at) for at in found.span("command"))
+        words = call.words[first : last + 1]
+        if any(map(found.groupdict().get, ("container", "environment"))):
+            call = call._replace(is_in_environment=True)
+        commands = parse(words[0]) if " " in words[0] else [SimpleCommand(words)]
+        yield from _calls(commands, call, depth)
+
+
+def _files(words: list[str], folder: str) -> list[str]:
+    """The paths that a program writes or that exist, also in `HEAD:path` and `--file=path`."""
+    named = [word for word in words[1:] if not word.startswith("-")]
+    if _WRITING.fullmatch(words[0]):
+        return [resolved(folder, word) for word in named]
+    named += re.findall(r"(?<=[:=])[\w./-]+|(?<= )[\w./-]+(?=:)", _joined(words))
+    return list(filter(os.path.exists, (resolved(folder, word) for word in named if word)))
+
+
+def _joined(words: list[str]) -> str:
+    return " ".join(re.sub(r"\s", _SPACE, word[:_LONGEST_WORD]) for word in words)
+
+
+def _spellings(words: list[str]) -> list[_Spelling]:
+    """Read a command as it is written, and also without its shorthands."""
+    written = _joined(words)
+    return [_read(text.split(" ")) for text in (written, _rewritten(written, _SHORTHANDS))]
+
+
+def _rewritten(text: str, replacements: dict[str, str]) -> str:
+    for pattern, replacement in replacements.items():
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+@lru_cache
+def _known(command: str) -> dict[str, list[str]]:
+    """Map each name that is known for a program, or for its subcommand, to its entry."""
+    rows = [row for commands, row in _ROWS if command in commands.split(", ")]
+    return {name: names for names in map(str.split, ",".join(rows).split(",")) for name in names}
+
+
+def _read(words: list[str]) -> _Spelling:
+    """Tell a command's options, their values and its subcommand apart."""
+    program = _VERSION.sub("", words[0]).replace(_SPACE, " ")
+    known = _known("any") | _known(program)
+    arguments: list[str] = []
+    leading: list[str] = []
+    has_subcommand = may_be_value = False
+    rest = words[:0:-1]
+    while rest:
+        word = rest.pop()
+        if word == "--":
+            arguments += [word, *(each.lstrip("-") for each in rest)]
+            break
+        if word.startswith("-") and not (may_be_value and _SPACE in word):
+            if _ONE_DASH.fullmatch(program):
+                word = re.sub(r"^-(?=\w\w)", "--", word)
+            arguments += _read_option(word, rest, known)
+            may_be_value = word == arguments[-1] and word not in known
+            continue
+        if not has_subcommand and not re.match(r"\+|\w+=", word):  # As in `cargo +nightly`.
+            has_subcommand = word in known or not may_be_value
+            word = known.get(word, [word])[0]
+            leading.append(word)
+        known |= _known(f"{program} {word}")
+        arguments.append(os.path.normpath(word))
+        may_be_value = False
+    return _Spelling(program, arguments, leading)
+
+
+def _read_option(word: str, rest: list[str], known: dict[str, list[str]]) -> list[str]:
+    """Return an option's usual name, and its value if it has one. `-rf` leaves `-f` in `rest`."""
+    name, _, value = word.partition("=")
+    is_cluster = name not in known and re.match(r"-[A-Za-z][^=]", word)
+    if is_cluster:
+        name, value = word[:2], word[2:]
+    name, *others = known.get(name, [name])
+    if "=" in others and rest and not value:
+        value = rest.pop()
+    if "=" in others or "?" in others:
+        return [f"{name}={value or '*'}"]
+    if is_cluster and value[0].isalpha():
+        rest.append(f"-{value}")
+        return [name]
+    return [name, value] if value else [name]
 
 
 def matching_calls(
     start: str, calls: Sequence[ProgramCall], *, as_stop: bool = False
 ) -> list[ProgramCall]:
     """Find the calls that a start matches. One such as `curl | sh` needs each of its commands."""
-    found = [
-        [call for call in calls if _matches(words, call, as_stop)] for words in commands_in(start)
+    # Most starts are for another program, and need not even be parsed.
+    if not [call for call in calls for each in call.spellings if each.program in start]:
+        return []
+    found = [[call for call in calls if _is_match(each, call, as_stop)] for each in _wanted(start)]
+    if not all(found) or not all(each in calls[0].line for each in _SETTING.findall(start)):
+        return []
+    return list(chain(*found))
+
+
+@lru_cache(maxsize=2048)
+def _wanted(start: str) -> list[_Spelling]:
+    """Each command of a start, in its usual spelling."""
+    # The star in `rm -rf /*` is the shell's, and does not stand for every path.
+    text = re.sub(r"(?<= )([.~/]+)\*(?!\S)", r"\1[*]", _rewritten(start, _DRESSINGS))
+    programs = [program for command in parse(text) for program in programs_of(command.words)[:1]]
+    return [
+        # A bare `yarn` installs, but as a start it is the beginning of every other command too.
+        _read(words) if words in (["yarn"], ["bundle"]) else _spellings(words)[-1]
+        for words, _ in programs
+        if words != [UNKNOWN]
     ]
-    return [call for each in found for call in each] if all(found) else []
+
+
+def _is_match(wanted: _Spelling, call: ProgramCall, as_stop: bool) -> bool:
+    first = "".join(wanted.arguments[:1])
+    # Whoever stops a bare `pytest` is asking for `uv run pytest`. Not so with `deploy.py`.
+    if as_stop and call.is_in_environment and not first and "." not in wanted.program:
+        return False
+    must_lead = _SUBCOMMAND.fullmatch(first) and not _NO_SUBCOMMANDS.fullmatch(wanted.program)
+    return any(
+        given.program == wanted.program
+        and ("--help" in wanted.arguments or "--help" not in given.arguments)
+        and (not must_lead or _is_among(first, given.leading))
+        and all(_is_among(word, given.arguments) for word in wanted.arguments)
+        for given in call.spellings
+    )
+
+
+def _is_among(word: str, given: list[str]) -> bool:
+    return bool(fnmatch.filter(given, word)) if "*" in word else word in given
 
 
 def normal_start(typed: str) -> str:
     """Return the start of a command as it is stored, or refuse one that could never match."""
-    if not commands_in(typed):
+    start = _rewritten(typed, _DRESSINGS)
+    flaws = [flaw for pattern, flaw in _FLAWS.items() if re.search(pattern, start)]
+    if not _wanted(start):
+        flaws.append("names no program, or leaves a quote open")
+    if flaws:
         raise InvalidInput(
-            "A command names no program, or leaves a quote open. "
-            'Give the start of a command, as in "npm install".'
+            f"The start of a command {flaws[0]}. "
+            'Give each command by itself, as it is typed, such as "git push --force".'
         )
-    return typed.strip()
-
-
-def stops_command(stop: str, command_line: str) -> bool:
-    """Whether the line runs the stop's command."""
-    return bool(matching_calls(stop, calls_in(command_line, "/"), as_stop=True))
-
-
-@lru_cache(maxsize=4096)
-def commands_in(stop: str) -> list[list[str]]:
-    """The words of each command in a stop. Empty if it names no program, or cannot be read."""
-    commands = [command for command in parse(stop) if command.words != [UNKNOWN]]
-    return [program.words for command in commands for program in programs_of(command.words)[:1]]
-
-
-def _matches(wanted: list[str], program: ProgramCall, as_stop: bool) -> bool:
-    name, *arguments = program.words
-    if _VERSION.sub("", name) != _VERSION.sub("", wanted[0]):
-        return False
-    # Whoever stops a bare `pytest` is asking for `uv run pytest`.
-    if as_stop and len(wanted) == 1 and program.is_in_environment:
-        return False
-    options = _options(arguments)
-    if "--help" in options and "--help" not in wanted:
-        return False
-    if not _options(wanted[1:]) <= options:
-        return False
-    return _has_operands(name, _operands(arguments), _operands(wanted[1:]))
-
-
-def _is_option(word: str) -> bool:
-    return word.startswith("-") and word not in ("-", "--")
-
-
-def _options(arguments: list[str]) -> set[str]:
-    """The options' names, without their values. `-rf` is `-r` and `-f`."""
-    names: set[str] = set()
-    for word in takewhile(lambda word: word != "--", arguments):
-        if _SHORT_OPTIONS.fullmatch(word):
-            names.update(f"-{letter}" for letter in word[1:])
-        elif _is_option(word):
-            names.add(word.partition("=")[0])
-    return names
-
-
-def _operands(arguments: list[str]) -> list[_Operand]:
-    """The arguments that are no options, and the values after an option's equals sign."""
-    operands: list[_Operand] = []
-    option = ""
-    for word in arguments:
-        if word.startswith("+") and not operands and not option:  # As in `cargo +nightly`.
-            operands.append(_Operand(word, "="))
-        elif not word.startswith("-") or word == "-":
-            operands.append(_Operand(word, option))
-        elif "=" in word:
-            operands.append(_Operand(word.partition("=")[2], "="))
-        option = word if _is_option(word) and "=" not in word else ""
-    return operands
-
-
-def _has_operands(program: str, given: list[_Operand], wanted: list[_Operand]) -> bool:
-    """Whether the stop's operands are all given: its subcommand first, the rest in any order."""
-    words = [operand.word for operand in wanted]
-    if wanted and not wanted[0].option and not _has_subcommand(program, given, words.pop(0)):
-        return False
-    return set(words) <= {operand.word for operand in given}
-
-
-def _has_subcommand(program: str, given: list[_Operand], subcommand: str) -> bool:
-    """Whether the subcommand or an alias of it comes first. Only options' values may precede it."""
-    aliases = map(str.split, _ALIASES.get(program, ()))
-    names = next((names for names in aliases if subcommand in names), [subcommand])
-    with_values = OPTIONS_WITH_VALUES.get(program, set())
-    for word, option in given:
-        if option in with_values:
-            continue
-        if word in names:
-            return True
-        # Where a program's options are known, a plain word after any other is its subcommand.
-        if not option or (option != "=" and with_values and word.isalpha()):
-            return False
-    return False
+    return start

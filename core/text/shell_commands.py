@@ -4,6 +4,7 @@ No library serves. tree-sitter has no wheel for Alpine on Arm from Python 3.14 o
 the substitutions inside quotes and takes here-documents for commands.
 """
 
+import os
 import re
 from collections.abc import Iterator
 from itertools import dropwhile
@@ -111,8 +112,9 @@ _WRAPPERS = _table({
     "nice,ionice": "-n -c",
     "timeout": "-s -k --signal --kill-after",
     "stdbuf": "-i -o -e",
-    "xargs": "-I -n -P -L -d -a -s -E",
-    "uvx,uv run,uv tool run": "--from --with --python -p --project --directory --extra --group",
+    "xargs": "-I -J -n -P -L -d -a -s -E --arg-file --delimiter",
+    "uvx,uv run,uv tool run": "--from --with --python -p --project --directory --extra --group "
+    "--package --env-file --with-requirements --with-editable --only-group --no-group --index",
     "pipx run": "--spec --python",
     "poetry run,pdm run,hatch run,pipenv run,bundle exec,pnpm exec": "",
     "conda run,micromamba run": "-n -p --name --prefix",
@@ -123,7 +125,7 @@ _LAUNCHERS = _set("""ssh mosh su runuser watch script tmux screen flock parallel
     hyperfine chroot nix-shell direnv mise trap uvx""")
 _SHELL_SETUP = _set("cd pushd popd export unset set source . for fi done esac }")
 # Programs that have subcommands, each with the options before them that take a value.
-OPTIONS_WITH_VALUES = _table({
+_OPTIONS_WITH_VALUES = _table({
     "git": "-C -c --git-dir --work-tree",
     "make,just": "-C -f -I --directory --file",
     "npm,pnpm,yarn,bun": "--prefix -w --workspace --filter --cwd -C",
@@ -184,6 +186,8 @@ class SimpleCommand:
         """Whether it stands inside a substitution."""
         self.targets: list[str] = []
         """The files that it redirects its output into."""
+        self.folder = ""
+        """Where `cd` has taken its shell, from where the line began. Empty if that is unknown."""
         self.inputs: list[str] = []
         """The lines of its here-documents and here-strings."""
         self.operator = ""
@@ -202,13 +206,19 @@ def all_commands(line: str, depth: int = 0) -> Iterator[SimpleCommand]:
     """The line's simple commands, and those of the scripts that it hands to a shell."""
     for command in parse(line if depth <= MAX_DEPTH else UNKNOWN):
         yield command
-        if script := _script(command):
+        if script := script_of(main_program(command) or [""], command.inputs):
             yield from all_commands(script, depth + 1)
 
 
 def outer_commands(line: str) -> list[SimpleCommand]:
     """The line's simple commands, without those inside substitutions."""
     return [command for command in parse(line) if not command.nested]
+
+
+def resolved(folder: str, word: str) -> str:
+    """The path that a word names in a folder, as the shell reads it."""
+    word = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", word)
+    return os.path.normpath(os.path.join(folder, os.path.expanduser(word)))
 
 
 def _base_name(word: str) -> str:
@@ -239,9 +249,9 @@ def _python_module(words: list[str]) -> list[str]:
     return []
 
 
-def _script(command: SimpleCommand) -> str:
+def script_of(words: list[str], inputs: list[str]) -> str:
     """The command line that `eval` or a shell is given to run, if any."""
-    program, *arguments = main_program(command) or [""]
+    program, *arguments = words
     if program == "eval":
         return " ".join(arguments)
     if program not in _SHELLS:
@@ -253,14 +263,14 @@ def _script(command: SimpleCommand) -> str:
         elif has_script_option and not word.startswith("-"):
             return word
     is_given_a_file = any(not word.startswith("-") for word in arguments)
-    return "" if is_given_a_file else "\n".join(command.inputs)
+    return "" if is_given_a_file else "\n".join(inputs)
 
 
 def _subcommand(words: list[str]) -> list[str]:
     """The words from the subcommand on, for a program that is known to have subcommands."""
-    if words[0] not in OPTIONS_WITH_VALUES:
+    if words[0] not in _OPTIONS_WITH_VALUES:
         return []
-    rest = _after_options(words[1:], OPTIONS_WITH_VALUES[words[0]])
+    rest = _after_options(words[1:], _OPTIONS_WITH_VALUES[words[0]])
     return [word for word in rest if not _ASSIGNMENT.match(word)]
 
 
@@ -417,7 +427,7 @@ def parse(line: str) -> list[SimpleCommand]:
     """The line's simple commands. One that cannot be read has a single, unknown command."""
     commands: list[SimpleCommand] = []
     try:
-        _Parser(line, commands).read_commands(0)
+        _Parser(line, commands, [""]).read_commands(0)
     except _Unreadable:
         return [SimpleCommand([UNKNOWN], nested=True)]
     return commands
@@ -428,8 +438,10 @@ class _Unreadable(Exception):
 
 
 class _Parser:
-    def __init__(self, text: str, found: list[SimpleCommand]) -> None:
+    def __init__(self, text: str, found: list[SimpleCommand], folders: list[str]) -> None:
         self._text, self._at, self._found = text, 0, found
+        self._folders = folders
+        """The shell's folder, and then those that it was in before."""
         self._here_documents: list[tuple[str, bool, SimpleCommand]] = []
         """Those that start on the next line: the end marker, whether it was quoted, the reader."""
 
@@ -437,20 +449,23 @@ class _Parser:
         """Read up to the closing bracket, or else to the end of the text."""
         if depth > MAX_DEPTH:
             raise _Unreadable
-        subshells = 0
+        outer_folders = [self._folders]  # A subshell's `cd` ends with it.
         last = SimpleCommand([])
         while True:
             command = self._read_command(depth)
             if command.words or command.targets:
                 self._found.append(command)
+                self._follow_cd(main_program(command))
                 last = command
             end = self._take_character()
-            if end == closer and not subshells:
+            if end == closer and len(outer_folders) == 1:
+                self._folders = outer_folders[0]
                 return
             if end == "(":
-                subshells += 1
+                outer_folders.append(self._folders)
             elif end == ")":
-                subshells = max(0, subshells - 1)
+                if len(outer_folders) > 1:
+                    self._folders = outer_folders.pop()
             elif end in (";", "&", "|", "\n"):
                 last.operator += end
             else:
@@ -458,8 +473,17 @@ class _Parser:
             if end == "\n":
                 self._read_here_documents(depth)
 
+    def _follow_cd(self, words: list[str]) -> None:
+        match words:
+            case ["popd"] | ["cd", "-"]:
+                self._folders = self._folders[1:] or [""]
+            case ["cd" | "pushd", *arguments]:
+                folder = resolved(self._folders[0], (arguments or ["~"])[-1])
+                self._folders = ["" if "$" in folder else folder, *self._folders[:MAX_DEPTH]]
+
     def _read_command(self, depth: int) -> SimpleCommand:
         command = SimpleCommand([], nested=depth > 0)
+        command.folder = self._folders[0]
         while True:
             if self._take(_SKIPPED):
                 continue
@@ -489,7 +513,8 @@ class _Parser:
                 self.read_commands(depth + 1, ")")
                 text = UNKNOWN
             elif kind == "backticks":
-                _Parser(re.sub(r"\\([`$\\])", r"\1", text), self._found).read_commands(depth + 1)
+                script = re.sub(r"\\([`$\\])", r"\1", text)
+                _Parser(script, self._found, self._folders).read_commands(depth + 1)
                 text = UNKNOWN
             elif kind == "double":
                 text = self._read_word(_QUOTED, depth)
@@ -507,7 +532,8 @@ class _Parser:
             if not is_quoted:
                 # Its substitutions run. A broken one does not keep the shell from going on.
                 try:
-                    _Parser("\n".join(lines), self._found)._read_word(_HERE_DOCUMENT, depth)
+                    parser = _Parser("\n".join(lines), self._found, self._folders)
+                    parser._read_word(_HERE_DOCUMENT, depth)
                 except _Unreadable:
                     self._found.append(SimpleCommand([UNKNOWN], nested=True))
         self._here_documents.clear()

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from memdesk.core.text.command_matching import stops_command
+from memdesk.core.text.command_matching import calls_in, matching_calls
 from memdesk.core.text.shell_commands import all_commands, is_read_only, programs_of, runs_memdesk
 
 PROGRAMS = ("aa", "bb", "cc")
@@ -84,5 +84,5 @@ def test_a_line_that_is_nested_too_deep_is_in_doubt(nest):
 
     assert not runs_memdesk(shallow)
     assert runs_memdesk(deep)
-    assert stops_command("npm install", shallow.replace("ls memdesk", "npm install"))
+    assert matching_calls("ls memdesk", calls_in(shallow, "/"))
     assert not is_read_only(deep)
