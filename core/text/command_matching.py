@@ -47,6 +47,7 @@ mvn, mvnw: --define -D =, --activate-profiles -P =, --projects -pl =
 gradle, gradlew: --chdir -p --project-dir =, --exclude-task -x =, --tests =, -P =, -D =
 pytest: -k =, -m =, -p =, -r =, -W =, --numprocesses -n =, --exitfirst -x
 git: --chdir -C --work-tree =, -c =, --paginate -p, -P, --bare
+git blame, git branch, git diff, git grep, git log, git show, git switch: -C
 git add: --all -A, --update -u, --patch -p
 git branch, git push, git tag: --delete -d
 git checkout, git switch: -b =, -B =, --create -c =
@@ -77,6 +78,7 @@ conda: remove uninstall, update upgrade
 docker, podman, docker-compose: --volumes -v, --tty -t, --detach -d
 docker compose, docker build, docker-compose: --file -f =, --project-name -p =
 docker rm: --force -f
+docker logs, kubectl logs, journalctl, tail: --follow -f
 helm, kubectl: --namespace -n =, --filename --values -f =, --all-namespaces -A, --output -o =
 helm: uninstall delete del un"""
 _ROWS = [row.split(": ") for row in _TABLE.splitlines()]
@@ -86,7 +88,8 @@ _SHORTHANDS = {
     r"^(?:ba|z|da|k)sh(?!\S| -[a-z]*c (?!\$\())": "sh",
     # A script is the same program whoever starts it. With these options, it is not started.
     r"^(?:sh|source|\.|python[\d.]*|node|tsx|ts-node|ruby|perl|php(?! -l)|pwsh)"
-    r"(?: -[a-z]*o \w+| (?!-[a-z]*[cmn]|--check)-\S+)* (?!-)(?:\S*/)?": "",
+    r"(?: (?:-[a-z]*o|-[WXr]|--require|--import|--loader) [^-\s]\S*"
+    r"| (?!-[a-z]*[cmn]|--check)-\S+)* (?!-)(?:\S*/)?": "",
     r"^docker-compose": "docker compose",
     r"^docker image rm\b": "docker rmi",
     r"^docker container (?!prune)": "docker ",
@@ -112,10 +115,11 @@ _NO_SUBCOMMANDS = re.compile(
 )
 """Programs that take several files or tasks, in any order."""
 
-_LAUNCHER_OPTIONS = r"""(?:
+_LAUNCHER_OPTIONS = rf"""(?:
     \ (?: -[CFeopu] | (?<!pnpm\ ) -w | -[fiv] (?= \ \S*[.:/]\S*\ )
         | --(?: cd | config | cwd | dir | directory | entrypoint | env | env-file | file | filter
               | mount | name | network | platform | project | publish | user | volume | workdir )
+        | -[st] (?= \ [\w-]+\ \S*{_SPACE} )
       ) \ [^-\s]\S*
   | \ -\S+ | \ \d[\d.]* (?!\S) )*+"""
 """A launcher's own options, with the values of those that commonly take one."""
@@ -124,7 +128,7 @@ _LAUNCHED = rf"""(?x)
     ^ (?! (?:git|gh|cargo|dotnet|pre-commit|vitest|{_NO_SUBCOMMANDS.pattern})\ )
     (?: (?: (?:\S+\ ){{1,6}}? exec | mise\ x | doppler | op | infisical | dotenv | entr )
         \ (?:\S+\ )*? --
-      | (?: su | nix | nix-shell ) \ (?:\S+\ )*? (?: -c | --command | --run )
+      | (?: su | script | nix | nix-shell | mise ) \ (?:\S+\ )*? (?: -c | --command | --run )
       # These are first told where.
       | (?: ssh | flock | chroot | direnv\ exec | rustup\ run | tmux
           | (?P<container> (?:docker|podman) (?:[ -]compose|\ container)? {_LAUNCHER_OPTIONS}
@@ -136,9 +140,10 @@ _LAUNCHED = rf"""(?x)
           | (?: bun | npm ) \ x
           | (?: yarn\ workspace\ \S+ | pnpm | yarn | bun ) (?!\ (?:install|link|patch|rm|test)\b) )
       | watch | watchexec | parallel | concurrently | hyperfine | strace | valgrind | xvfb-run
-      | caffeinate | unbuffer | busybox | cross-env | dotenv | entr
+      | caffeinate | chronic | unbuffer | busybox | cross-env | dotenv | entr
     ) {_LAUNCHER_OPTIONS} \ (?P<command> .+ )"""
-_FOUND_AND_RUN = r" (?:--?exec\S*|-ok|-okdir|-[xX]) (?P<command>.+?)(?= [;+]|$)"
+_FOUND_AND_RUN = r"""(?x) \ (?: -(?:exec|ok)(?:dir)? | --exec\S* | (?<!find\ )-[xX] )
+    \ (?P<command> .+? ) (?= \ [;+](?!\S) | $ )"""
 
 # How people and models dress up the start of a command, each with what is left of it.
 _DRESSINGS = {
