@@ -106,7 +106,7 @@ _SHORTHANDS = {
 }
 _VERSION = re.compile(r"(?:(?<=^python)|(?<=^pip))[\d.]+$|@.*")
 """That of `pip3`, or of the `prisma@5` that npx is given."""
-_ONE_DASH = re.compile(r"find|go|java|terraform|tofu|xcodebuild|openssl|ffmpeg")
+_ONE_DASH = ("find", "go", "java", "terraform", "tofu", "xcodebuild")
 """Programs whose long options have one dash."""
 _SUBCOMMAND = re.compile(r"\w[\w:*-]*")
 _WRITING = re.compile(r"tee|touch|mkdir|cp|mv|ln|truncate")
@@ -126,14 +126,15 @@ _LAUNCHER_OPTIONS = rf"""(?:
 # A command that a launcher starts. Nearly every tool that has `exec` or `run` is one.
 _LAUNCHED = rf"""(?x)
     ^ (?! (?:git|gh|cargo|dotnet|pre-commit|vitest|{_NO_SUBCOMMANDS.pattern})\ )
-    (?: (?: (?:\S+\ ){{1,6}}? exec | mise\ x | doppler | op | infisical | dotenv | entr )
-        \ (?:\S+\ )*? --
-      | (?: su | script | nix | nix-shell | mise ) \ (?:\S+\ )*? (?: -c | --command | --run )
-      # These are first told where.
-      | (?: ssh | flock | chroot | direnv\ exec | rustup\ run | tmux
+    (?: # These are first told where.
+        (?: ssh | flock | chroot | direnv\ exec | rustup\ run | tmux
           | (?P<container> (?:docker|podman) (?:[ -]compose|\ container)? {_LAUNCHER_OPTIONS}
             \ (?:run|exec) )
         ) {_LAUNCHER_OPTIONS} \ \S+
+      # These mark where the command begins.
+      | (?: (?:\S+\ ){{1,6}}? exec | mise\ x | doppler | op | infisical | dotenv ) \ (?:\S+\ )*? --
+      | (?: su | script | nix | nix-shell | mise ) \ (?:\S+\ )*? (?: -c | --command | --run )
+      # These give it the project's environment, as a container does.
       | (?P<environment>
             (?: yarn\ workspace\ \S+ | \S+ ) {_LAUNCHER_OPTIONS} \ (?:run|exec|dlx)
             (?!\ \S*{_SPACE})  # Such a tool may be an agent, and the word its prompt.
@@ -197,7 +198,7 @@ class ProgramCall(NamedTuple):
 
 def calls_in(line: str, folder: str) -> list[ProgramCall]:
     """List the programs that a line starts in a folder, those inside wrappers and scripts too."""
-    commands = parse(_FED_TO_A_SHELL.sub(r"sh \1 ", line.replace("\0", "")))
+    commands = parse(_FED_TO_A_SHELL.sub(r"sh \1 ", line))
     return list(_calls(commands, ProgramCall([], folder, [], False, line, []), _DEEPEST))
 
 
@@ -279,7 +280,7 @@ def _read(words: list[str]) -> _Spelling:
             arguments += [word, *(each.lstrip("-") for each in rest)]
             break
         if word.startswith("-") and not (may_be_value and _SPACE in word):
-            if _ONE_DASH.fullmatch(program):
+            if program in _ONE_DASH:
                 word = re.sub(r"^-(?=\w\w)", "--", word)
             arguments += _read_option(word, rest, known)
             may_be_value = word == arguments[-1] and word not in known

@@ -6,14 +6,17 @@ the substitutions inside quotes and takes here-documents for commands.
 
 import os
 import re
-from collections.abc import Iterator
 from itertools import dropwhile
 from typing import NamedTuple
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
 _PYTHON = re.compile(r"(?:python|pypy)[\d.]*|py")
+_PYTHON_MODULE = re.compile(  # A null character parts the words, since none can hold one.
+    rf"(?s)(?:{_PYTHON.pattern})(?:\0-[WX]\0[^-\0][^\0]*|\0-[^\0]*)*?\0-[a-zA-Z]*?m\0?(.+)"
+)
 _SCRIPT_OPTION = re.compile(r"-[a-z]*c[a-z]*|--command")
 _MEMDESK = re.compile(r"(?<![\w.-])memdesk(?![\w/-])", re.IGNORECASE)
+_HOME = re.compile(r"^(?:~|\$HOME|\$\{HOME\})(?![^/])")
 _SUBCOMMAND = re.compile(r"[a-z][a-z\d:_-]{0,30}")
 _MOST_WRAPPERS = 16
 _LAUNCHING = re.compile(
@@ -202,14 +205,6 @@ def main_program(command: SimpleCommand) -> list[str]:
     return programs[-1].words
 
 
-def all_commands(line: str, depth: int = 0) -> Iterator[SimpleCommand]:
-    """The line's simple commands, and those of the scripts that it hands to a shell."""
-    for command in parse(line if depth <= MAX_DEPTH else UNKNOWN):
-        yield command
-        if script := script_of(main_program(command) or [""], command.inputs):
-            yield from all_commands(script, depth + 1)
-
-
 def outer_commands(line: str) -> list[SimpleCommand]:
     """The line's simple commands, without those inside substitutions."""
     return [command for command in parse(line) if not command.nested]
@@ -217,8 +212,8 @@ def outer_commands(line: str) -> list[SimpleCommand]:
 
 def resolved(folder: str, word: str) -> str:
     """The path that a word names in a folder, as the shell reads it."""
-    word = re.sub(r"^\$(?:HOME\b|\{HOME\})", "~", word)
-    return os.path.normpath(os.path.join(folder, os.path.expanduser(word)))
+    word = _HOME.sub(lambda _: os.path.expanduser("~"), word)
+    return os.path.normpath(os.path.join(folder, word))
 
 
 def _base_name(word: str) -> str:
@@ -241,12 +236,8 @@ def _after_options(words: list[str], with_values: set[str]) -> list[str]:
 
 def _python_module(words: list[str]) -> list[str]:
     """The module and its arguments, if the words are those of `python -m`."""
-    if _PYTHON.fullmatch(words[0]):
-        rest = _after_options(words[1:], {"-W", "-X"})
-        for at in range(1, len(words) - len(rest)):
-            if option := re.fullmatch(r"-[a-zA-Z]*?m(.*)", words[at]):
-                return [word for word in (option[1], *words[at + 1 :]) if word]
-    return []
+    found = _PYTHON_MODULE.match("\0".join(words))
+    return found[1].split("\0") if found else []
 
 
 def script_of(words: list[str], inputs: list[str]) -> str:
@@ -256,14 +247,11 @@ def script_of(words: list[str], inputs: list[str]) -> str:
         return " ".join(arguments)
     if program not in _SHELLS:
         return ""
-    has_script_option = False
-    for word in arguments:
-        if _SCRIPT_OPTION.fullmatch(word):
-            has_script_option = True
-        elif has_script_option and not word.startswith("-"):
-            return word
-    is_given_a_file = any(not word.startswith("-") for word in arguments)
-    return "" if is_given_a_file else "\n".join(inputs)
+    after_option = list(dropwhile(lambda word: not _SCRIPT_OPTION.fullmatch(word), arguments))
+    for word in after_option or arguments:
+        if not word.startswith("-"):
+            return word if after_option else ""  # Without -c, it is a file.
+    return "\n".join(inputs)
 
 
 def _subcommand(words: list[str]) -> list[str]:
@@ -324,10 +312,15 @@ def runs_memdesk(line: str) -> bool:
     """Whether the line starts memdesk. In doubt it does, as it may hold text to be purged."""
     if "memdesk" not in re.sub(r"""['"\\]""", "", line).lower():
         return False
-    return any(
-        _may_be_memdesk(program.words, command.inputs)
-        for command in all_commands(line)
-        for program in programs_of(command.words)
+    return _may_start_memdesk(line, MAX_DEPTH)
+
+
+def _may_start_memdesk(line: str, depth: int) -> bool:
+    return depth < 0 or any(
+        _may_be_memdesk(words, command.inputs)
+        or _may_start_memdesk(script_of(words, command.inputs), depth - 1)
+        for command in parse(line)
+        for words, _ in programs_of(command.words)
     )
 
 

@@ -228,7 +228,7 @@ SPELLINGS = {
     ),
     "pnpm run deploy": (["pnpm deploy", "pnpm -F web run deploy"], ["pnpm run deploy:docs"]),
     "pnpm publish": (["pnpm -r publish"], ["pnpm run publish"]),
-    "npm test": (["npm run test", "npm t"], ["npm run test:e2e"]),
+    "npm test": (["npm run test", "npm t", "docker exec web npm test -- a"], ["npm run test:e2e"]),
     "yarn install": (["yarn", "yarn --frozen-lockfile"], ["yarn build", "yarn --version"]),
     "yarn": (["yarn", "yarn add x"], ["npm add yarn"]),
     "rm": (["find . -ok rm {} +"], ["pnpm rm x"]),
@@ -421,14 +421,14 @@ def test_a_call_knows_the_files_that_it_names_or_writes(line, files, tmp_path):
 
 def test_any_text_is_a_line_and_an_accepted_start_matches_itself():
     pieces = """git push rm npm run exec pnpm docker ssh find -exec bash sh -c eval cd popd - --
-        -f -rf -m -C= --a=b x.sh ~ ~x / . : + ; && | ( ) '' ' A=1 \0 \ud800 é"""
+        -f -rf -m -C= --a=b x.sh ~ ~x ~\0 ~\ud800 / . : + ; && | ( ) '' ' A=1 \0 \ud800 é"""
     chance = random.Random(1)
     accepted = 0
     for _ in range(2000):
         line = " ".join(chance.choices(pieces.split(), k=chance.randint(1, 7)))
         calls = calls_in(line, "/nowhere")
         with suppress(InvalidInput):
-            if normal_start(line) == line and "\0" not in line:
+            if normal_start(line) == line:
                 accepted += 1
                 assert matching_calls(line, calls), line
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from memdesk.core.text.command_matching import calls_in, matching_calls
-from memdesk.core.text.shell_commands import all_commands, is_read_only, programs_of, runs_memdesk
+from memdesk.core.text.shell_commands import is_read_only, runs_memdesk
 
 PROGRAMS = ("aa", "bb", "cc")
 AWKWARD = [
@@ -66,10 +66,9 @@ def test_the_same_programs_are_found_as_bash_runs(line, tmp_path):
     )
 
     found = [
-        "|".join(program.words).removesuffix("|$()")
-        for command in all_commands(line)
-        for program in programs_of(command.words)
-        if program.words[0] in PROGRAMS
+        "|".join(call.words).removesuffix("|$()")
+        for call in calls_in(line, str(tmp_path))
+        if call.words[0] in PROGRAMS
     ]
 
     assert sorted(found) == sorted(log.read_text().splitlines())
