@@ -37,9 +37,10 @@ regenerated file, as well as that file. Never "**".
 The rest deny a call, so give them only for an outright ban or demand, and never on a guess.
 - stops: starts of commands that must not run: ["npm install", "git push --force"].
 - forbids: a regular expression for a line that must not be added within paths: "\\bprint\\(". \
-With commands, it is held against those command lines too. "^" bars every edit of the paths.
+With commands, it is held against those command lines too. "^" bars any change to the paths. \
+For generated files, give the generator as requires with it, and only edits by hand are barred.
 - unless: a regular expression for the lines that are allowed all the same: "^\\s*#".
-- requires: one command that must pass before a commit, once the paths have changed: "make lint"."""
+- requires: one command, as it is usually typed, that must pass before a commit, once the paths have changed: "make lint"."""
 
 _LAST = """\
 That was the last page. When you have dealt with it, tell your user in a few lines what you \

@@ -165,7 +165,7 @@ def remember(
 
 
 def learn(agent: Agent, cursor: Annotated[Text, _about("The last page's next")] = "") -> ToolReply:
-    """When your user asks: pages of what they typed in past sessions, to propose rules from."""
+    """When your user asks: pages of their past prompts and of rules that lack triggers."""
     page = agent.learn(cursor)
     text = learning_pages.written(page)
     return ToolReply({"text": text, **({"next": page.next} if page.next else {})}, text)

@@ -24,7 +24,7 @@ def before_a_commit(
     if not checks.runs_any(["git commit"], target.calls):
         return []
     found = not_run(db, target, session, is_committing=True)
-    rules = [rule for rule in target.rules if rule.forbids_lines and rule.is_vouched_for]
+    rules = [rule for rule in target.rules if rule.forbids_commits and rule.is_vouched_for]
     began = _start_of(db, session)
 
     def is_wanted(path: str) -> bool:

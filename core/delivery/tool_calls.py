@@ -128,7 +128,7 @@ def line_checks(desk: Desk) -> list[tuple[str, str, Triggers]]:
     """The approved rules of a desk's project that forbid lines, each with its id and its text."""
     with desk.database.read() as db:
         rules = delivery_rows.with_checks(db, Scope(desk.view(db), desk.clock()))
-        by_row = {rule.row: rule for rule in rules if rule.forbids_lines and rule.is_vouched_for}
+        by_row = {rule.row: rule for rule in rules if rule.forbids_commits and rule.is_vouched_for}
         return [(it.id, it.text, by_row[it.row]) for it in desk.memories.at_rows(db, list(by_row))]
 
 

@@ -48,6 +48,11 @@ class Triggers:
         """Whether its pattern is held against edits. With commands and no paths, it is not."""
         return bool(self.forbids and (self.paths or not self.commands))
 
+    @property
+    def forbids_commits(self) -> bool:
+        """Whether git's changes are checked too. Not where a required command writes the files."""
+        return self.forbids_lines and not (self.forbids == "^" and self.requires)
+
     def with_triggers(self, given: dict[str, Any]) -> Self:
         """A copy with these triggers, each checked. One that could never fire is refused."""
         new = {name: it for name, it in given.items() if it not in (None, getattr(self, name))}

@@ -87,7 +87,7 @@ def line_checks(top: Path) -> list[tuple[str, str, Triggers]]:
         try:
             if isinstance(item.content, InvalidInput):
                 raise item.content
-            if item.content.forbids_lines:
+            if item.content.forbids_commits:
                 checked = Triggers().with_triggers(item.content.triggers)
                 rules.append((item.identity, item.content.text, checked))
         except InvalidInput as error:

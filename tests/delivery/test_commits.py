@@ -145,3 +145,12 @@ def test_a_locked_requirement_denies_every_commit_and_holds_one_turn(person, cli
 
     assert [bool(held(client)) for _ in range(2)] == [True, False]
     assert all(client.command(COMMIT).denial for _ in range(3))
+
+
+@pytest.mark.parametrize("generator", [None, "make api"])
+def test_a_protected_file_may_be_written_by_its_generator(person, client, write, generator):
+    note(person, "Generated", paths=("gen/",), forbids="^", requires=generator, tier=Tier.LOCKED)
+    client.start(), write("gen/a.py", "x\n"), client.ran("make api")
+
+    assert client.edit("gen/a.py", "y", "x").denial
+    assert bool(client.command(COMMIT).denial) is (generator is None)
