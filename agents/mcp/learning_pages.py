@@ -40,7 +40,8 @@ The rest deny a call, so give them only for an outright ban or demand, and never
 With commands, it is held against those command lines too. "^" bars any change to the paths. \
 For generated files, give the generator as requires with it, and only edits by hand are barred.
 - unless: a regular expression for the lines that are allowed all the same: "^\\s*#".
-- requires: one command, as it is usually typed, that must pass before a commit, once the paths have changed: "make lint"."""
+- requires: one command, as it is usually typed, that must pass before a commit, \
+once the paths have changed: "make lint"."""
 
 _LAST = """\
 That was the last page. When you have dealt with it, tell your user in a few lines what you \
