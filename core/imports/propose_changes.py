@@ -278,9 +278,10 @@ class FileSync(FileImport):
 
     def screen(self, db: sqlite3.Connection, new: CurrentNote) -> Screened:
         """Make a note into a proposal, and have the guard read it if it has not yet."""
-        new.screened = new.screened or self.run.screen(db, new.note, self.label, new.note.author)
-        memory, screening = new.screened
-        return replace(memory, project=self.source.project), screening
+        if new.screened is None:
+            memory, screening = self.run.screen(db, new.note, self.label, new.note.author)
+            new.screened = replace(memory, project=self.source.project), screening
+        return new.screened
 
     def _write_note(self, new: CurrentNote, change: Change) -> None:
         db, note, old = change.db, new.note, new.previous
@@ -366,12 +367,18 @@ class FileSync(FileImport):
 
     def _keep_up(self, change: Change, new: CurrentNote, stored: NoteVersion) -> None:
         """Have the note's memory cite its line, and with --approve, approve it."""
+        _, written = change.touched.get(stored.memory, (None, None))
+        if written and (written.source, written.place) == (self.label, new.note.place):
+            is_to_approve = self.run.options.approve and written.status is Status.PENDING
+            if not is_to_approve:
+                return  # It was written for this note just now.
         memory = successor(change.db, stored.memory, change.now)
         if memory is None or memory.status not in CURRENT:
             return
-        cited = replace(memory, source=self.label, place=new.note.place)
+        has_moved = (memory.source, memory.place) != (self.label, new.note.place)
         is_own = memory.source == self.label
-        if cited != memory and (is_own or self.may_take_over(change.db, stored, memory)):
+        if has_moved and (is_own or self.may_take_over(change.db, stored, memory)):
+            cited = replace(memory, source=self.label, place=new.note.place)
             memory = write_path.apply(self.desk, change, Action.CITED, cited)
             if not self._has_logged_moves:  # A new line gets no event of its own.
                 change.log(Action.DOCUMENT_REFRESHED, detail=self.source.role)
