@@ -72,6 +72,8 @@ def run(bench: Bench) -> Iterator[Figure]:
 def _figures(install: Install, size: int) -> Iterator[Figure]:
     for rule in _RULES:
         assert install.as_person("remember", *rule)[0] == 0
+    _hook(install, _SPEAKING["a known failure"], "first")
+    assert install.as_person("remember", "Install the extras first", "--fixes", "last")[0] == 0
     variables = dict(install.variables)
     store = variables.pop("MEMDESK_STORE")
     (folder := install.home / ".config/memdesk").mkdir(parents=True, exist_ok=True)
@@ -87,7 +89,7 @@ def _figures(install: Install, size: int) -> Iterator[Figure]:
     yield from _served(install, f"at {size:,} with {_TRIGGERED} triggered rules")
     assert not list(install.home.rglob("last-hook-failure.txt"))
     failure = json.loads(install.output("failures", "--json"))["failures"][0]
-    assert failure["count"] == 3 * (_RUNS + 1)
+    assert failure["count"] == 1 + 3 * (_RUNS + 1)
 
 
 def _served(install: Install, store: str) -> Iterator[Figure]:
