@@ -68,10 +68,13 @@ def for_command(
     commands = parse(target.command[:_LONGEST_COMMAND])
     commands = [it for it in commands if not only_reads(it) and "export" not in it.words[:1]]
     steps = list(map(_step, commands[:_MOST_STEPS]))
-    words = dict.fromkeys(word for step in steps for term in step.terms for word in term)
+    words = [word for step in steps for term in step.terms for word in term if len(word) > 1]
+    words = list(dict.fromkeys(words))[:_MOST_TERMS]
     if not words:
         return {}
-    found = delivery_rows.with_words(db, target.scope, list(words)[:_MOST_TERMS])
+    # Each word costs a pass over the texts, and "git" finds those with "git commit" too.
+    words = [word for word in words if sum(other in word for other in words) == 1]
+    found = delivery_rows.with_words(db, target.scope, words)
     # Paths that somebody chose are a trigger. Those of a rule's file or folder are not.
     filed = rule_files.with_their_files_paths(db, [it.row for it in found if it.paths])
     found = [it for it in found if not it.paths or (it.row in filed and target.runs_within(it))]
