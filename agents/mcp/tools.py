@@ -135,9 +135,9 @@ def remember(
     when: Annotated[Text, _about("When it applies")] = "",
 ) -> ToolReply:
     """Propose one short, self-contained rule or lesson, never a secret. Use it unasked whenever
-    your user corrects you or states a rule. Give narrow triggers (paths to requires) that name what
-    an agent who did not know the rule would do. Durable (the default) waits for a person's
-    approval. Working and ephemeral are scratch: only this session recalls them.
+    your user corrects you or states a rule. If it concerns certain files or commands, give narrow
+    triggers that name what an agent who did not know it would do. Durable (the default) waits for a
+    person's approval. Working and ephemeral are scratch: only this session recalls them.
     """
     draft = Draft(
         text=text,
@@ -165,7 +165,7 @@ def remember(
 
 
 def learn(agent: Agent, cursor: Annotated[Text, _about("The last page's next")] = "") -> ToolReply:
-    """When your user asks: pages of their past prompts and of rules that lack triggers."""
+    """When your user asks: reads their past prompts, so that you propose rules and triggers."""
     page = agent.learn(cursor)
     text = learning_pages.written(page)
     return ToolReply({"text": text, **({"next": page.next} if page.next else {})}, text)
