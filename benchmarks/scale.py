@@ -30,7 +30,7 @@ _SPREAD = 0.035
 _WAITING = 20
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Synthetic:
     """Scatters texts around the real vectors of a few notes, under the real model's identity.
 

@@ -64,7 +64,7 @@ class CachedModel:
         return _CachedEmbedder(real.identity, real.baseline, real.is_multilingual, real, self.file)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _CachedEmbedder:
     identity: str
     baseline: float
