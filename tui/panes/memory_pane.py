@@ -7,15 +7,14 @@ from typing import Any
 from rich.text import Text
 
 from memdesk.core.display import one_line
-from memdesk.core.display.descriptions import doubt_remark, standing
+from memdesk.core.display.descriptions import standing
 from memdesk.core.errors import MemdeskError
-from memdesk.core.model import Draft, Edit, Memory, MemoryType, Status, Tier
+from memdesk.core.model import Edit, Memory, MemoryType, Status, Tier
 from memdesk.core.model.queries import Filters, parse_filters
-from memdesk.core.person import Decision
-from memdesk.tui.base_app import Announcement, Change
+from memdesk.tui.base_app import Change
 from memdesk.tui.dialogs import Menu
 from memdesk.tui.keys import bind
-from memdesk.tui.panes.pane import Act, Pane, count_memories, subject_of
+from memdesk.tui.panes.pane import Act, Pane, count_memories
 from memdesk.tui.text import and_more, lines, paragraphs
 from memdesk.tui.widgets import Key, Listed, OptionalCell
 
@@ -103,47 +102,6 @@ class MemoryPane(Pane[Listed]):
         self.deciding |= keys
         self.table.marks.clear()
         self.table.show([key for key in self.table.keys if key not in keys], by_person=True)
-
-    def open_editor(
-        self, title: str, verb: str, act: Callable[[Memory, Draft, Sequence[int]], Decision]
-    ) -> None:
-        """Open the selected memory in the editor, which saves with `act`."""
-        from memdesk.tui.editor import MemoryEditor  # Its widgets are slow to load.
-
-        def save(draft: Draft, harmless: Sequence[int]) -> Announcement:
-            seen = self.app.newest_own(memory)
-            decision = act(seen, draft, harmless)
-            saved = decision.memories[-1]
-            remark = doubt_remark([saved])
-            if saved.flagged and not memory.flagged:
-                remark = ", with a secret masked"
-            summary = f"{verb}{remark}: {subject_of([saved])}"
-            return self.app.decided(summary, [seen], decision, saved)
-
-        memory = self.memory_of(self.item_to_change())
-        draft = Draft(
-            text=memory.text,
-            type=memory.type,
-            tier=memory.tier,
-            tags=memory.tags,
-            is_global=memory.project is None,
-            **memory.triggers,
-        )
-        project = memory.project.name if memory.project else self.reader.project_name
-        editor = MemoryEditor(f"{title} {memory.short_id}", memory.id, draft, project, save)
-        self.app.push_screen(editor)
-
-    def save_edit(
-        self, memory: Memory, draft: Draft, harmless: Sequence[int], approve: bool = False
-    ) -> Decision:
-        edit = Edit(
-            text=draft.text,
-            tags=draft.tags,
-            type=draft.type,
-            tier=draft.tier,
-            is_global=draft.is_global,
-        ).setting(draft)
-        return self.person.edit(memory, edit=edit, approve=approve, harmless=harmless)
 
     def action_mark(self) -> None:
         self.table.toggle_marks({self.table.key: self.selected_item()})

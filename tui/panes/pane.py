@@ -17,7 +17,7 @@ from textual.widgets import Input
 from memdesk.core.display import count, descriptions, one_line, visible
 from memdesk.core.display.descriptions import doubt_remark, happened, outside_copies, short_ids
 from memdesk.core.errors import InvalidInput, MemdeskError
-from memdesk.core.model import SHARED_FILE, SHORT_ID, Memory, Status
+from memdesk.core.model import SHARED_FILE, SHORT_ID, Draft, Edit, Memory, Status
 from memdesk.core.model.activity import History
 from memdesk.core.model.secrets import Erasure
 from memdesk.core.person import Decision, Person
@@ -337,6 +337,48 @@ class Pane(Vertical, Generic[Listed]):
             return self.app.decided(summary, seen, decision)
 
         return job
+
+    def open_editor(
+        self, title: str, verb: str, act: Callable[[Memory, Draft, Sequence[int]], Decision]
+    ) -> None:
+        """Open the selected memory in the editor, which saves with `act`."""
+        from memdesk.tui.editor import MemoryEditor  # Its widgets are slow to load.
+
+        def save(draft: Draft, harmless: Sequence[int]) -> Announcement:
+            seen = self.app.newest_own(memory)
+            decision = act(seen, draft, harmless)
+            saved = decision.memories[-1]
+            remark = doubt_remark([saved])
+            if saved.flagged and not memory.flagged:
+                remark = ", with a secret masked"
+            summary = f"{verb}{remark}: {subject_of([saved])}"
+            return self.app.decided(summary, [seen], decision, saved)
+
+        memory = self.selected_memory()
+        self.require_writable()
+        draft = Draft(
+            text=memory.text,
+            type=memory.type,
+            tier=memory.tier,
+            tags=memory.tags,
+            is_global=memory.project is None,
+            **memory.triggers,
+        )
+        project = memory.project.name if memory.project else self.reader.project_name
+        editor = MemoryEditor(f"{title} {memory.short_id}", memory.id, draft, project, save)
+        self.app.push_screen(editor)
+
+    def save_edit(
+        self, memory: Memory, draft: Draft, harmless: Sequence[int], approve: bool = False
+    ) -> Decision:
+        edit = Edit(
+            text=draft.text,
+            tags=draft.tags,
+            type=draft.type,
+            tier=draft.tier,
+            is_global=draft.is_global,
+        ).setting(draft)
+        return self.person.edit(memory, edit=edit, approve=approve, harmless=harmless)
 
     # The keys.
 
