@@ -21,8 +21,8 @@ and one more for each time that they said it again. If you meet a rule that you 
 send the same text and triggers with the new quote."""
 
 _FOR_RULES = """\
-Below are approved rules that have no triggers. Such a rule seldom reaches an agent when it is \
-needed. Send triggers for this page in one propose_triggers call: \
+No prompts are left. Below are approved rules with no triggers, which are not recalled at the \
+moment when they matter. Send triggers for this page in one propose_triggers call: \
 rules=[{"id": "3fa9c2e1", "paths": [...], "commands": [...]}, ...]. Look at the repository's \
 files first, so that the globs fit. Leave out a rule that only describes, or that bears on all \
 work."""

@@ -1,5 +1,6 @@
 """The MCP tools. Their names, descriptions and schemas are paid for in every agent's context."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -179,17 +180,22 @@ def propose_triggers(
     ],
 ) -> ToolReply:
     """Propose triggers for stored rules, many in one call. Their text stays as it is."""
+    if len(rules) > budgets.WAITING_PER_SESSION:
+        raise InvalidInput(f"That is over {budgets.WAITING_PER_SESSION:,} rules. Send fewer.")
     queued, problems = 0, []
-    for number, rule in enumerate(rules[: budgets.WAITING_PER_SESSION], 1):
+    for number, rule in enumerate(rules, 1):
+        # A bad id is not repeated: it has not passed the guard.
+        named = re.match("[0-9a-f]{8}", str(rule.get("id")))
+        item = f"Item {number} ({named[0]})" if named else f"Item {number}"
         try:
             written = agent.propose_triggers(str(rule.get("id")), _triggers(agent, rule))
         except MemdeskError as error:
-            problems.append(f"Item {number}: {error}")
+            problems.append(f"{item}: {error}")
             continue
         if written.outcome is Outcome.QUEUED:
             queued += 1
         else:
-            problems.append(f"Item {number}: {_written(written).content['message']}")
+            problems.append(f"{item}: {_written(written).content['message']}")
     message = "They wait for a person's review." + (
         " Mend and resend the others." if problems else ""
     )
