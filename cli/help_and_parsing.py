@@ -291,53 +291,44 @@ class HelpLine(NamedTuple):
 
 
 TASKS = {
-    "Start": [
+    "Every day": [
         HelpLine("setup", "setup", "Connect an agent's client, or disconnect it"),
-        HelpLine("learn", "learn", "Have your agent propose rules from your past sessions"),
-        HelpLine("demo", "setup", "Try the app on a throwaway store"),
-    ],
-    "Write and find": [
-        HelpLine("remember, search, show", "memories", "Save a memory, find some, or print one"),
-        HelpLine("fact", "facts", "Keep facts with the dates when they were true"),
-    ],
-    "Bring in and share": [
-        HelpLine("import, export", "imports", "Bring memories in, or write them all out"),
-        HelpLine("add", "imports", "Keep documents as passages that cite their place"),
-        HelpLine("share", "sharing", "Write memories into the repository, for the team"),
+        HelpLine("import", "imports", "Bring in CLAUDE.md and other rule files"),
+        HelpLine("learn", "learn", "Have your agent propose rules from past sessions"),
+        HelpLine("review", "review", "List what waits for your decision"),
+        HelpLine("approve, reject", "review", "Decide on it"),
+        HelpLine("remember", "memories", "Save a rule or a note, with its triggers"),
+        HelpLine("search", "memories", "Find memories"),
+        HelpLine("context", "agents", "See what an agent is handed, or why it is not"),
         HelpLine("check", "check", "List the added lines that a rule forbids"),
     ],
-    "Decide": [
-        HelpLine("review, approve, reject", "review", "List what agents proposed, and rule on it"),
-        HelpLine("waiting, auto-approve", "review", "Count proposals, or let them in unreviewed"),
-        HelpLine("edit, lock, unlock", "editing", "Change a memory, or protect it from change"),
-        HelpLine(
-            "stale, expire, supersede", "editing", "Retire what is wrong, not needed, or replaced"
-        ),
-        HelpLine("purge", "editing", "Erase a memory or a captured run for good"),
+    "Look after memories": [
+        HelpLine("show", "memories", "Print one whole"),
+        HelpLine("edit, lock, unlock, purge", "editing", "Change one, protect it, or erase it"),
+        HelpLine("stale, expire, supersede", "editing", "Retire what is wrong, done or replaced"),
         HelpLine("tidy", "tidy", "Mend what is outdated, repeated or unused"),
+        HelpLine("waiting, auto-approve", "review", "Count proposals, or let them in unreviewed"),
+        HelpLine("fact", "facts", "Keep facts with the dates when they were true"),
+        HelpLine("share", "sharing", "Write memories into the repository, for the team"),
+        HelpLine("add, export", "imports", "Keep documents as passages; write all out"),
+        HelpLine("scan, erase", "secrets", "Report secrets, or erase one that was missed"),
+        HelpLine("mask, harmless, clear", "secrets", "Deal with an item of that report"),
     ],
     "Learn from failures": [
-        HelpLine(
-            "run, record, shell-init", "failures", "Capture a command, a shell, or every prompt"
-        ),
+        HelpLine("run, record, shell-init", "failures", "Capture a command, a shell or a prompt"),
         HelpLine("failures, runs, compact", "failures", "List what was captured, or shrink it"),
         HelpLine("tie, dismiss", "failures", "Give a failure a stored memory, or hide it"),
     ],
-    "Keep secrets out": [
-        HelpLine("scan, erase", "secrets", "Report secrets, or erase one that was missed"),
-        HelpLine("mask, harmless, clear", "secrets", "Deal with an item of the report"),
-    ],
     "For agents": [
-        HelpLine("context, handoff, checkpoint", "agents", "Start briefed, and carry work onward"),
-        HelpLine(
-            "promote, dispute, sessions", "agents", "Propose to keep or retire; list sessions"
-        ),
+        HelpLine("handoff, checkpoint, sessions", "agents", "Carry work onward; list sessions"),
+        HelpLine("promote, dispute", "agents", "Propose to keep or to retire a memory"),
         HelpLine("mcp, hook", "agents", "Serve a client over MCP, or answer its hook"),
     ],
-    "Look after the store": [
+    "The store": [
+        HelpLine("doctor, reindex, log, stats", "upkeep", "Check it, or see what memory did"),
+        HelpLine("backup, restore", "upkeep", "Copy it; bring back a copy or a memory"),
         HelpLine("project", "projects", "List, rename or merge projects; name a folder"),
-        HelpLine("doctor, reindex, log, stats", "upkeep", "Check it, or read its log"),
-        HelpLine("backup, restore", "upkeep", "Copy the store; bring back a copy or a memory"),
+        HelpLine("demo", "setup", "Try the app on a throwaway one"),
     ],
 }
 

@@ -28,7 +28,8 @@ files first, so that the globs fit. Leave out a rule that only describes, or tha
 work."""
 
 _ON_TRIGGERS = """\
-Triggers are matched exactly. Ask what an agent that did not know the rule would be doing at the \
+Triggers match by glob and by whole words, never by meaning. Ask what an agent that did not know \
+the rule would be doing at the \
 moment when it needs it, and name that, as narrowly as covers those moments. A rule that \
 bears on all work, or on no file or command, needs none: it then comes when a session starts.
 - paths: globs of the files that the rule governs. It comes at their first read or edit. \

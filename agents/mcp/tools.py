@@ -340,7 +340,9 @@ def _written(written: Written) -> ToolReply:
         Outcome.DUPLICATE: "This is already stored. Nothing was added.",
         Outcome.DECLINED: "A person rejected this before. Do not propose it again.",
     }[written.outcome]
-    if memory.status is Status.STALE:
+    if written.outcome is Outcome.DUPLICATE and memory.status is Status.PENDING and memory.said:
+        message = "This is already waiting for review. Any new quote has been added to it."
+    elif memory.status is Status.STALE:
         message = "It was this session's scratch, and is retired."
     elif (
         memory.status is Status.PENDING and memory.type is MemoryType.HANDOFF and memory.expires_at

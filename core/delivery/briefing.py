@@ -113,7 +113,8 @@ def brief(
     topics = left_out_topics([each for each in seen if each.row not in chosen], seen, _MOST_TOPICS)
     lines.append(_last_line(stored, omitted, topics, topic_tokens))
     reasons = tuple(entry.section.reason for entry in given)
-    text = f"{framing.frame(lines)}\n{_ASKING_FOR_RULES}" if stored or given else _ASKING_FOR_RULES
+    stated = framing.frame(lines) if stored or given else "memdesk has no memories here yet."
+    text = f"{stated}\n{_ASKING_FOR_RULES}"
     return Delivery(text, tuple(entry.memory for entry in given), reasons, omitted)
 
 

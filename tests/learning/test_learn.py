@@ -199,7 +199,7 @@ def test_every_briefing_asks_for_rules(person, agent):
     empty = agent.context().text
     note(person, "Install with pnpm")
 
-    assert "remember tool" in empty and agent.context().text.endswith(empty)
+    assert all("remember tool" in each.splitlines()[-1] for each in (empty, agent.context().text))
 
 
 def test_the_command_asks_a_person(cli, home, api):
