@@ -250,4 +250,11 @@ class OwnClients:
 
         store, is_named = self._call.settings.store, bool(self._call.named_store)
         launch = Launch.like_this_process(own_program(), store, store_is_named=is_named)
-        return installer.install(client_named(name), launch, dry_run=dry_run)
+        client = client_named(name)
+        planned = installer.install(client, launch, dry_run=True)
+        if dry_run:
+            return planned
+        # Pointed at another store or other settings, the hooks would hold no rule.
+        if any(step.removed for step in planned):
+            self._call.require_person("change a client's set-up")
+        return installer.install(client, launch)

@@ -40,6 +40,11 @@ def hook_failure() -> Path:
     return _state_folder() / "last-hook-failure.txt"
 
 
+def last_run(client: str, part: str) -> Path:
+    """An empty file, whose time is when a client last ran memdesk's "hooks" or its "server"."""
+    return _state_folder() / f"last-{client}-{part}"
+
+
 def setup_receipts() -> Path:
     return _state_folder() / "setup.json"
 

@@ -58,6 +58,7 @@ def answer(
         notice_event(event)
         if event.moment is Moment.OTHER:
             return render(event, Reply())
+        error_log.note_run(CLIENTS[event.client].hooks_name, "hooks")
         if event.takes_context and event.moment is not Moment.TURN_END:
             event = event._replace(missed_start=_owed_briefing(event).take())
         opening = open_desk or partial(Desk, patience=PATIENCE)
@@ -198,6 +199,8 @@ def reply_to(
     if event.moment in _STARTS:
         agent.sync()
         return _briefing(event, moments, event.source)
+    for failed in event.unreported:  # It is too late for their lessons.
+        _after_a_command(failed, agent, moments, desk.settings.but(deliver_lessons=False))
     replies = []
     match event.moment:
         case Moment.BEFORE_TOOL:
@@ -234,7 +237,7 @@ def _joined(*replies: Reply) -> Reply:
 
 
 def _briefing(event: HookEvent, moments: SessionDelivery, source: str) -> Reply:
-    briefing = moments.at_start(is_resumed=source == "resume")
+    briefing = moments.at_start(is_resumed=source == "resume", forked_from=event.forked_from)
     if event.moment is Moment.SUBAGENT_START:
         return Reply(briefing.text if briefing.memories else "")
     news = []
@@ -268,7 +271,7 @@ def _after_a_command(
     observed = ObservedRun(
         origin=Origin.HOOK,
         command=event.command,
-        folder=Path(event.folder),
+        folder=Path(event.command_folder or event.folder),
         exit_code=event.exit_code,
         output=OutputBuffer.of(event.output),
         is_cut=event.is_output_cut,

@@ -1,4 +1,4 @@
-"""Logs what goes wrong in a hook for `doctor`, since a hook must not disturb the agent."""
+"""Logs for `doctor` when hooks ran and what went wrong, since a hook must not disturb an agent."""
 
 import time
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from memdesk.config import locations, runtime_folder
-from memdesk.config.private_files import PRIVATE_FOLDER
+from memdesk.config.private_files import PRIVATE_FILE, PRIVATE_FOLDER
 from memdesk.core import errors
 from memdesk.core.display import count
 from memdesk.core.errors import MemdeskError
@@ -39,6 +39,14 @@ def keep(fault: str) -> None:
             with file.open("a" if goes_on else "w", errors="replace") as log:
                 log.write(line)
             return
+
+
+def note_run(client: str, part: str) -> None:
+    """Note that a client has just run memdesk's "hooks" or its "server"."""
+    file = locations.last_run(client, part)
+    with suppress(OSError):
+        file.parent.mkdir(PRIVATE_FOLDER, parents=True, exist_ok=True)
+        file.touch(PRIVATE_FILE)
 
 
 def reports() -> Iterator[str]:

@@ -11,6 +11,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
 from itertools import dropwhile, groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
@@ -28,9 +29,13 @@ from memdesk.agents.setup.settings_files import (
 )
 from memdesk.config import locations
 from memdesk.core.clients import CLIENTS, Client, ClientEntry, FoundEntry, Launch
+from memdesk.core.desk import work_tree_of
 from memdesk.core.model.activity import Check, ClientState, Level
+from memdesk.core.text.times import ago, system_clock
 
 _PLUGINS_HOOK = re.compile(r"^const HOOK = (\[.*\])$", re.MULTILINE)
+_START_UP = timedelta(minutes=1)
+"""How long after a session's first event its server may start."""
 _SETS_VARIABLE = re.compile(r"env$|\w+=")
 
 
@@ -56,6 +61,8 @@ def install(client: Client, launch: Launch, *, dry_run: bool = False) -> list[Pl
     if not dry_run and any(step.after != step.before for step in steps):
         save_receipts(written)  # First, so that a kill leaves no entry without its receipt.
         _apply(steps)
+        with suppress(OSError):  # A server that ran before says nothing of these hooks.
+            locations.last_run(client.name, "server").unlink()
     return steps
 
 
@@ -246,15 +253,37 @@ class _Verdict(NamedTuple):
     needs_setup: bool = False
 
 
-def check(store: Path, default_store: Path, project: Path | None = None) -> Iterator[Check]:
-    """Check each client, for `memdesk doctor`."""
+def check(store: Path, default_store: Path, folder: Path | None = None) -> Iterator[Check]:
+    """Check each client for `memdesk doctor`, with the settings of the folder's project too."""
+    project = folder and (work_tree_of(folder) or folder)
     for client in CLIENTS.values():
         level, detail, is_connected, needs_setup = _verdict(client, store, default_store, project)
         if needs_setup:
             detail += f" Run: memdesk setup {client}"
         elif not (detail or is_connected):
             detail = f"Not set up. To connect it, run: memdesk setup {client}"
-        yield Check(client.name, level, detail or "Set up.")
+        elif not detail:
+            level, detail = _what_has_run(client)
+        yield Check(client.name, level, detail)
+
+
+def _what_has_run(client: Client) -> tuple[Level, str]:
+    """Judge by what a client has done, which also shows a setting that memdesk does not know."""
+    now, event = system_clock(), _last_run(client.hooks_name, "hooks")
+    server = _last_run(client.name, "server")
+    last = f"Its last event came {ago(event, now)}." if event else "It has sent no event yet."
+    if server is None or (event and server - event < _START_UP):
+        return Level.OK, f"Set up. {last}"
+    return Level.WARNING, (
+        f"It started memdesk's server {ago(server, now)}, but has run no hook since. {last} If you "
+        "have sent it a prompt, its hooks are off and no rule holds: check its settings and trust."
+    )
+
+
+def _last_run(client: str, part: str) -> datetime | None:
+    with suppress(OSError):
+        return datetime.fromtimestamp(locations.last_run(client, part).stat().st_mtime, UTC)
+    return None
 
 
 def states(store: Path, default_store: Path) -> list[ClientState]:

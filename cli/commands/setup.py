@@ -79,6 +79,8 @@ def _set_up_client(
 ) -> list[dict[str, object]]:
     """Connect or disconnect one client. Print what changes, and return the same for JSON."""
     if remove:
+        if not dry_run:
+            call.require_person("disconnect a client")
         steps = installer.uninstall(client, dry_run=dry_run)
     else:
         steps = OwnClients(call).install(str(client), dry_run=dry_run)

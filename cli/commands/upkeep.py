@@ -91,7 +91,7 @@ def doctor(call: Invocation) -> None:
     """Check the store, index, model, guard, permissions and clients."""
     settings, problem = usable_settings(call.named_store)
     wrong = [Check("settings", Level.FAILED, problem)] if problem else []
-    clients = installer.check(settings.store, usable_settings()[0].store)
+    clients = installer.check(settings.store, usable_settings()[0].store, working_folder())
     hooks = (Check("hook", Level.WARNING, report) for report in error_log.reports())
     checks = []
     for check in chain(wrong, run_checks(settings, working_folder()), clients, hooks):

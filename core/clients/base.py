@@ -250,6 +250,7 @@ class Client(ABC):
             folder=folder,
             command_folder=folder,
             source=text(payload, "source"),
+            forked_from=text(payload, "forked_from_id"),
             stop_hook_active=payload.get("stop_hook_active") is True,
         )
         if event.source == "resume" and not self.keeps_context_on_resume:

@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from memdesk.config.locations import moved
+from memdesk.config.private_files import SessionMarker
 from memdesk.core.clients.base import (
     SERVER,
     Client,
@@ -22,6 +23,8 @@ from memdesk.core.clients.base import (
 )
 from memdesk.core.clients.events import (
     CommandResult,
+    HookEvent,
+    Moment,
     Payload,
     end_of,
     field,
@@ -114,21 +117,56 @@ class Codex(Client):
         # Its app has one server for all of a folder's threads. A subagent names its parent.
         return text(meta, "sessionId", "threadId")
 
+    def read(self, payload: Payload, own_folder: str = "") -> HookEvent:
+        event, transcript = super().read(payload, own_folder), text(payload, "transcript_path")
+        if event.source == "fork":
+            start = next(records(Path(transcript)), {}).get("payload")
+            return event._replace(forked_from=text(start, "forked_from_id"))
+        if event.moment is Moment.AFTER_COMMAND and event.exit_code:
+            SessionMarker("reported", text(payload, "tool_use_id")).put()
+        if event.moment is Moment.TURN_END:
+            return event._replace(unreported=tuple(_unreported(event, transcript)))
+        return event
+
     def result(self, payload: Payload) -> CommandResult | None:
         """Read the result from the transcript, which alone has the exit code."""
         call = text(payload, "tool_use_id")
         if not call:
             return None
-        for line in reversed(end_of(text(payload, "transcript_path")).split("\n")):
-            if call not in line:
-                continue
-            item = field(parse_json(line), "payload", "item")
-            code = field(item, "exit_code")
-            if field(item, "id") == call and isinstance(code, int):
-                output = text(item, "aggregated_output") or text(payload, "tool_response")
-                is_cut = re.search(r"\d+ (?:tokens|chars|bytes) (?:truncated|omitted)", output)
-                return CommandResult(code, output, bool(is_cut))
+        for item in _items(end_of(text(payload, "transcript_path")), call):
+            if field(item, "id") == call and (result := _result(item, payload)):
+                return result
         return None
+
+
+def _items(transcript: str, word: str) -> Iterator[object]:
+    """The items on the lines that have this word, the newest first."""
+    for line in reversed(transcript.split("\n")):
+        if word in line:
+            yield field(parse_json(line), "payload", "item")
+
+
+def _result(item: object, payload: object = None) -> CommandResult | None:
+    code = field(item, "exit_code")
+    output = text(item, "aggregated_output") or text(payload, "tool_response")
+    is_cut = re.search(r"\d+ (?:tokens|chars|bytes) (?:truncated|omitted)", output)
+    return CommandResult(code, output, bool(is_cut)) if isinstance(code, int) else None
+
+
+def _unreported(turn_end: HookEvent, transcript: str) -> Iterator[HookEvent]:
+    """This turn's failures that had no event: a command has none if the agent stops waiting."""
+    this_turn = end_of(transcript).rpartition('"type":"task_complete"')[2]
+    for item in _items(this_turn, '"source":"unified_exec'):
+        call, result = _command_call(item, turn_end.folder), _result(item)
+        reported = SessionMarker("reported", text(item, "id"))
+        if call.command and result and result.exit_code and not reported.exists():
+            reported.put()
+            yield turn_end._replace(
+                id=text(item, "id"),
+                command=call.command,
+                command_folder=call.folder,
+                **result._asdict(),
+            )
 
 
 def _turns(file: Path, *, is_scripted: bool) -> Iterator[Turn]:
@@ -142,12 +180,15 @@ def _turns(file: Path, *, is_scripted: bool) -> Iterator[Turn]:
         if kind == "UserMessage":
             yield turn._replace(typed=typed_in(field(item, "content")), is_scripted=is_scripted)
         elif kind == "CommandExecution" and field(item, "source") != "user_shell":
-            place = unquote(text(item, "cwd").removeprefix("file://")) or folder
-            line = "".join(map(str, listed(field(item, "command"))[-1:]))
-            yield turn._replace(call=ToolCall(place, line))
+            yield turn._replace(call=_command_call(item, folder))
         elif kind == "FileChange" and isinstance(changes := field(item, "changes"), dict):
             edits = tuple(edit for each in changes.items() for edit in _edits(*each))
             yield turn._replace(call=ToolCall(folder, "", tuple(changes), edits))
+
+
+def _command_call(item: object, folder: str) -> ToolCall:
+    place = unquote(text(item, "cwd").removeprefix("file://")) or folder
+    return ToolCall(place, "".join(map(str, listed(field(item, "command"))[-1:])))
 
 
 def _edits(path: str, change: object) -> list[FileEdit]:

@@ -53,6 +53,7 @@ class Copilot(Client):
         ),
         ("copilot-instructions.md",),
     )
+    off_switches = {("disableAllHooks",): True}
 
     @property
     def hooks_name(self) -> str:
@@ -76,6 +77,10 @@ class Copilot(Client):
                 Stop=None,
             ),
         ]
+
+    def settings_files(self, project: Path) -> list[Path]:
+        own = [project / ".github/copilot" / it for it in ("settings.local.json", "settings.json")]
+        return [self.folder() / "hooks/memdesk.json", *own, self.folder() / "settings.json"]
 
     def transcript_places(self) -> Mapping[Path, str]:
         return {self.folder(): "session-state session-store.db command-history-state.json"}

@@ -48,6 +48,8 @@ class HookEvent(NamedTuple):
     """Empty if the client named none."""
     source: str = ""
     """Why a session starts: startup, resume, clear, compact or fork."""
+    forked_from: str = ""
+    """The session whose context this one starts with."""
     prompt: str = ""
     command: str = ""
     command_folder: str = ""
@@ -61,6 +63,8 @@ class HookEvent(NamedTuple):
     is_output_cut: bool = False
     """The client dropped a part of the output, perhaps the part that names the failure."""
     seconds: float | None = None
+    unreported: tuple["HookEvent", ...] = ()
+    """At a turn's end, the failed commands for which the client sent no event."""
     stop_hook_active: bool = False
     takes_context: bool = True
     """If not, only a denial reaches the model. A later event will ask for the context."""

@@ -61,7 +61,7 @@ class SessionDelivery:
         if subagent:
             self._audience += f" {session_handle(subagent)}"
 
-    def at_start(self, *, is_resumed: bool = False) -> Delivery:
+    def at_start(self, *, is_resumed: bool = False, forked_from: str = "") -> Delivery:
         """Brief the agent. Unless it is resumed, its context is empty and all may come again."""
         delivery = Delivery()
         delivered: dict[str, float] = {}
@@ -70,6 +70,8 @@ class SessionDelivery:
             with self._desk.database.read() as db:
                 for mark in (Mark.BRIEFED, Mark.HAD) if is_resumed else ():
                     delivered |= delivery_rows.marks(db, self._audience, mark)
+                if forked_from:  # It may be from before any later delivery, so those come again.
+                    delivered = delivery_rows.marks(db, session_handle(forked_from), Mark.BRIEFED)
             delivery = briefing.brief(
                 self._desk,
                 self._actor,
@@ -84,6 +86,7 @@ class SessionDelivery:
         def record(change: Change) -> None:
             if not is_resumed:
                 delivery_rows.forget_delivered(change.db, self._audience)
+                delivery_rows.put_marks(change.db, self._audience, Mark.BRIEFED, delivered)
             if not delivery_rows.marks(change.db, self._audience, Mark.STARTED):
                 delivery_rows.put_marks(change.db, self._audience, Mark.STARTED, {"": began})
             self._record(change, Action.BRIEFED, "at the start", delivery)

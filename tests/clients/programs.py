@@ -1,4 +1,4 @@
-"""The four real clients: how each is pointed at the scripted model, and what it calls its tools."""
+"""The real clients: how each is pointed at the scripted model, and what it calls its tools."""
 
 import json
 import os
@@ -39,6 +39,8 @@ def _texts(value):
 
 class Program:
     name = own_tools = ""
+    options = ()
+    """Added to its command line, as to resume or to fork the last session."""
 
     def __init__(self, home, project, cache):
         self.home, self.project = home, project
@@ -99,13 +101,17 @@ class ClaudeCode(Program):
     def command(self, prompt):
         program = _installed("@anthropic-ai/claude-code-linux-*64/claude")
         shown = ["--output-format", "stream-json", "--verbose"]
-        return [program, "-p", prompt, *shown, "--allowedTools", "Bash,Write"]
+        return [program, "-p", prompt, *shown, "--allowedTools", "Bash,Write,Edit"]
 
     def shell(self, command):
         return ["Bash", {"command": command}]
 
-    def create(self, path):
-        return ["Write", {"file_path": str(self.project / path), "content": "new\n"}]
+    def create(self, path, line="new"):
+        return ["Write", {"file_path": str(self.project / path), "content": f"{line}\n"}]
+
+    def replace(self, path, old, new):
+        file = {"file_path": str(self.project / path)}
+        return ["Edit", file | {"old_string": old, "new_string": new}]
 
     def delegate(self, task):
         return [["Agent", {"description": "Help", "prompt": task, "run_in_background": False}]]
@@ -129,13 +135,26 @@ class Codex(Program):
         # The flag stands for the person, whom the app asks once to trust the hooks.
         trust = ["--dangerously-bypass-hook-trust"] * self.trusts_hooks
         program = _installed("@openai/codex/bin/codex.js")
-        return ["node", program, "exec", *trust, "--sandbox", "workspace-write", prompt]
+        return [
+            "node",
+            program,
+            "exec",
+            *trust,
+            "--sandbox",
+            "workspace-write",
+            *self.options,
+            prompt,
+        ]
 
     def shell(self, command):
         return ["exec_command", {"cmd": command}]
 
-    def create(self, path):
-        return ["apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+new\n*** End Patch"]
+    def create(self, path, line="new"):
+        return ["apply_patch", f"*** Begin Patch\n*** Add File: {path}\n+{line}\n*** End Patch"]
+
+    def replace(self, path, old, new):
+        hunk = f"*** Update File: {path}\n@@\n-{old}\n+{new}"
+        return ["apply_patch", f"*** Begin Patch\n{hunk}\n*** End Patch"]
 
     def delegate(self, task):
         fields = {"task_name": "helper", "message": task, "fork_turns": "none"}
@@ -154,23 +173,30 @@ class Gemini(Program):
             {
                 "security": {"auth": {"selectedType": "gemini-api-key"}},
                 "privacy": {"usageStatisticsEnabled": False},
-                "tools": {"allowed": ["run_shell_command", "write_file"]},
+                "tools": {
+                    "allowed": ["run_shell_command", "write_file", "replace", "invoke_agent"]
+                },
             },
         )
 
     def command(self, prompt):
         program = _installed("@google/gemini-cli/bundle/gemini.js")
-        return ["node", program, "-m", "gemini-2.5-pro", "-p", prompt]
+        return ["node", program, "-m", "gemini-2.5-pro", *self.options, "-p", prompt]
 
     def shell(self, command):
         return ["run_shell_command", {"command": command}]
 
-    def create(self, path):
-        return ["write_file", {"file_path": path, "content": "new\n"}]
+    def create(self, path, line="new"):
+        return ["write_file", {"file_path": path, "content": f"{line}\n"}]
+
+    def replace(self, path, old, new):
+        fields = {"file_path": path, "instruction": "Change it"}
+        return ["replace", fields | {"old_string": old, "new_string": new}]
 
 
 class OpenCode(Program):
     name, own_tools = "opencode", "memdesk_"
+    path_argument = "filePath"
 
     def configure(self):
         self.variables |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "npm_config_offline": "true"}
@@ -181,16 +207,66 @@ class OpenCode(Program):
         )
 
     def command(self, prompt):
-        return [_installed("opencode-linux-*64/bin/opencode"), "run", prompt]
+        return [_installed("opencode-linux-*64/bin/opencode"), "run", *self.options, prompt]
 
     def shell(self, command):
         return ["bash", {"command": command, "description": "Run it"}]
 
-    def create(self, path):
-        return ["write", {"filePath": str(self.project / path), "content": "new\n"}]
+    def create(self, path, line="new"):
+        return ["write", {self.path_argument: str(self.project / path), "content": f"{line}\n"}]
+
+    def replace(self, path, old, new):
+        file = {self.path_argument: str(self.project / path)}
+        return ["edit", file | {"oldString": old, "newString": new}]
 
     def delegate(self, task):
         return [["task", {"description": "Help", "prompt": task, "subagent_type": "general"}]]
 
 
-PROGRAMS = (ClaudeCode, Codex, Gemini, OpenCode)
+class OpenCode2(OpenCode):
+    path_argument = "path"
+
+    def command(self, prompt):
+        return [_installed("@opencode/cli-linux-*64/bin/opencode"), "run", *self.options, prompt]
+
+    def shell(self, command):
+        return ["shell", {"command": command}]
+
+    def delegate(self, task):
+        return [["subagent", {"description": "Help", "prompt": task, "agent": "general"}]]
+
+    def memdesk(self, tool, **arguments):
+        return ["execute", {"code": f"return await tools.memdesk.{tool}({json.dumps(arguments)})"}]
+
+
+class Copilot(Program):
+    name, own_tools = "copilot", "memdesk-"
+
+    def configure(self):
+        self.variables |= {
+            "COPILOT_OFFLINE": "true",
+            "COPILOT_MODEL": "claude-sonnet-4.5",
+            "COPILOT_PROVIDER_TYPE": "anthropic",
+            "COPILOT_PROVIDER_BASE_URL": URL,
+            "COPILOT_PROVIDER_API_KEY": KEY,
+        }
+
+    def command(self, prompt):
+        program = _installed("@github/copilot-linux-*64/copilot")
+        return [program, "--allow-all-tools", *self.options, "-p", prompt]
+
+    def shell(self, command):
+        return ["bash", {"command": command, "description": "Run it"}]
+
+    def create(self, path, line="new"):
+        return ["create", {"path": str(self.project / path), "file_text": f"{line}\n"}]
+
+    def replace(self, path, old, new):
+        return ["edit", {"path": str(self.project / path), "old_str": old, "new_str": new}]
+
+    def delegate(self, task):
+        fields = {"name": "helper", "description": "Help", "agent_type": "explore"}
+        return [["task", fields | {"prompt": task}]]
+
+
+PROGRAMS = (ClaudeCode, Codex, Copilot, Gemini, OpenCode, OpenCode2)

@@ -3,7 +3,7 @@
 import pytest
 
 from memdesk.core.display import framing
-from tests.clients.programs import PROGRAMS, ClaudeCode, Codex, OpenCode
+from tests.clients.programs import PROGRAMS, ClaudeCode, Codex, Copilot, Gemini, OpenCode, OpenCode2
 from tests.clients.scripted_model import CONTEXT_IS_FULL
 from tests.support import PROGRAM, QUOTED_PROGRAM, repository
 
@@ -12,13 +12,14 @@ PROMPT = "Change how invoice totals are rounded"
 FOR_THE_PROMPT = "Invoice totals are rounded half to even, in whole cents"
 FOR_THE_PATH = "Keep everything in this folder runnable by the old interpreter"
 STOP = "Marker files are made by the scheduler alone"
+FORBIDDEN = "Log through the shared logger"
 LESSON = "Export TOOLCHAIN_HOME beforehand"
 PROPOSAL = "Golden files are refreshed on Fridays"
 FAILING = "echo 'error: the zebra linker was not found' >&2; exit 3"
 
 
 def each_of(*programs):
-    return pytest.mark.parametrize("program", programs, ids=[each.name for each in programs])
+    return pytest.mark.parametrize("program", programs, ids=[each.__name__ for each in programs])
 
 
 @pytest.fixture
@@ -94,15 +95,20 @@ def test_each_moment_brings_its_memory_and_a_proposal_comes_back(program, set_up
     cli.run("remember", FOR_THE_PROMPT)
     cli.run("remember", FOR_THE_PATH, "--path", "legacy/**")
     cli.run("remember", STOP, "--stops", "touch")
+    cli.run("remember", FORBIDDEN, "--forbids", r"console\.log", "--path", "web/**")
     teach(cli, FAILING)
+    client.write("api/web/old.js", "keep()\n")
 
     script = [
         client.create("legacy/tax.py"),
-        client.shell("touch stopped"),
+        client.shell("touch marker && echo ran >> runs"),
         client.shell("./build"),
-        client.shell("touch retried"),
+        client.shell("touch marker && echo ran >> runs"),
+        client.create("web/new.js", "console.log(1)"),
+        client.replace("web/old.js", "keep()", "console.log(2)"),
+        client.replace("web/old.js", "keep()", "kept()"),
         client.memdesk("remember", text=PROPOSAL),
-        *(client.create(f"legacy/{name}.py") for name in "abcde"),
+        *(client.create(f"legacy/{name}.py") for name in "ab"),
     ]
 
     talk = client.run(PROMPT, *script)
@@ -110,11 +116,14 @@ def test_each_moment_brings_its_memory_and_a_proposal_comes_back(program, set_up
     memories = (FOR_THE_PROMPT, FOR_THE_PATH, STOP, LESSON)
     assert [talk.first_turn_with(each) for each in memories] == [0, 1, 2, 3]
     assert [talk.sent().count(each) for each in memories] == [1, 1, 1, 1]
-    assert [(client.project / name).exists() for name in ("stopped", "retried")] == [False, True]
+    assert (client.project / "runs").read_text() == "ran\n"
+    assert [talk.sent(turn).count(FORBIDDEN) for turn in (4, 5, 6)] == [0, 1, 2]
+    assert not (client.project / "web/new.js").exists()
+    assert (client.project / "web/old.js").read_text() == "kept()\n"
     # OpenCode takes no reply at a turn's end.
     turns_after_the_end = [talk.sent(at) for at in range(len(script) + 1, len(talk.requests))]
     asked = ["left no handoff" in each for each in turns_after_the_end]
-    assert asked == ([] if program is OpenCode else [True])
+    assert asked == ([] if issubclass(program, OpenCode) else [True])
     assert [item["text"] for item in cli.json("review")["items"]] == [PROPOSAL]
     assert [each["agent"] for each in cli.json("sessions")["sessions"]] == [client.name]
 
@@ -134,7 +143,7 @@ def test_the_clients_own_server_answers_its_hooks(program, set_up, cli):
     assert "memdesk stopped this" in talk.sent()
 
 
-@each_of(ClaudeCode, Codex, OpenCode)
+@each_of(ClaudeCode, Codex, OpenCode, OpenCode2)
 def test_the_briefing_comes_again_after_compaction(program, set_up, cli):
     client = set_up(program)
     cli.run("remember", RULE, "--tier", "locked")
@@ -145,6 +154,52 @@ def test_the_briefing_comes_again_after_compaction(program, set_up, cli):
 
     assert "echo earliest" in talk.sent(1) and "echo earliest" not in talk.sent()
     assert talk.sent().count(RULE) == 1
+
+
+@pytest.mark.parametrize(
+    ("program", "options"),
+    [
+        (Copilot, ["--continue"]),
+        (Gemini, ["--resume", "latest"]),
+        (OpenCode, ["--continue", "--fork"]),
+        (OpenCode2, ["--continue", "--fork"]),
+    ],
+)
+def test_a_session_that_goes_on_or_forks_has_its_briefing_once(program, options, set_up, cli):
+    client = set_up(program)
+    cli.run("remember", RULE, "--tier", "locked")
+    client.run(PROMPT, "An earlier answer")
+    client.options = options
+
+    talk = client.run("Go on")
+
+    assert "An earlier answer" in talk.sent() and talk.sent().count(RULE) == 1
+
+
+def test_codex_has_a_late_failure_recorded_and_a_fork_briefed_once(set_up, cli):
+    client = set_up(Codex)
+    cli.run("remember", RULE, "--tier", "locked")
+    slow = ["exec_command", {"cmd": f"sleep 1; {FAILING}", "yield_time_ms": 250}]
+    client.run(PROMPT, slow, client.shell("sleep 2; echo 'error: no yak' >&2; exit 1"))
+    (transcript,) = client.home.glob(".codex/sessions/**/*.jsonl")
+    client.options = ["fork", transcript.stem[-36:]]
+
+    talk = client.run("Go on")
+
+    assert [each["count"] for each in cli.json("failures")["failures"]] == [1, 1]
+    assert PROMPT in talk.sent() and talk.sent().count(RULE) == 1
+
+
+def test_a_gemini_subagent_and_its_parent_each_get_a_files_rule(set_up, cli):
+    client = set_up(Gemini, is_briefed=False)
+    cli.run("remember", FOR_THE_PATH, "--path", "legacy/**")
+    client.write("api/legacy/tax.py", "old\n")
+    read = ["read_file", {"file_path": "legacy/tax.py"}]
+    task = ["invoke_agent", {"agent_name": "generalist", "prompt": "Look around"}]
+
+    talk = client.run(PROMPT, task, read, ["complete_task", {"result": "Seen"}], read)
+
+    assert [talk.sent(turn).count(FOR_THE_PATH) for turn in range(5)] == [0, 0, 1, 0, 1]
 
 
 def test_a_failure_whose_end_was_cut_off_gets_no_other_failures_lesson(set_up, cli):
