@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memdesk.cli.output import FAILED, REFUSED, USAGE, Output
-from memdesk.config.known_clients import AgentShell, agent_shell
+from memdesk.config.agent_shells import AgentShell, agent_shell
 from memdesk.config.locations import SettingsError
 from memdesk.config.settings import Settings, load_settings
 from memdesk.core import errors

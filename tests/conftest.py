@@ -13,7 +13,7 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 
 from memdesk.config import runtime_folder
-from memdesk.config.known_clients import AGENT_MARKERS
+from memdesk.config.agent_shells import AGENT_MARKERS
 from memdesk.config.settings import DEFAULT_MODEL, load_settings
 from memdesk.core.agent import Agent
 from memdesk.core.desk import Desk

@@ -25,7 +25,7 @@ from memdesk.agents.hooks import answers, forwarder
 from memdesk.agents.hooks.forwarder import ALIVE, HookCall
 from memdesk.agents.mcp import tools
 from memdesk.agents.mcp.sessions import Sessions, Workspace
-from memdesk.agents.mcp.stdio import Connection, McpRequest
+from memdesk.agents.mcp.stdio import Connection, McpRequest, RpcError
 from memdesk.agents.mcp.tools import ToolReply
 from memdesk.config import locations, runtime_folder
 from memdesk.config.settings import Settings
@@ -74,7 +74,7 @@ class _Tool:
                 open_world_hint=False,
             ),
             # Claude Code otherwise shows its model only a tool's name, until that is looked up.
-            _meta={"anthropic/alwaysLoad": True} if function is tools.remember else None,
+            _meta={"anthropic/alwaysLoad": True} if function is tools.remember else {},
         )
         properties = self.listed.input_schema["properties"]
         self.types: dict[str, str] = {key: each["type"] for key, each in properties.items()}
@@ -119,16 +119,17 @@ class _Server:
         )
 
     def _list_tools(self, request: McpRequest) -> types.Result:
+        self._sessions.note_client(request)
         self._sessions.expect_prompts(request)
         return types.ListToolsResult(tools=[each.listed for each in self._tools.values()])
 
     def _call_tool(self, request: McpRequest) -> types.Result:
+        self._sessions.note_client(request)
         call = types.CallToolRequestParams.model_validate(request.params)
         tool, given = self._tools.get(call.name), call.arguments or {}
         if tool is None:
-            return _result(
-                ToolReply({"error": f"No such tool. Use one of: {', '.join(self._tools)}."})
-            )
+            advice = f"No such tool. Use one of: {', '.join(self._tools)}."
+            raise RpcError(types.INVALID_PARAMS, advice)
         if question := self._workspace.follow_roots(request, self.connection):
             return question
         try:

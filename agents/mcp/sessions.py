@@ -12,7 +12,7 @@ from urllib.parse import unquote, urlsplit
 from mcp_types import InputRequiredResult, ListRootsRequest, ListRootsResult
 from pydantic import ValidationError
 
-from memdesk.agents.hooks import answers
+from memdesk.agents.hooks import answers, error_log
 from memdesk.agents.mcp.stdio import Connection, McpRequest
 from memdesk.config.settings import Settings
 from memdesk.core.agent import Agent
@@ -98,6 +98,7 @@ class Sessions:
         self._desks = desks
         self._unnamed = session_id or secrets.token_hex(16)
         self._announced = ""
+        self._has_noted_client = False
         self._agents: dict[tuple[Path | None, str], Agent] = {}
         self._mutex = threading.Lock()
 
@@ -134,6 +135,12 @@ class Sessions:
         desk = self._desks.open(settings, folder, answers.PATIENCE)
         yield desk
         self._desks.index_ahead(desk)
+
+    def note_client(self, request: McpRequest) -> None:
+        """Note once that a client has started this server, so `doctor` can expect its hooks."""
+        if request.client in _CLIENTS and not self._has_noted_client:
+            self._has_noted_client = True
+            error_log.note_run(_CLIENTS[request.client].name, "server")
 
     def expect_prompts(self, request: McpRequest) -> None:
         """Load the model while the person types, so that the first prompt need not wait."""

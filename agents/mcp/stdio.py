@@ -52,7 +52,7 @@ class McpRequest:
     """It came without a handshake, so the server may send no request of its own."""
 
 
-class _Refusal(Exception):
+class RpcError(Exception):
     """A JSON-RPC error. Its arguments are the code, the message and any data."""
 
 
@@ -112,9 +112,10 @@ class Connection:
             message = types.jsonrpc_message_adapter.validate_json(line.decode(errors="replace"))
         except ValidationError as error:
             request_id = _request_id(line[:_EDGE], line[-_EDGE:])
-            is_json = error.errors()[0]["type"] != "json_invalid"
-            if is_json or request_id is not None:
+            if error.errors()[0]["type"] != "json_invalid" or request_id is not None:
                 self._send(id=request_id, error=_error(types.INVALID_REQUEST, "Invalid request"))
+            elif line.strip():
+                self._send(id=None, error=_error(types.PARSE_ERROR, "Parse error"))
             return
         if isinstance(message, types.JSONRPCRequest):
             self._running.add(message.id)
@@ -137,7 +138,7 @@ class Connection:
             return
         try:
             reply = {"result": self._result(message.method, message.params or {})}
-        except _Refusal as refusal:
+        except RpcError as refusal:
             reply = {"error": _error(*refusal.args)}
         except ValidationError:  # Its own message quotes the value, which may be a secret.
             reply = {"error": _error(types.INVALID_PARAMS, "Invalid request parameters")}
@@ -164,7 +165,7 @@ class Connection:
         elif method in _EMPTY_LISTS:
             result = _EMPTY_LISTS[method]
         else:
-            raise _Refusal(types.METHOD_NOT_FOUND, "Method not found", method)
+            raise RpcError(types.METHOD_NOT_FOUND, "Method not found", method)
         if not request.is_stateless:
             return _dumped(result)
         # The defaults are the fields that came with this version: the result's type and lifetime.
@@ -192,10 +193,10 @@ class Connection:
             return replace(self._handshake, params=params, meta=meta)
         version = meta.get(types.PROTOCOL_VERSION_META_KEY)
         if not isinstance(version, str):
-            raise _Refusal(types.INVALID_PARAMS, "Send initialize first")
+            raise RpcError(types.INVALID_PARAMS, "Send initialize first")
         if version not in MODERN_PROTOCOL_VERSIONS:
             versions = {"requested": version, "supported": MODERN_PROTOCOL_VERSIONS}
-            raise _Refusal(types.UNSUPPORTED_PROTOCOL_VERSION, "Unsupported version", versions)
+            raise RpcError(types.UNSUPPORTED_PROTOCOL_VERSION, "Unsupported version", versions)
         offered = meta.get(types.CLIENT_CAPABILITIES_META_KEY)
         has_roots = types.ClientCapabilities.model_validate(offered).roots is not None
         client = "agent"

@@ -321,14 +321,14 @@ def _verdict(
     elif other_stores:
         problem = f"It uses another store, {min(other_stores)}."
     elif any(map(_is_outdated, found)):
-        problem = "Its hooks are from another version of memdesk."
+        problem = "Its set-up is from another version of memdesk."
     else:
         return _Verdict(Level.WARNING if obstacle else Level.OK, obstacle, is_connected=True)
     return _Verdict(Level.WARNING, problem, needs_setup=True)
 
 
 def _is_command(entry: ClientEntry) -> bool:
-    return entry.is_whole_file or isinstance(entry.value, dict)
+    return bool(_PLUGINS_HOOK.search(str(entry.value))) or isinstance(entry.value, dict)
 
 
 def _command(entry: ClientEntry, value: Any) -> list[str]:
@@ -353,7 +353,7 @@ def _store_of(words: list[str]) -> Path | None:
 
 
 def _is_outdated(found: FoundEntry) -> bool:
-    """Tell whether set-up wrote this plugin or hook, and would now have it send other events."""
+    """Tell whether set-up wrote this file or hook, and would now write another."""
     entry, _, value = found
     if not is_ours(entry, value, load_receipts()):
         return False

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import IO
 
 from memdesk.config import capture_gate
+from memdesk.config.agent_shells import agent_shell
 from memdesk.config.capture_gate import Capture
-from memdesk.config.known_clients import agent_shell
 from memdesk.config.settings import Settings
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput

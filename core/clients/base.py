@@ -27,6 +27,19 @@ SERVER = "memdesk"
 SESSION_ARGUMENT = "memdesk_session"
 """Added to a call of our tools in the clients that name no session to a server."""
 HOOK_SECONDS = 20
+LEARN = "memdesk-learn"
+LEARN_PROMPT = (
+    "Call memdesk's learn tool, and do what it says, page by page, until it gives no next."
+)
+LEARN_DESCRIPTION = "Propose rules from your past sessions"
+# The last field keeps it out of the model's context until a person types its name.
+_LEARN_SKILL = f"""---
+name: {LEARN}
+description: {LEARN_DESCRIPTION}
+disable-model-invocation: true
+---
+{LEARN_PROMPT}
+"""
 
 # Some clients send a request for another turn back as the next prompt.
 _OUR_REQUEST = "[memdesk] "
@@ -139,6 +152,11 @@ def hook_entries(file: Path, hook: Fields, **events: list[str] | None) -> Iterat
         yield ClientEntry(file, ("hooks", event), None, value)
 
 
+def learn_entry(file: Path, content: str = _LEARN_SKILL) -> ClientEntry:
+    """Make the skill or the command with which a person starts the learn tool."""
+    return ClientEntry(file, (), None, content, f"the command {LEARN}")
+
+
 class Client(ABC):
     """An agent's client: its files, its settings, its hooks' events and what can turn them off."""
 
@@ -151,7 +169,7 @@ class Client(ABC):
     trust_step = ""
     """What is left for the person after set-up, since trust is theirs to give."""
 
-    learn_command = ""
+    learn_command = f"/{LEARN}"
     """What a person types in it to start learning, if set-up installs such a command."""
 
     shell: tuple[str, ...]

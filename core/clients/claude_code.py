@@ -7,7 +7,16 @@ from itertools import islice
 from pathlib import Path
 
 from memdesk.config.locations import moved
-from memdesk.core.clients.base import SERVER, Client, ClientEntry, Launch, LoadedFiles, hook_entries
+from memdesk.core.clients.base import (
+    LEARN,
+    SERVER,
+    Client,
+    ClientEntry,
+    Launch,
+    LoadedFiles,
+    hook_entries,
+    learn_entry,
+)
 from memdesk.core.clients.events import (
     INTERRUPTED,
     CommandResult,
@@ -69,6 +78,7 @@ class ClaudeCode(Client):
                 Stop=None,
             ),
             ClientEntry(settings, ("permissions", "allow"), None, f"mcp__{SERVER}", permission),
+            learn_entry(self.folder() / "skills" / LEARN / "SKILL.md"),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

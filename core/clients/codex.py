@@ -11,6 +11,7 @@ from urllib.parse import unquote
 from memdesk.config.locations import moved
 from memdesk.config.private_files import SessionMarker
 from memdesk.core.clients.base import (
+    LEARN,
     SERVER,
     Client,
     ClientEntry,
@@ -20,6 +21,7 @@ from memdesk.core.clients.base import (
     LoadedFiles,
     SettingsByFile,
     hook_entries,
+    learn_entry,
 )
 from memdesk.core.clients.events import (
     CommandResult,
@@ -44,6 +46,7 @@ from memdesk.core.clients.transcripts import (
 from memdesk.core.model.triggers import FileEdit, ToolCall
 
 _RULE_FILES = ("AGENTS.override.md|AGENTS.md",)
+_ONLY_BY_NAME = "policy:\n  allow_implicit_invocation: false\n"
 
 
 class Codex(Client):
@@ -51,6 +54,7 @@ class Codex(Client):
     title = "Codex"
     mcp_name = "codex-mcp-client"
     trust_step = "It then asks you to trust the new hooks. Until you do, it skips them."
+    learn_command = f"${LEARN}"
 
     shell = ("Bash",)
     changing = ("apply_patch",)
@@ -63,6 +67,7 @@ class Codex(Client):
 
     def entries(self, launch: Launch) -> list[ClientEntry]:
         config = self.folder() / "config.toml"
+        skill = self.folder() / "skills" / LEARN
         tools = [*self.shell, *self.changing]
         # By default Codex waits a second for a server, which is about what ours takes to start.
         # Marking ours as required would stop Codex from starting whenever memdesk is broken.
@@ -80,6 +85,8 @@ class Codex(Client):
                 PostToolUse=tools,
                 Stop=None,
             ),
+            learn_entry(skill / "SKILL.md"),
+            learn_entry(skill / "agents/openai.yaml", _ONLY_BY_NAME),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

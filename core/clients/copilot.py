@@ -8,7 +8,16 @@ from pathlib import Path
 from platformdirs import user_config_path
 
 from memdesk.config.locations import moved
-from memdesk.core.clients.base import Client, ClientEntry, Fields, Launch, LoadedFiles, hook_entries
+from memdesk.core.clients.base import (
+    LEARN,
+    Client,
+    ClientEntry,
+    Fields,
+    Launch,
+    LoadedFiles,
+    hook_entries,
+    learn_entry,
+)
 from memdesk.core.clients.events import (
     CommandResult,
     HookEvent,
@@ -76,6 +85,7 @@ class Copilot(Client):
                 PostToolUse=[*self.shell, *self.changing],
                 Stop=None,
             ),
+            learn_entry(self.folder() / "skills" / LEARN / "SKILL.md"),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:
@@ -135,6 +145,6 @@ class VSCode(Copilot):
         return (remote if remote.is_dir() and not desktop.is_dir() else desktop) / "User"
 
     def entries(self, launch: Launch) -> list[ClientEntry]:
-        _, *hooks = super().entries(launch)
+        _, *shared = super().entries(launch)
         # It starts no server whose ${workspaceFolder} is not one folder, so the server asks.
-        return [launch.server(self.own_folder() / "mcp.json", "servers", type="stdio"), *hooks]
+        return [launch.server(self.own_folder() / "mcp.json", "servers", type="stdio"), *shared]

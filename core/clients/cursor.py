@@ -2,7 +2,16 @@
 
 from pathlib import Path
 
-from memdesk.core.clients.base import Client, ClientEntry, Fields, Launch, LoadedFiles, hook_entries
+from memdesk.core.clients.base import (
+    LEARN,
+    Client,
+    ClientEntry,
+    Fields,
+    Launch,
+    LoadedFiles,
+    hook_entries,
+    learn_entry,
+)
 from memdesk.core.clients.events import (
     CommandResult,
     HookEvent,
@@ -59,6 +68,7 @@ class Cursor(Client):
                 postToolUse=[*self.shell, *self.reading, *self.changing],
                 postToolUseFailure=[*self.shell],
             ),
+            learn_entry(self.folder() / "skills" / LEARN / "SKILL.md"),
         ]
 
     def read(self, payload: Payload, own_folder: str = "") -> HookEvent:

@@ -11,6 +11,9 @@ from memdesk.config.locations import moved
 from memdesk.config.private_files import SessionMarker
 from memdesk.core.clients.base import (
     HOOK_SECONDS,
+    LEARN,
+    LEARN_DESCRIPTION,
+    LEARN_PROMPT,
     SERVER,
     Client,
     ClientEntry,
@@ -20,6 +23,7 @@ from memdesk.core.clients.base import (
     LoadedFiles,
     SettingsByFile,
     hook_entries,
+    learn_entry,
 )
 from memdesk.core.clients.events import CommandResult, HookEvent, Payload, Reply, field, text
 from memdesk.core.clients.transcripts import (
@@ -33,6 +37,7 @@ from memdesk.core.clients.transcripts import (
 )
 
 _DELEGATING = "invoke_agent"
+_LEARN_COMMAND = f'description = "{LEARN_DESCRIPTION}"\nprompt = "{LEARN_PROMPT}"\n'
 
 
 class Gemini(Client):
@@ -77,6 +82,7 @@ class Gemini(Client):
                 AfterTool=[*self.shell, *self.reading, *self.changing, _DELEGATING],
                 AfterAgent=None,
             ),
+            learn_entry(self.folder() / f"commands/{LEARN}.toml", _LEARN_COMMAND),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

@@ -9,12 +9,14 @@ from pathlib import Path
 
 from memdesk.config.locations import moved
 from memdesk.core.clients.base import (
+    LEARN,
     SERVER,
     Client,
     ClientEntry,
     Fields,
     Launch,
     LoadedFiles,
+    learn_entry,
 )
 from memdesk.core.clients.events import (
     INTERRUPTED,
@@ -62,6 +64,7 @@ class OpenCode(Client):
         return [
             ClientEntry(folder / "opencode.json", ("mcp",), SERVER, server, "the MCP server"),
             ClientEntry(folder / "plugins/memdesk.js", (), None, plugin, "a plugin"),
+            learn_entry(folder / f"commands/{LEARN}.md"),
         ]
 
     def transcript_places(self) -> Mapping[Path, str]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from memdesk.config.known_clients import claude_folder, codex_folder, gemini_folder, moved
+from memdesk.config.locations import moved
+from memdesk.core.clients import CLAUDE_CODE, CLIENTS
 from memdesk.core.desk import Desk
 from memdesk.core.git import projects
 from memdesk.core.git.repository import Repository, real_path, work_tree_of
@@ -133,11 +134,12 @@ def _known(change: Change, exported: Home) -> Project | None:
 
 def personal_rule_files() -> dict[Path, str]:
     """The user's own rule files, which hold in every project, each with its tool."""
-    return {
-        claude_folder() / "CLAUDE.md": "Claude Code",
-        claude_folder() / "rules": "Claude Code",
-        codex_folder() / "AGENTS.md": "Codex",
-        gemini_folder() / "GEMINI.md": "Gemini CLI",
+    of_clients: dict[Path, str] = {}
+    for client in CLIENTS.values():
+        for glob in "|".join(client.rule_files.of_the_user).split("|"):
+            if glob:
+                of_clients.setdefault(client.folder() / glob.partition("/**")[0], client.title)
+    return of_clients | {
         Path.home() / ".codeium/windsurf/memories/global_rules.md": "Windsurf",
         Path.home() / "Documents/Cline/Rules": "Cline",
         Path.home() / ".cline/rules": "Cline",
@@ -152,7 +154,7 @@ def home_of(file: Path, here: Path | None) -> Home | None:
     for each in (folder, *folder.parents):
         projects = each.parent.parent
         is_usual = projects.parts[-2:] == (".claude", "projects")
-        is_claudes = is_usual or projects == real_path(claude_folder() / "projects")
+        is_claudes = is_usual or projects == real_path(CLIENTS[CLAUDE_CODE].folder() / "projects")
         if each.name == "memory" and is_claudes:
             return _from_slug(each.parent.name, here)
     if any(real_path(file).is_relative_to(real_path(place)) for place in personal_rule_files()):

@@ -9,7 +9,9 @@ from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePath
 
-from memdesk.config import known_clients, private_files
+from memdesk.config import private_files
+from memdesk.config.locations import moved
+from memdesk.core.clients import CLAUDE_CODE, CLIENTS, Launch
 from memdesk.core.desk import Desk
 from memdesk.core.display import from_home
 from memdesk.core.errors import InvalidInput
@@ -108,16 +110,13 @@ def graphs() -> list[Path]:
     """server-memory's files. Its clients' settings may say where they are."""
     home = Path.home()
     settings = (
-        known_clients.claude_servers(),
-        known_clients.cursor_servers(),
-        known_clients.gemini_servers(),
-        known_clients.codex_servers(),
+        *(client.entries(Launch())[0].file for client in CLIENTS.values()),
         home / ".config/Claude/claude_desktop_config.json",
         home / "Library/Application Support/Claude/claude_desktop_config.json",
     )
     named = [path for file in settings for path in _paths_set_in(file, "MEMORY_FILE_PATH")]
     if os.environ.get("MEMORY_FILE_PATH"):
-        named.insert(0, known_clients.moved("MEMORY_FILE_PATH", ""))
+        named.insert(0, moved("MEMORY_FILE_PATH", ""))
     return [*named, *sorted(home.glob(_UNDER_NPX))]
 
 
@@ -147,17 +146,17 @@ def _with_rules(top: Path) -> list[Path]:
 
 
 def _of_the_user() -> Iterator[tuple[Path, str]]:
-    claude = known_clients.claude_folder()
+    claude = CLIENTS[CLAUDE_CODE].folder()
     yield from choose_project.personal_rule_files().items()
-    moved = _paths_set_in(claude / "settings.json", "autoMemoryDirectory")
-    for folder in (*sorted(claude.glob("projects/*/memory")), *moved):
+    elsewhere = _paths_set_in(claude / "settings.json", "autoMemoryDirectory")
+    for folder in (*sorted(claude.glob("projects/*/memory")), *elsewhere):
         if any(folder.glob("*.md")):
             yield folder, "auto memory"
     yield from ((path, "server-memory") for path in graphs())
-    yield known_clients.moved("ENGRAM_DATA_DIR", ".engram") / "engram.db", "engram"
+    yield moved("ENGRAM_DATA_DIR", ".engram") / "engram.db", "engram"
     for folder in (
-        known_clients.moved("MEMORYWHALE_DATA_DIR", "Library/Application Support/MemoryWhale"),
-        known_clients.moved("XDG_DATA_HOME", ".local/share") / "MemoryWhale",
+        moved("MEMORYWHALE_DATA_DIR", "Library/Application Support/MemoryWhale"),
+        moved("XDG_DATA_HOME", ".local/share") / "MemoryWhale",
     ):
         yield folder / "memorywhale.sqlite3", "MemoryWhale"
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from memdesk.core.clients import CLIENTS
+from memdesk.core.clients.base import LEARN, LEARN_PROMPT
 from memdesk.core.display import framing
 from tests.clients.programs import PROGRAMS, ClaudeCode, Codex, Copilot, Gemini, OpenCode, OpenCode2
 from tests.clients.scripted_model import CONTEXT_IS_FULL
@@ -83,7 +85,7 @@ def test_a_session_and_its_subagent_are_briefed(program, set_up, cli):
 
     talk = client.run(PROMPT, *script)
 
-    assert talk.sent(0).count(RULE) == 1
+    assert talk.sent(0).count(RULE) == 1 and LEARN not in talk.sent(0)
     assert RULE in talk.sent(0).partition(framing.BEGINNING)[2].partition(framing.END)[0]
     helpers = [talk.sent(at) for at in range(len(talk.requests)) if PROMPT not in talk.sent(at)]
     assert {each.count(RULE) for each in helpers} == ({1} if script else set())
@@ -97,13 +99,14 @@ def test_each_moment_brings_its_memory_and_a_proposal_comes_back(program, set_up
     cli.run("remember", STOP, "--stops", "touch")
     cli.run("remember", FORBIDDEN, "--forbids", r"console\.log", "--path", "web/**")
     teach(cli, FAILING)
+    (client.project / "legacy").mkdir()
     client.write("api/web/old.js", "keep()\n")
 
     script = [
         client.create("legacy/tax.py"),
-        client.shell("touch marker && echo ran >> runs"),
+        client.shell("touch marker && mktemp ran.XXX"),
         client.shell("./build"),
-        client.shell("touch marker && echo ran >> runs"),
+        client.shell("touch marker && mktemp ran.XXX"),
         client.create("web/new.js", "console.log(1)"),
         client.replace("web/old.js", "keep()", "console.log(2)"),
         client.replace("web/old.js", "keep()", "kept()"),
@@ -116,7 +119,7 @@ def test_each_moment_brings_its_memory_and_a_proposal_comes_back(program, set_up
     memories = (FOR_THE_PROMPT, FOR_THE_PATH, STOP, LESSON)
     assert [talk.first_turn_with(each) for each in memories] == [0, 1, 2, 3]
     assert [talk.sent().count(each) for each in memories] == [1, 1, 1, 1]
-    assert (client.project / "runs").read_text() == "ran\n"
+    assert len(list(client.project.glob("ran.*"))) == 1
     assert [talk.sent(turn).count(FORBIDDEN) for turn in (4, 5, 6)] == [0, 1, 2]
     assert not (client.project / "web/new.js").exists()
     assert (client.project / "web/old.js").read_text() == "kept()\n"
@@ -126,6 +129,10 @@ def test_each_moment_brings_its_memory_and_a_proposal_comes_back(program, set_up
     assert asked == ([] if issubclass(program, OpenCode) else [True])
     assert [item["text"] for item in cli.json("review")["items"]] == [PROPOSAL]
     assert [each["agent"] for each in cli.json("sessions")["sessions"]] == [client.name]
+    assert {"server", "hooks"} == {
+        file.name.removeprefix(f"last-{client.name}-")
+        for file in client.home.glob(".local/state/memdesk/last-*")
+    }
 
 
 @each_of(*PROGRAMS)
@@ -197,9 +204,18 @@ def test_a_gemini_subagent_and_its_parent_each_get_a_files_rule(set_up, cli):
     read = ["read_file", {"file_path": "legacy/tax.py"}]
     task = ["invoke_agent", {"agent_name": "generalist", "prompt": "Look around"}]
 
-    talk = client.run(PROMPT, task, read, ["complete_task", {"result": "Seen"}], read)
+    talk = client.run(PROMPT, task, read, ["complete_task", {"result": {"response": "Seen"}}], read)
 
     assert [talk.sent(turn).count(FOR_THE_PATH) for turn in range(5)] == [0, 0, 1, 0, 1]
+
+
+@each_of(ClaudeCode, Codex, Gemini, OpenCode)
+def test_the_learn_command_brings_its_text(program, set_up):
+    client, typed = set_up(program), CLIENTS[program.name].learn_command
+    if program is OpenCode:  # Only its app reads a command in a prompt.
+        client.options, typed = ["--command", typed.removeprefix("/")], ""
+
+    assert LEARN_PROMPT in client.run(typed).sent()
 
 
 def test_a_failure_whose_end_was_cut_off_gets_no_other_failures_lesson(set_up, cli):

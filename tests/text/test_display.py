@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.config.known_clients import AGENT_MARKERS, agent_shell
+from memdesk.config.agent_shells import AGENT_MARKERS, agent_shell
 from memdesk.core.display import from_editor, one_line, visible
 from memdesk.core.errors import InvalidInput
 from memdesk.core.text.times import ago, parse_duration, parse_moment

@@ -1,10 +1,7 @@
-"""What gives each agent's client away: where it keeps its files, and how it marks its shells."""
+"""Tells an agent's shell from a person's, by the variables that clients set in it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import Path
-
-from memdesk.config.locations import moved as moved
 
 # CLAUDECODE is left out on purpose: the IDE extensions also set it in the person's own terminal.
 # So is AGENT, which people and build servers use for other things.
@@ -36,38 +33,6 @@ SESSION_VARIABLES = (
     "COPILOT_AGENT_SESSION_ID",
     "OPENCODE_SESSION_ID",
 )
-
-
-#: Where each agent's client keeps the user's own files. Set-up writes there, and import reads.
-
-
-def claude_folder() -> Path:
-    return moved("CLAUDE_CONFIG_DIR", ".claude")
-
-
-def codex_folder() -> Path:
-    return moved("CODEX_HOME", ".codex")
-
-
-def gemini_folder() -> Path:
-    # Unlike the other two, this variable stands for the home folder.
-    return moved("GEMINI_CLI_HOME") / ".gemini"
-
-
-def claude_servers() -> Path:
-    return moved("CLAUDE_CONFIG_DIR") / ".claude.json"
-
-
-def codex_servers() -> Path:
-    return codex_folder() / "config.toml"
-
-
-def cursor_servers() -> Path:
-    return Path.home() / ".cursor" / "mcp.json"
-
-
-def gemini_servers() -> Path:
-    return gemini_folder() / "settings.json"
 
 
 @dataclass(frozen=True)
