@@ -68,6 +68,63 @@ def test_how_a_command_ended_in_each_client(tmp_path):
     assert after("cursor", "postToolUseFailure", **denied) is None
 
 
+def test_how_a_command_ended_in_copilot(tmp_path):
+    def ended(said):
+        return after("copilot", tool_result={"text_result_for_llm": said})
+
+    status = "\n<shellId: 1 completed with exit code 2>"
+    large = f"Output too large to read at once (516.5 KB). Saved to: {tmp_path}/all\nPreview"
+
+    assert ended(f"no{status}") == (2, "no", False)
+    assert ended("<command started in background with shellId: 0>") is None
+    assert ended(large + status) == (2, large, True)
+    (tmp_path / "all").write_text("the whole")
+    assert ended(large + status) == (2, "the whole", False)
+
+
+def test_a_copilot_subagent_belongs_to_its_parents_session():
+    ids = {"agent_id": "helper", "parent_agent_id": "main"}
+    start = read({"sessionId": "main", "agentName": "explore", **ids}, "copilot")
+    ids["session_id"] = "helper"
+    tool = read({"hook_event_name": "PreToolUse", "tool_name": "Bash", **ids}, "copilot")
+
+    assert start.moment is Moment.SUBAGENT_START
+    assert {(each.session, each.subagent) for each in (start, tool)} == {("main", "helper")}
+    assert read({"hook_event_name": "Stop", **ids}, "copilot").moment is Moment.OTHER
+
+
+def test_a_gemini_subagents_events_are_those_within_the_call_that_starts_it():
+    def send(name, tool="read_file"):
+        return read({"hook_event_name": name, "session_id": "s", "tool_name": tool}, "gemini")
+
+    assert send("AfterTool").subagent is None
+    send("BeforeTool", "invoke_agent"), send("BeforeTool", "invoke_agent")
+    send("AfterTool", "invoke_agent")
+    assert send("AfterTool").subagent
+    send("AfterTool", "invoke_agent")
+    assert send("AfterTool").subagent is None
+    send("BeforeTool", "invoke_agent"), send("BeforeAgent")  # It was cancelled.
+    assert send("AfterTool").subagent is None
+
+
+def test_a_codex_failure_that_had_no_event_comes_once_at_the_turns_end(tmp_path):
+    def line(call, code):
+        item = {"id": call, "exit_code": code, "command": ["sh", "-c", f"make {call}"]}
+        return {"item": item | {"source": "unified_exec_startup", "cwd": "file:///my%20api"}}
+
+    records = [line("earlier", 1), {"type": "task_complete"}]
+    records += [line("told", 1), line("late", 2), line("passed", 0)]
+    lines = [json.dumps({"payload": each}, separators=(",", ":")) for each in records]
+    (transcript := tmp_path / "rollout.jsonl").write_text("\n".join(lines))
+    after("codex", tool_use_id="told", transcript_path=str(transcript))
+    stop = {"hook_event_name": "Stop", "transcript_path": str(transcript)}
+
+    (late,) = read(stop, "codex").unreported
+
+    assert (late.command, late.command_folder, late.exit_code) == ("make late", "/my api", 2)
+    assert read(stop, "codex").unreported == ()
+
+
 def test_codexs_exit_code_comes_from_its_transcript(tmp_path):
     items = [{"id": "exec-1", "exit_code": 3}, {"id": "exec-12", "exit_code": 0}]
     lines = [json.dumps({"payload": {"item": item}}) for item in items]
@@ -125,6 +182,10 @@ SNAKE = {"file_path": "a", "old_string": "o", "new_string": "n"}
         ("gemini", "replace", SNAKE | {"allow_multiple": True}, [("n", "o", True)]),
         ("opencode", "edit", REPLACED, [("n", "o")]),
         ("opencode", "apply_patch", {"patchText": "*** Add File: a\n+n"}, [("n",)]),
+        ("opencode", "patch", {"patchText": "*** Delete File: a"}, [("",)]),
+        ("copilot", "Write", {"path": "a", "file_text": "n"}, [("n",)]),
+        ("copilot", "Edit", {"path": "a", "old_str": "o", "new_str": "n"}, [("n", "o")]),
+        ("copilot", "Edit", "*** Begin Patch\n*** Add File: a\n+n\n*** End Patch", [("n",)]),
         ("cursor", "Delete", {"file_path": "a"}, [("",)]),
         ("vscode", "insert_edit_into_file", {"filePath": "a", "code": "n"}, [("n", "")]),
         ("vscode", "edit_notebook_file", {"filePath": "a", "newCode": ["m", "n"]}, [("m\nn", "")]),
@@ -172,8 +233,13 @@ def test_every_client_can_be_denied_a_command_and_is_never_granted_one(client):
 
 FIELDS = "cwd prompt tool_input tool_response tool_output command error exit llmContent path"
 FIELDS += " transcript_path tool_use_id outputPath workspace_roots duration mcp_context"
+FIELDS += " tool_result text_result_for_llm parent_agent_id source"
 ANY = st.recursive(
-    st.none() | st.floats() | st.integers() | st.text("/\0\ud800{") | st.just("Output: "),
+    st.none()
+    | st.floats()
+    | st.integers()
+    | st.text("/\0\ud800{")
+    | st.sampled_from(["Output: ", "fork"]),
     lambda inner: (
         st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(FIELDS.split()), inner)
     ),
@@ -183,7 +249,7 @@ ANY = st.recursive(
 
 @given(
     st.sampled_from(sorted(CLIENTS)),
-    st.sampled_from(["PreToolUse", "PostToolUse", "PostToolUseFailure", "BeforeAgent"]),
+    st.sampled_from(["PreToolUse", "PostToolUse", "PostToolUseFailure", "BeforeAgent", "Stop"]),
     st.dictionaries(st.sampled_from(FIELDS.split()), ANY),
 )
 def test_fields_of_any_type_are_read_without_an_error(client, name, fields):

@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from mcp import Client
+from mcp import Client, MCPError
 from mcp_types import Implementation, ListRootsResult, Root
 
 from memdesk.core.person import Person
@@ -208,13 +208,14 @@ async def test_arguments_are_taken_as_models_send_them(connect, person):
         assert "ttl" in (await call(client, "remember", text="two", ttl="7d"))["warning"]
         missing = (await call(client, "remember", content=password()))["error"]
         mistyped = (await call(client, "recall", query="x", limit="many"))["error"]
-        unknown = (await call(client, "approve", id=stored.id))["error"]
+        with pytest.raises(MCPError, match="Use one of: context") as unknown:
+            await call(client, "approve", id=stored.id)
 
     assert (stored.tags, stored.confidence) == (("a", "b"), 0.8)
     assert missing.startswith("text: Field required. remember takes: text (string)")
     assert password() not in missing
     assert mistyped.startswith("limit: Input should be a valid integer")
-    assert "Use one of: context" in unknown
+    assert unknown.value.code == -32602
 
 
 async def test_recall_is_framed_for_the_model_and_plain_in_its_structure(connect, person):

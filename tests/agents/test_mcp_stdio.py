@@ -50,6 +50,7 @@ def test_a_bad_message_gets_an_error_that_quotes_nothing_and_the_next_is_served(
     assert found[0]["result"]["protocolVersion"] == "2024-11-05"
     assert [found[number]["error"]["code"] for number in (1, 2, 3)] == [-32600, -32601, -32602]
     assert found[None]["error"]["code"] == -32600
+    assert replies(home, "not JSON", "")[None]["error"]["code"] == -32700
     assert password() not in str(found)
     assert queued(person) == ["otter"]
 
@@ -86,7 +87,9 @@ def test_every_version_is_served_to_the_end_of_the_input(home, person, version):
 
     assert found.keys() == {0, 1, *lists}
     assert version in str(found[0]["result"])
-    assert len(found["tools/list"]["result"]["tools"]) == 10
+    assert len(found["tools/list"]["result"]["tools"]) == 12
+    # OpenCode refuses the whole list for a null in it.
+    assert all(None not in tool.values() for tool in found["tools/list"]["result"]["tools"])
     assert all([] in found[method]["result"].values() for method in lists[1:])
     assert queued(person) == ["otter"]
 

@@ -3,16 +3,20 @@ import os
 import re
 import shlex
 import subprocess
+import time
 import tomllib
+from hashlib import sha256
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from mcp import Client as McpClient
 from mcp import StdioServerParameters
+from mcp_types import Implementation
 
 from memdesk.agents.setup import installer, settings_files
 from memdesk.agents.setup.settings_files import SetupError, locate, read
+from memdesk.config import locations
 from memdesk.core.clients import CLIENTS, Launch
 from tests.support import PROGRAM, QUOTED_PROGRAM, files_holding, password, queued
 
@@ -37,7 +41,8 @@ def entries(client, launch=LAUNCH):
 
 
 def files_of(client):
-    return list(dict.fromkeys(entry.file for entry in entries(client)))
+    """The files that start memdesk."""
+    return list(dict.fromkeys(it.file for it in entries(client) if "learn" not in it.name))
 
 
 def everything(home):
@@ -72,7 +77,8 @@ def test_setup_keeps_what_was_there_repeats_safely_and_is_undone_to_the_byte(cli
 
     steps = installer.install(client, LAUNCH)
 
-    assert all(PROGRAM in step.added and not step.removed for step in steps)
+    assert all(step.added and not step.removed for step in steps)
+    assert [step.file for step in steps if PROGRAM in step.added] == files_of(client)
     installed = everything(home)
     repeated = installer.install(client, LAUNCH)
     assert ({step.remark for step in repeated}, everything(home)) == ({"already set up"}, installed)
@@ -110,7 +116,7 @@ def test_an_entry_of_the_users_own_is_never_touched(home):
     before = everything(home)
 
     installer.install(CLIENTS["codex"], LAUNCH)
-    step, _ = installer.install(CLIENTS["codex"], LAUNCH)
+    step, *_ = installer.install(CLIENTS["codex"], LAUNCH)
     assert tomllib.loads(step.after)["mcp_servers"]["memdesk"]["command"] == "ssh"
     installer.uninstall(CLIENTS["codex"])
 
@@ -218,7 +224,8 @@ def test_doctor_checks_each_client(cli, home):
 
 def verdict(client, home):
     store = home / "default.db"
-    return next(each for each in installer.check(store, store) if each.name == str(client))
+    checks = installer.check(store, store, home / "api")
+    return next(each for each in checks if each.name == str(client))
 
 
 @pytest.mark.parametrize("client", EVERY, ids=str)
@@ -231,9 +238,109 @@ def test_doctor_accepts_what_setup_wrote_and_misses_any_file_of_it(client, home)
     assert f"memdesk setup {client}" in verdict(client, home).detail
 
 
-def test_doctor_sees_hooks_that_are_turned_off_and_an_older_plugin(home):
-    write_settings(CLIENTS["gemini"], '{"hooksConfig": {"enabled": false}}')
-    installer.install(CLIENTS["gemini"], LAUNCH)
+def amend(file, **settings):
+    file.parent.mkdir(parents=True, exist_ok=True)
+    file.write_text(json.dumps(json.loads(read(file) or "{}") | settings))
+
+
+@pytest.mark.parametrize(
+    ("name", "file", "settings"),
+    [
+        ("claude-code", ".claude/settings.json", {"disableAllHooks": True}),
+        ("claude-code", "api/.claude/settings.local.json", {"disableAllHooks": True}),
+        ("copilot", ".copilot/hooks/memdesk.json", {"disableAllHooks": True}),
+        ("gemini", ".gemini/settings.json", {"hooksConfig": {"enabled": False}}),
+        ("gemini", "api/.gemini/settings.json", {"hooksConfig": {"disabled": ["memdesk"]}}),
+    ],
+)
+def test_doctor_names_the_file_that_turns_hooks_off(name, file, settings, home):
+    installer.install(CLIENTS[name], LAUNCH)
+    assert verdict(name, home).level == "ok"
+
+    amend(home / file, **settings)
+
+    assert (verdict(name, home).level, file in verdict(name, home).detail) == ("warning", True)
+
+
+def test_a_project_can_turn_hooks_on_again(home):
+    installer.install(CLIENTS["claude-code"], LAUNCH)
+    amend(home / ".claude/settings.json", disableAllHooks=True)
+    amend(home / "api/.claude/settings.json", disableAllHooks=False)
+
+    assert verdict("claude-code", home).level == "ok"
+
+
+def test_codexs_trust_is_in_the_hooks_as_they_were(home):
+    codex = CLIENTS["codex"]
+    installer.install(codex, LAUNCH)
+    config, hooks = files_of(codex)
+    trusted = config.read_text()
+    for name, (group,) in json.loads(hooks.read_text())["hooks"].items():
+        event = "_".join(re.findall("[A-Z][a-z]+", name)).lower()
+        group["hooks"][0]["async"] = False
+        written = json.dumps({"event_name": event, **group}, separators=(",", ":"), sort_keys=True)
+        trusted += f'[hooks.state."{hooks}:{event}:0:0"]\n'
+        trusted += f'trusted_hash = "sha256:{sha256(written.encode()).hexdigest()}"\n'
+
+    for ending, said in [
+        ("enabled = false\n", "SessionStart hook is turned off"),
+        ("[features]\nhooks = false\n", "features.hooks"),
+        ("", "Set up."),
+    ]:
+        config.write_text(trusted + ending)
+        assert said in verdict(codex, home).detail
+    installer.install(codex, Launch(PROGRAM, variables={"A": "b"}))
+    assert "until you trust them" in verdict(codex, home).detail
+
+
+async def test_doctor_warns_of_a_server_that_runs_without_hooks(cli, home):
+    installer.install(CLIENTS["claude-code"], LAUNCH)
+    assert verdict("claude-code", home).detail == "Set up. It has sent no event yet."
+    server = StdioServerParameters(command=PROGRAM, args=["mcp"], env=dict(os.environ), cwd=home)
+    claude = Implementation(name="claude-code", version="1")
+
+    async with McpClient(server, client_info=claude) as client:
+        await client.list_tools()
+
+    assert "has run no hook since" in verdict("claude-code", home).detail
+    cli.run("hook", piped=b'{"hook_event_name": "SessionStart"}')
+    assert verdict("claude-code", home).detail == "Set up. Its last event came just now."
+    os.utime(locations.last_run("claude-code", "hooks"), (0, time.time() - 3 * 86400))
+    assert verdict("claude-code", home).level == "warning"
+
+
+@pytest.mark.parametrize("first", ["copilot", "vscode"])
+def test_the_hooks_that_two_clients_share_stay_until_both_are_removed(first, home):
+    (second,) = {"copilot", "vscode"} - {first}
+    before = everything(home)
+    installer.install(CLIENTS[first], LAUNCH)
+    assert verdict(second, home).detail.startswith("Not set up.")
+    installer.install(CLIENTS[second], LAUNCH)
+
+    installer.uninstall(CLIENTS[first])
+
+    assert installer.connected() == [CLIENTS[second]]
+    assert verdict(second, home).detail.startswith("Set up.")
+    installer.uninstall(CLIENTS[second])
+    assert everything(home) == before
+
+
+@pytest.mark.parametrize("words", [["--remove"], ["--store", "empty.db"]])
+def test_an_agent_can_connect_a_client_and_cannot_take_its_hooks_away(words, cli, home):
+    for _ in range(2):
+        cli.run("setup", "claude-code", person=False)
+    before = [file.read_text() for file in files_of(CLIENTS["claude-code"])]
+
+    refused = cli.run("setup", "claude-code", *words, person=False, expect=3)
+
+    assert "Only a person" in refused.stderr
+    assert [file.read_text() for file in files_of(CLIENTS["claude-code"])] == before
+
+
+def test_doctor_sees_hooks_and_a_plugin_of_another_version(home, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(CLIENTS["gemini"], "changing", ())
+        installer.install(CLIENTS["gemini"], LAUNCH)
     installer.install(CLIENTS["opencode"], LAUNCH)
     plugin, written = entries(CLIENTS["opencode"])[1], installer.load_receipts()
     older = plugin.file.read_text() + "// older"
@@ -241,10 +348,10 @@ def test_doctor_sees_hooks_that_are_turned_off_and_an_older_plugin(home):
     written[plugin.place] |= {"value": older, "text": older}
     installer.save_receipts(written)
 
-    assert "turned off" in verdict(CLIENTS["gemini"], home).detail
+    assert "another version" in verdict(CLIENTS["gemini"], home).detail
     assert "another version" in verdict(CLIENTS["opencode"], home).detail
     installer.install(CLIENTS["opencode"], LAUNCH)
-    assert verdict(CLIENTS["opencode"], home).detail == "Set up."
+    assert verdict(CLIENTS["opencode"], home).level == "ok"
 
 
 @pytest.mark.parametrize("client", [CLIENTS["claude-code"], CLIENTS["codex"], CLIENTS["gemini"]])
@@ -344,9 +451,10 @@ def test_set_up_says_in_a_line_what_each_file_gained_and_lost(cli):
     added = cli.run("setup", "claude-code").stdout
     removed = cli.run("setup", "claude-code", "--remove").stdout
 
-    assert added.splitlines()[:3] == [
+    assert added.splitlines()[:4] == [
         "Added the MCP server to ~/.claude.json",
         "Added 7 hooks and permission for memdesk's tools to ~/.claude/settings.json",
+        "Added the command memdesk-learn to ~/.claude/skills/memdesk-learn/SKILL.md",
         "",
     ]
     assert removed.splitlines()[0] == "Removed the MCP server from ~/.claude.json"

@@ -141,6 +141,18 @@ def test_a_resumed_session_gets_only_what_is_new_and_a_subagent_all(person, clie
     assert "Otters" in client.send(Moment.SUBAGENT_START, subagent="a1").context
 
 
+def test_a_fork_and_its_own_fork_get_only_what_their_parent_was_not_briefed_on(person, client):
+    note(person, "Otters float")
+    client.start()
+    note(person, "Ferries sail")
+
+    forked = client.start("fork", session="s2", forked_from="s1").context
+
+    assert ("Ferries" in forked, "Otters" in forked) == (True, False)
+    assert client.start("fork", session="s3", forked_from="s2") == Reply()
+    assert "Otters" in client.start("fork", session="s4", forked_from="unknown").context
+
+
 def test_two_worktrees_do_not_get_each_others_handoff(open_desk, api, home, client, agent):
     git(api, "worktree", "add", "-b", "tax", home / "tax")
     other = Client(open_desk(home / "tax"))

@@ -144,6 +144,17 @@ def test_the_usual_places_are_found_and_each_keeps_its_scope(person, api, home):
     }
 
 
+@pytest.mark.parametrize(
+    "name",
+    [".codex/AGENTS.override.md", ".config/opencode/AGENTS.md", ".copilot/copilot-instructions.md"],
+)
+def test_a_users_rule_file_that_a_client_loads_is_offered(name, person, home):
+    (home / name).parent.mkdir(parents=True)
+    (home / name).write_text("- Always answer briefly.\n")
+
+    assert [each.place.path for each in person.upkeep.find_sources()] == [home / name]
+
+
 def test_another_repositorys_file_stays_with_it(person, home, elsewhere):
     web = repository(home / "web")
 
