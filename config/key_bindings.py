@@ -16,6 +16,7 @@ DEFAULT_KEYS = {
     "start": "0",
     "query": "/",
     "new": "n",
+    "learn": "L",
     "undo": "u",
     "theme": "ctrl+t",
     "palette": "ctrl+k",

@@ -6,12 +6,14 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 from memdesk.config.capture_gate import Capture
 from memdesk.config.settings import Settings
 from memdesk.core import model
 from memdesk.core.agent import Agent
+from memdesk.core.clients.transcripts import Transcript, Turn
 from memdesk.core.desk import Desk
 from memdesk.core.errors import SecretRefused
 from memdesk.core.git.repository import Repository
@@ -19,9 +21,11 @@ from memdesk.core.memories import new_memories, write_path
 from memdesk.core.memories.write_path import Admitted
 from memdesk.core.model import ALIAS, Claim, Draft, Memory, MemoryType, Origin, Statement, Tier
 from memdesk.core.model.activity import Action, ObservedRun, OutputBuffer
+from memdesk.core.model.triggers import FileEdit, ToolCall, Triggers
 from memdesk.core.person import Person
 from memdesk.core.search.embedding_model import NoModel
 from memdesk.core.secrets import report
+from memdesk.core.text.times import iso
 
 _LESSON, _DECISION = MemoryType.LESSON, MemoryType.DECISION
 _CONSTRAINT, _PREFERENCE = MemoryType.CONSTRAINT, MemoryType.USER_PREFERENCE
@@ -76,6 +80,13 @@ _RUNS = (
     (26.1, "", "make seed", 0, "Loaded 200 orders"),
     (6, "codex", "pytest", 2, "E   ModuleNotFoundError: No module named 'freezegun'"),
     (1.5, "claude-code", "make seed", 2, _NO_TABLE.format(21)),
+)
+# Each past session: its age in days, what the person typed, and what the agent ran and wrote.
+_SESSIONS = (
+    (19, "no prints please, we have a logger", "make dev", "print(order.total)"),
+    (12, "", "pytest tests/test_checkout.py", "total = sum(cents)"),
+    (8, "use log.info, not print", "make seed", 'print("refund", refund.id)'),
+    (2, "I've told you before: never print in src/", "pytest -x", "print(response.json())"),
 )
 
 
@@ -163,6 +174,28 @@ def fill(settings: Settings, now: datetime, new_id: Callable[[], str] | None = N
         propose("cursor", "Dates are shown in the visitor's time zone, stored in UTC", _DECISION)
 
 
+def add_learning(desk: Desk) -> None:
+    """Give a desk made-up past sessions in place of the user's, and what an agent learned there."""
+    desk.repository = repository()
+    desk.made_up_sessions, said = [], []
+    folder, file = "/demo/api", "/demo/api/src/orders.py"
+    for days, typed, command, written in _SESSIONS:
+        at, session = desk.clock() - timedelta(days=days), f"demo {days}"
+        edit = ToolCall(folder, files=(file,), edits=(FileEdit(file, written),))
+        turns = [Turn(None, folder, call=call) for call in (ToolCall(folder, command), edit)]
+        transcript = Transcript(session, folder, at.timestamp(), partial(iter, turns))
+        desk.made_up_sessions.append(("Claude Code", transcript))
+        if typed:
+            said.append(model.Quote(typed, iso(at), session))
+    agent, person = Agent(desk, "claude-code", "demo learn"), Person(desk)
+    rule = Draft(text="Use the logger, not print", type=_CONSTRAINT, said=tuple(said))
+    agent.remember(replace(rule, paths=("src/",), forbids=r"\bprint\("))
+    stored = person.at_rows(person.browse())
+    for word, command in (("freeze_time", "pytest"), ("Redis", "make dev")):
+        kept = next(memory for memory in stored if word in memory.text)
+        agent.propose_triggers(kept.id, Triggers(commands=(command,)))
+
+
 def _work_a_session(agent: Agent) -> None:
     agent.context()
     scratch = "Refund webhooks must be idempotent: key them on the refund id"
@@ -175,7 +208,7 @@ def _work_a_session(agent: Agent) -> None:
 
 
 def repository(name: str = "api") -> Repository:
-    return Repository(Path(f"/demo/{name}/.git"), (f"example.org/acme/{name}",))
+    return Repository(Path(f"/demo/{name}"), (f"example.org/acme/{name}",))
 
 
 def _made_up(seed: int) -> str:

@@ -45,6 +45,7 @@ from memdesk.core.store.visibility import View
 from memdesk.core.text.times import Clock, system_clock
 
 if TYPE_CHECKING:
+    from memdesk.core.clients.transcripts import Transcript
     from memdesk.core.git.mentioned_files import MentionRecorder
     from memdesk.core.search.engine import Engine
 
@@ -56,6 +57,9 @@ _MOST_DESKS = 6
 
 class Desk:
     """Shared by the entry objects. It has no operations of its own for a front end to call."""
+
+    made_up_sessions: "list[tuple[str, Transcript]] | None" = None
+    """The demo's, each with its client. They stand in for the clients' transcripts."""
 
     def __init__(
         self,

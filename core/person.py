@@ -5,7 +5,7 @@ approved is the text that was on screen, and two people cannot both decide one p
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import partial
 from pathlib import Path
@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING
 from memdesk.config.settings import Settings
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress, quietly
+from memdesk.core.display.descriptions import why_held
+from memdesk.core.errors import NotAllowed
 from memdesk.core.memories import (
     edit_and_retire,
     erase_secret,
@@ -71,6 +73,8 @@ class Decision:
     """The other memories that it took out of use."""
     _steps: tuple[tuple[Memory, Memory], ...] = field(repr=False)
     """Each memory before and after, as stored: no secret in them is masked."""
+    held: tuple[Memory, ...] = ()
+    """The proposals that were left waiting, since they would newly deny something."""
 
     @property
     def memory(self) -> Memory:
@@ -137,9 +141,19 @@ class Person(Reader):
         """Take back what `approve_all` or `reject_all` did."""
         return review.undo_all(self._desk, self.actor, decided, progress)
 
-    def approve(self, *seen: Memory) -> Decision:
-        """Approve proposals, and carry out any replacement or retraction that they ask for."""
-        return self._each(seen, review.approve)
+    def approve(self, *seen: Memory, in_bulk: bool = False) -> Decision:
+        """Approve proposals, and carry out any replacement or retraction that they ask for.
+
+        A new denial is held back if it is a group's member, or if these are `in_bulk`.
+        """
+        with self._read() as db:
+            held = {it.id: it for each in seen for it in review.new_denials(db, each, self.now())}
+        chosen = [it for it in seen if not (in_bulk and it.id in held)]
+        for memory in chosen:
+            held.pop(memory.id, None)
+        if held and not chosen:
+            raise NotAllowed(why_held([*held.values()]))
+        return replace(self._each(chosen, review.approve), held=tuple(held.values()))
 
     def approve_over(self, *seen: Memory) -> Decision:
         """Approve the first of several near-copies, and retire the rest in its favour."""

@@ -59,6 +59,7 @@ if TYPE_CHECKING:
         SourceLocation,
         SurveyedSource,
     )
+    from memdesk.core.model.learning import Backtest
     from memdesk.core.tidy.listing import TidyListing
 
 
@@ -190,10 +191,23 @@ class Reader:
         return review.select_by_source(self._desk, filters)
 
     def same_source(self, proposal: Memory, filters: Filters) -> Selection:
-        """What waits from the same source as this proposal, and passes the filters."""
+        """What waits from this proposal's source, or if it has none, its project's reminders."""
         with self._read() as db:
             same = replace(filters, source=proposal.source)
             return review.select_waiting(db, self.now(), same, proposal.project_id)
+
+    def reminders(self) -> Selection:
+        """This project's proposals that are not imported, and only add a memory or triggers."""
+        with self._read() as db:
+            return review.select_waiting(db, self.now(), Filters(), self._desk.view(db).project)
+
+    def backtests(
+        self, proposals: Sequence[Memory], progress: Progress = quietly
+    ) -> dict[int, "Backtest"]:
+        """Try proposals' triggers on this project's past sessions and its files. By row."""
+        from memdesk.core.learning import backtest
+
+        return backtest.run(self._desk, proposals, progress, with_samples=self.actor.is_person)
 
     def browse(
         self, *, filters: Filters | None = None, all_projects: bool = False, retired: bool = False
@@ -232,6 +246,9 @@ class Reader:
 
     def related(self, memory: Memory) -> list[Related]:
         """The three nearest memories in use, and any close ones that wait or are retired."""
+        request = self.proposed_change(memory)
+        if request and request.is_of_triggers(memory):  # Its text is approved already.
+            return []
         return related.related_to(self._desk, memory)
 
     def notices(self, written: Written) -> list[Related]:

@@ -54,6 +54,7 @@ class MemdeskApp(BaseApp):
         *(bind(it, f"Go to {it.title()}", "Go to a pane", action=f"pane('{it}')") for it in PANES),
         bind("start", "First steps", action="pane('start')"),
         bind("new", "Write a new memory"),
+        bind("learn", "Learn from history"),
         bind("undo", "Undo", "Undo, step by step", footer=True),
         Binding("tab", "focus_next", "List or detail", show=False),
         bind("theme", "Light or dark", action="switch_theme"),
@@ -218,6 +219,11 @@ class MemdeskApp(BaseApp):
         self.push_screen(
             MemoryEditor("New memory", "new", Draft(text=""), person.project_name, save)
         )
+
+    def action_learn(self) -> None:
+        from memdesk.tui.panes.start import offer_to_learn
+
+        offer_to_learn(self)
 
     def action_undo(self) -> None:
         self.writer()  # A read-only app stops here.

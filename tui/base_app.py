@@ -12,7 +12,7 @@ from textual.screen import Screen
 from textual.widgets import Static
 
 from memdesk.config.settings import Settings
-from memdesk.core.display import EMBEDDING, one_line
+from memdesk.core.display import BACKTESTING, EMBEDDING, one_line
 from memdesk.core.display.descriptions import guard_remark
 from memdesk.core.errors import MemdeskError, NotAllowed
 from memdesk.core.model import Draft, Memory, Outcome, Tier, Written
@@ -110,8 +110,8 @@ class JobThread:
             self.progress = f"{task} {bar:░<8} {100 * done // total}%"
         else:
             self.progress = f"{task}…"
-        # The model would take every core from the keys, so it works in the person's pauses.
-        while task == EMBEDDING and time.monotonic() - self._app.last_key_at < 1:
+        # These would take the processor from the keys, so they work in the person's pauses.
+        while task in (EMBEDDING, BACKTESTING) and time.monotonic() - self._app.last_key_at < 1:
             time.sleep(0.1)
 
     def hold(self, until: threading.Event) -> None:

@@ -81,13 +81,17 @@ def with_doubts(marked: str) -> Text:
 
 def with_applicability(memory: Memory, body: Text) -> Text:
     """Put what a memory denies and where it applies above its text, where no long text hides it."""
+    return paragraphs(applicability(memory), body)
+
+
+def applicability(memory: Memory) -> Text:
     checks = descriptions.checks(memory)
     rows = [Text(f"{start}: {visible(exact)}", "bold warning") for start, exact in checks]
     for label, value in descriptions.applies(memory):
         rows.append(Text.assemble((f"{label}: ", "quiet"), one_line(value, 20_000)))
     for label, value in descriptions.outdated(memory):
         rows.append(Text(f"{label}: {one_line(value, 2000)}", "warning"))
-    return paragraphs(lines(*rows), body)
+    return lines(*rows)
 
 
 def highlighted(drawn: Text, terms: Collection[str]) -> Text:

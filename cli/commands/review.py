@@ -1,7 +1,7 @@
 """The review queue, for scripts and for quick decisions."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
@@ -9,7 +9,6 @@ from memdesk.cli.help_and_parsing import argument, command, flag, option
 from memdesk.cli.main import print_waiting_count
 from memdesk.cli.output import FAILED, MOST_LISTED, Output
 from memdesk.cli.print_memories import (
-    print_applicability,
     print_changed,
     print_doubted,
     print_heading,
@@ -18,7 +17,15 @@ from memdesk.cli.print_memories import (
     print_table,
 )
 from memdesk.core.display import Progress, count, json_shapes, one_line
-from memdesk.core.display.descriptions import evidence, origins, relabelling, span
+from memdesk.core.display.descriptions import (
+    backtested,
+    evidence,
+    origins,
+    relabelling,
+    said,
+    span,
+    why_held,
+)
 from memdesk.core.errors import InvalidInput, NotFound
 from memdesk.core.model import Memory, Status
 from memdesk.core.model.queries import Filters
@@ -62,7 +69,9 @@ def review(
     copies = reader.near_copies(rows)
     rows = with_near_copies_together(rows, copies)
     items = []
-    for position, memory in enumerate(reader.at_rows(rows[: limit or None])):
+    listed = reader.at_rows(rows[: limit or None])
+    backtests = reader.backtests(listed)
+    for position, memory in enumerate(listed):
         is_compared = position < max(limit, _MOST_COMPARED)
         related = reader.related(memory) if is_compared else []
         same = reader.at_rows(copies.get(memory.row, ()))
@@ -72,6 +81,14 @@ def review(
         labels = [("Tags", ", ".join(memory.tags)), ("True", true)]
         print_table(out, [*labels, *origins(reader.runs_behind(memory))])
         request = _print_request(call, memory)
+        evidence_lines = said(memory)
+        backtest = backtests.get(memory.row)
+        if backtest:
+            evidence_lines += backtested(memory, backtest)
+        for line in evidence_lines:
+            out.line(f"  {line}")
+        for warning in backtest.warnings if backtest else ():
+            out.warning(f"  {warning}")
         if same:
             out.line(("near-copies: ", "warning"), " ".join(each.short_id for each in same))
         for each in related:
@@ -84,6 +101,7 @@ def review(
                 "related": list(map(json_shapes.of_related, related)) if is_compared else None,
                 "near_copies": [each.id for each in same],
                 "proposal": request,
+                **({"backtest": asdict(backtest)} if backtest else {}),
             }
         )
     if rows:
@@ -107,6 +125,9 @@ def _print_request(call: Invocation, memory: Memory) -> dict[str, object] | None
     if request.advice:
         print_table(out, evidence(request.advice, reader.now()))
         record |= json_shapes.of_advice(request.advice)
+    elif request.is_of_triggers(memory):
+        out.dim(f"  New triggers for {target.short_id}, whose text stays.")
+        print_table(out, relabelling(target, memory) if target.triggers else ())
     elif kind is ProposalKind.GROUP:
         for member in (target, *others):
             print_memory(out, member, _LINES, reader.doubts(member))
@@ -156,10 +177,8 @@ def _require_ids_or_source(ids: list[str], source: str | None) -> None:
         raise InvalidInput("Give ids from memdesk review, or else --source PATH.")
 
 
-def _decide_source(
-    call: Invocation, verb: str, source: str, decide: Callable[[Selection, Progress], Decided]
-) -> None:
-    """Approve or reject all that is waiting from one imported file or folder."""
+def _of_source(call: Invocation, source: str) -> Selection:
+    """Select all that is waiting from one imported file or folder."""
     call.reader.sync()
     selection = call.reader.from_source(Filters(source=source))
     if not selection.rows:
@@ -167,6 +186,15 @@ def _decide_source(
             "Nothing from that source is waiting. A name such as CLAUDE.md means this "
             "repository's. List the sources with: memdesk review --sources"
         )
+    return selection
+
+
+def _decide_all(
+    call: Invocation,
+    verb: str,
+    selection: Selection,
+    decide: Callable[[Selection, Progress], Decided],
+) -> None:
     with call.out.progress() as progress:
         decided = decide(selection, progress)
     for why in decided.left[:MOST_LISTED]:
@@ -182,28 +210,33 @@ def _decide_source(
         **{verb.lower(): decided.count},
         left=decided.left,
         doubted=[memory.id for memory in decided.doubted],
-        stops=[{"id": it.id, "stops": it.stops, **it.triggers} for it in decided.new_checks],
     )
-    for each in decided.new_checks:
-        print_memory_line(call.out, "Now enforced", each)
-        print_applicability(call.out, each)
     print_doubted(call.out, decided.doubted)
 
 
 @command()
 def approve(
-    call: Invocation, ids: list[str] = options.OPTIONAL_IDS, source: str | None = options.SOURCE
+    call: Invocation,
+    ids: list[str] = options.OPTIONAL_IDS,
+    source: str | None = options.SOURCE,
+    reminders: bool = flag("--reminders", "Agents' new memories and triggers here."),
 ) -> None:
-    """Approve proposals, or all of one source's."""
-    _require_ids_or_source(ids, source)
+    """Approve proposals, or all of one source's. A new denial is approved only by its id."""
+    if not reminders:
+        _require_ids_or_source(ids, source)
+    elif ids or source is not None:
+        raise InvalidInput("Give --reminders alone, with no ids and no --source.")
     person = call.person("approve")
-    if source is not None:
-        _decide_source(call, "Approved", source, person.approve_all)
+    if not ids:
+        chosen = person.reminders() if source is None else _of_source(call, source)
+        _decide_all(call, "Approved", chosen, person.approve_all)
         return
     decision = person.approve(*call.memories(ids))
     print_changed(call.out, "Approved", decision.memories)
     for memory in decision.retired:
         print_memory_line(call.out, "Retired ", memory)
+    if decision.held:
+        call.out.note(why_held(decision.held))
 
 
 @command()
@@ -217,10 +250,10 @@ def reject(
     _require_ids_or_source(ids, source)
     person = call.person("reject")
     if source is not None:
-        _decide_source(
+        _decide_all(
             call,
             "Rejected",
-            source,
+            _of_source(call, source),
             lambda chosen, progress: person.reject_all(chosen, reason, progress),
         )
         return

@@ -123,5 +123,5 @@ def demo(call: Invocation) -> None:
     settings = call.settings.but(store=folder / "demo.db", name="you")
     demo_content.fill(settings, system_clock())
     desk = call.enter_context(Desk(settings, None))
-    desk.repository = demo_content.repository()
+    demo_content.add_learning(desk)
     MemdeskApp(Person(desk), settings, is_demo=True).run_in_terminal(call.close)

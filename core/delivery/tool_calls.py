@@ -3,7 +3,7 @@
 import json
 import os
 import sqlite3
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import filterfalse
@@ -41,12 +41,14 @@ class Target:
     calls: list[ProgramCall] = field(default_factory=list)
     files: list[str] = field(default_factory=list)
     edits: dict[str, list[FileEdit]] = field(default_factory=dict)
+    is_past: bool = False
+    """Its files may have changed since, so an edit is judged by its own old and new text."""
 
     @cached_property
     def changes(self) -> list[changed_lines.ChangedFile]:
         """The edits of the files that some pattern is held against."""
         return [
-            changed_lines.of_edits(path, edits)
+            changed_lines.of_edits(path, edits, is_past=self.is_past)
             for path, edits in self.edits.items()
             if any(checks.covers(rule, path) for rule in self.rules)
         ]
@@ -65,16 +67,25 @@ class Target:
     def runs_within(self, memory: Candidate) -> bool:
         """Whether its command names or runs in a place where a memory applies."""
         places = (place for call in self.calls for place in (call.folder, *call.files))
-        return not memory.paths or _holds_any(memory.paths, places)
+        return not memory.paths or holds_any(json.loads(memory.paths), places)
 
 
 def targets(desk: Desk, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
-    """Part a call by the repositories that it is aimed at.
-
-    A command that runs in none stays under the rules of the session's own.
-    """
-    found: dict[Path, Target] = {}
+    """Part a call by the repositories that it is aimed at, each with its approved rules."""
     own = desk.work_tree or real_path(desk.folder or _NOWHERE)
+
+    def rules_at(top: Path) -> tuple[Scope, list[Rule]]:
+        scope = Scope(desk.view(db) if top == own else _view(db, top), desk.clock())
+        return scope, delivery_rows.with_checks(db, scope)
+
+    return parted(call, own, rules_at)
+
+
+def parted(
+    call: ToolCall, own: Path, rules_at: Callable[[Path], tuple[Scope, list[Rule]]]
+) -> list[Target]:
+    """Part a call by repositories. A command that runs in none stays under the session's `own`."""
+    found: dict[Path, Target] = {}
     line = _usable(call.command)
 
     def holding(path: Path, otherwise: Path = _NOWHERE) -> dict[Path, Target]:
@@ -82,8 +93,7 @@ def targets(desk: Desk, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
         tops = [top, *superprojects(top)]
         for each in tops:
             if each not in found:
-                scope = Scope(desk.view(db) if each == own else _view(db, each), desk.clock())
-                found[each] = Target(each, scope, delivery_rows.with_checks(db, scope), line)
+                found[each] = Target(each, *rules_at(each), line)
         return {each: found[each] for each in tops}
 
     files = [_real(call.folder, name) for name in call.files]
@@ -110,7 +120,7 @@ def targets(desk: Desk, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
 def for_files(db: sqlite3.Connection, target: Target, rule_files: ClientRuleFiles) -> ReasonsByRow:
     """Find the rules for a call's files: the locked, a person's own, then the narrowest."""
     listed = delivery_rows.distinct_paths(db) if target.files else []
-    matching = (globs for globs in listed if _holds_any(globs, target.files))
+    matching = (globs for globs in listed if holds_any(json.loads(globs), target.files))
     found = [it for globs in matching for it in delivery_rows.with_paths(db, target.scope, globs)]
     loaded = rule_files.already_loaded(db, (each.row for each in found), by_paths=True)
     found.sort(key=lambda each: (*precedence(each), -(each.paths or "").count("/"), each.row))
@@ -151,6 +161,5 @@ def _real(*parts: str) -> Path:
     return real_path(Path(*map(_usable, parts)))
 
 
-def _holds_any(globs: str, paths: Iterable[str]) -> bool:
-    listed = json.loads(globs)
-    return any(applies_to(listed, path) for path in paths)
+def holds_any(globs: Sequence[str], paths: Iterable[str]) -> bool:
+    return bool(globs) and any(applies_to(globs, path) for path in paths)

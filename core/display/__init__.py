@@ -17,6 +17,7 @@ _EMOJI_STYLE = "\ufe0f"
 
 Progress = Callable[[str, int, int], None]
 """Told what is being done, how much of it is done, and of how much (0 when that is unknown)."""
+BACKTESTING = "Backtesting"
 EMBEDDING = "Embedding"
 _ESCAPES = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]P_^][^\x07\x1b\n]*(?:\x07|\x1b\\)?|[ -/]*[0-~])|[\x00\x07]"

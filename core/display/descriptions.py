@@ -16,7 +16,7 @@ from memdesk.core.model.activity import (
     Run,
     summary_and_reasons,
 )
-from memdesk.core.model.learning import LearningOffer
+from memdesk.core.model.learning import Backtest, LearningOffer
 from memdesk.core.model.review import Advice, ProposalKind, Related
 from memdesk.core.model.secrets import Erasure, Secret, Span
 from memdesk.core.model.triggers import TRIGGERS, Triggers
@@ -141,6 +141,37 @@ def applies(rule: Triggers) -> list[tuple[str, str]]:
         "When": rule.when,
     }
     return [(label, value) for label, value in facts.items() if value]
+
+
+def said(memory: Memory) -> list[str]:
+    """A heading on how often the person said it, then each quote with its date, newest first."""
+    if not memory.said:
+        return []
+    sessions = count(len({each.session for each in memory.said}), "session")
+    quotes = (f'  {it.at[:10]}  "{one_line(it.quote, 2000)}"' for it in reversed(memory.said))
+    return [f"You said this in {sessions}", *quotes]
+
+
+def backtested(rule: Triggers, result: Backtest) -> list[str]:
+    """A sentence on what a rule would have done in past sessions, then each sample."""
+    sessions = count(result.sessions, "past session")
+    if not result.sessions:
+        sentence = "This project has no past sessions to try it on"
+    elif rule.denies:
+        sentence = f"Would have denied {count(result.denied, 'call')} in {sessions}"
+        if rule.paths or rule.commands:
+            sentence += f", and been recalled in {result.recalled:,}"
+    else:
+        sentence = f"Would have been recalled in {result.recalled:,} of {sessions}"
+    return [sentence, *(f"  {one_line(sample, 200)}" for sample in result.samples)]
+
+
+def why_held(held: Sequence[Memory]) -> str:
+    """Why proposals were left out of an approval of many."""
+    return (
+        f"{short_ids(held, 3)} would deny something new, and that is never approved with others. "
+        "Look at each denial, then approve it alone."
+    )
 
 
 def outdated(memory: Memory) -> list[tuple[str, str]]:

@@ -34,9 +34,9 @@ class ChangedFile(NamedTuple):
     removed: list[str]
 
 
-def of_edits(path: str, edits: Sequence[FileEdit]) -> ChangedFile:
+def of_edits(path: str, edits: Sequence[FileEdit], *, is_past: bool = False) -> ChangedFile:
     """Try a tool's edits on one file's text, since an edit may replace only a part of a line."""
-    before = after = _text(Path(edits[0].path))
+    before = after = "" if is_past else _text(Path(edits[0].path))
     unplaced = ChangedFile(path, [], [])
     for edit in edits:
         new = edit.new.replace("\r\n", "\n")
@@ -54,6 +54,16 @@ def of_edits(path: str, edits: Sequence[FileEdit]) -> ChangedFile:
     added = list(enumerate(new_lines, 1))[same : len(new_lines) - same_end]
     removed = old_lines[same : len(old_lines) - same_end]
     return ChangedFile(path, added + unplaced.added, removed + unplaced.removed)
+
+
+def as_new(top: Path, path: str) -> ChangedFile:
+    """A file of the work tree, as if all of its lines were being added."""
+    return ChangedFile(path, list(enumerate(_lines(_text(top / path)), 1)), [])
+
+
+def all_paths(top: Path) -> set[str]:
+    """The files of a work tree that git does not ignore."""
+    return _untracked(top, "--cached")
 
 
 def changed_paths(top: Path, base: str, *, staged: bool = False, new: bool = True) -> list[str]:
@@ -81,7 +91,7 @@ def in_git(
     files = _read_patch(_diff(top, base, staged, *_PLAIN_PATCH))
     if new and not staged:
         for path in _untracked(top).intersection(paths):
-            files[path] = ChangedFile(path, list(enumerate(_lines(_text(top / path)), 1)), [])
+            files[path] = as_new(top, path)
     changed = [files.get(path, ChangedFile(path, [], [])) for path in paths]
     if since is None and (git_folder(top) / "MERGE_HEAD").exists():
         return _not_from(changed, _read_patch(_diff(top, "MERGE_HEAD", staged, *_PLAIN_PATCH)))
@@ -165,8 +175,8 @@ def _diff(top: Path, base: str, staged: bool, *options: str) -> str:
     return output
 
 
-def _untracked(top: Path) -> set[str]:
-    listing = git_output(top, "ls-files", "-z", "--others", "--exclude-standard") or ""
+def _untracked(top: Path, *also: str) -> set[str]:
+    listing = git_output(top, "ls-files", "-z", "--others", "--exclude-standard", *also) or ""
     return set(listing.split("\0")[:-1])
 
 

@@ -25,7 +25,7 @@ from memdesk.core.imports.formats.rule_files import MOST_HOPS, RULE_PLACES, incl
 from memdesk.core.model import MARKDOWN_SUFFIXES
 from memdesk.core.model.imports import FileRole, FirstRunState, SourceLocation
 from memdesk.core.model.review import Selection
-from memdesk.core.store import audit, source_rows
+from memdesk.core.store import audit, learning_rows, source_rows
 from memdesk.core.store.source_rows import WorkTreeCopy
 from memdesk.core.text import text_files
 from memdesk.core.text.text_files import read_text
@@ -270,6 +270,7 @@ def first_run_state(desk: Desk) -> FirstRunState:
             stamp=tuple(f"{place.path} {private_files.signature(place.path)}" for place in new),
             waiting_rules=Selection(tuple(sorted(rules)), audit.position(db).change),
             doubted=sum(rules.values()),
+            has_learned=learning_rows.get(db, desk.project(db)).open_until > 0,
             has_approved=source_rows.has_approved_any(db),
             last_delivery=source_rows.last_delivery(db),
         )

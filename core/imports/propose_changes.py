@@ -384,7 +384,7 @@ class FileSync(FileImport):
                 change.log(Action.DOCUMENT_REFRESHED, detail=self.source.role)
                 self._has_logged_moves = True
         if self.run.options.approve and memory.status is Status.PENDING:
-            # One that is locked, or has changed since, stays in the queue to be looked at.
+            # One that is locked, newly denies or has changed since is left to be looked at.
             with suppress(NotAllowed), change.part() as part:
                 self._approve(part, new, memory)
 
@@ -392,7 +392,8 @@ class FileSync(FileImport):
         proposal = proposal_rows.get(change.db, memory.id)
         if memory.source == self.label or (proposal and memory.triggers.keys() <= {"paths"}):
             replaces = bool(proposal and proposal.kind is ProposalKind.REPLACEMENT)
-            self.run.count(review.approve(self.desk, change, memory), replaces=replaces)
+            approved = review.approve_among_many(self.desk, change, memory)
+            self.run.count(approved, replaces=replaces)
         else:  # It is another's copy, of which only the text is the file's.
             own, screening = self.screen(change.db, new)
             own = self.run.approved(replace(own, project=memory.project))

@@ -36,7 +36,10 @@ class Prompt(NamedTuple):
 
 def of_project(desk: Desk, since: float = 0) -> Iterator[tuple[str, Transcript]]:
     """The sessions that began in the desk's project and were saved since, each with its client."""
-    is_here = _in_project(desk)
+    if desk.made_up_sessions is not None:
+        yield from desk.made_up_sessions
+        return
+    is_here = in_project(desk)
     for client in CLIENTS.values():
         for transcript in client.transcripts():
             if transcript.modified >= since and is_here(transcript.folder):
@@ -45,7 +48,7 @@ def of_project(desk: Desk, since: float = 0) -> Iterator[tuple[str, Transcript]]
 
 def oldest_prompts(desk: Desk, since: float, most: int) -> tuple[list[Prompt], int]:
     """The first few prompts of the project since a time, in order, and how many there are."""
-    is_here, total = _in_project(desk), 0
+    is_here, total = in_project(desk), 0
 
     def prompts() -> Iterator[Prompt]:
         nonlocal total
@@ -96,7 +99,7 @@ def _usable(typed: str) -> str:
     return typed[:LONGEST_PROMPT].encode(errors="replace").decode().strip()
 
 
-def _in_project(desk: Desk) -> Callable[[str], bool]:
+def in_project(desk: Desk) -> Callable[[str], bool]:
     """A test of whether a folder lies in the project: in any work tree or clone that is known."""
     with desk.database.read() as db:
         project = desk.project(db)

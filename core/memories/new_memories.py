@@ -144,7 +144,7 @@ def add(
     for earlier in reversed(copies):
         if earlier.tier.is_scratch and not memory.tier.is_scratch:
             memory = replace(memory, promoted_from=earlier.id)
-        else:
+        elif proposal != Proposal(ProposalKind.EDIT, earlier.id):
             memory = replace(memory, duplicate_of=earlier.id)
 
     is_waiting = memory.status is Status.PENDING

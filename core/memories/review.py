@@ -16,6 +16,7 @@ from typing import TypeVar
 from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress
+from memdesk.core.display.descriptions import why_held
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed, Refused
 from memdesk.core.git.repository import file_label
 from memdesk.core.memories import edit_and_retire, erase_secret, permissions, write_path
@@ -52,7 +53,9 @@ def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
 
 
 def approve_among_many(desk: Desk, change: Change, memory: Memory) -> Memory:
-    """Approve one proposal of a batch, unless it would retire a whole file's memories."""
+    """Approve one proposal of a batch, unless it newly denies, or retires a whole file."""
+    if new_denials(change.db, memory, change.now):
+        raise NotAllowed(why_held([memory]))
     proposal = proposal_rows.get(change.db, memory.id)
     if (
         proposal
@@ -64,6 +67,25 @@ def approve_among_many(desk: Desk, change: Change, memory: Memory) -> Memory:
             "approved with others. Approve it alone to retire them, or reject it to keep them."
         )
     return approve(desk, change, memory)
+
+
+def new_denials(db: sqlite3.Connection, memory: Memory, now: datetime) -> list[Memory]:
+    """The proposal, or those of its group, if approving it would make something newly denied.
+
+    Such a one is approved only by name, and never along with others.
+    """
+    proposal = proposal_rows.get(db, memory.id)
+    found = (memory_rows.find(db, it, now) for it in (proposal.targets if proposal else ()))
+    targets = [it for it in found if it]
+    if proposal and proposal.kind is ProposalKind.GROUP:
+        members = (it for it in targets if it.status is Status.PENDING)
+        return [it for member in members for it in new_denials(db, member, now)]
+    is_in_force = any(
+        (it.status, it.project, it.tier) == (Status.ACTIVE, memory.project, memory.tier)
+        and not memory.denies_beyond(it)
+        for it in targets
+    )
+    return [memory] if memory.denies and not is_in_force else []
 
 
 def admit_reason(desk: Desk, change: Change, reason: str | None) -> str:
@@ -128,7 +150,7 @@ def _approve(
 
 
 def _approve_group(desk: Desk, change: Change, group: Memory, proposal: Proposal) -> Memory:
-    """Approve the members of a group. One whose targets have changed is left to wait alone."""
+    """Approve a group's members. One that newly denies, or whose targets have changed, waits."""
     applied = replace(edit_and_retire.with_reviewer(change, group), status=Status.APPLIED)
     applied = write_path.apply(desk, change, Action.APPROVED, applied)
     for member in _waiting_members(change, proposal):
@@ -136,7 +158,7 @@ def _approve_group(desk: Desk, change: Change, group: Memory, proposal: Proposal
         target_ids = asks.targets if asks else ()
         found = (memory_rows.find(change.db, it, change.now) for it in target_ids)
         targets = [it for it in found if it and not _was_replaced_by_import(change, it)]
-        if not any(
+        if not new_denials(change.db, member, change.now) and not any(
             it.status is not Status.ACTIVE
             or it.is_locked
             or _what_changed(change, member, ProposalKind.REPLACEMENT, it.id, it)
@@ -269,7 +291,7 @@ def select_by_source(desk: Desk, filters: Filters) -> Selection:
 def select_waiting(
     db: sqlite3.Connection, now: datetime, filters: Filters, project: str | None
 ) -> Selection:
-    """Select the waiting proposals that match the filters.
+    """Select what waits from the filters' source, or with none, the plain reminders.
 
     Every repository has its own CLAUDE.md, so a relative source reaches only the given project.
     """
@@ -281,7 +303,8 @@ def select_waiting(
         all_scratch=True,
         filters=filters,
     )
-    return Selection(tuple(visibility.rows(db, view, now)), audit.position(db).change)
+    select = visibility.rows if filters.source else proposal_rows.reminders
+    return Selection(tuple(select(db, view, now)), audit.position(db).change)
 
 
 def decide_all(
@@ -377,12 +400,12 @@ def approve_over_copies(
 def _can_be_grouped(db: sqlite3.Connection, memory: Memory) -> bool:
     """Tell whether a proposal may be decided along with its near-copies.
 
-    An import answers to its file, a fact has dates, and a doubt or a correction needs a look of
-    its own.
+    An import answers to its file, a fact has dates, and a doubt, a denial or a correction needs a
+    look of its own.
     """
     return (
         not (memory.source or memory.valid or memory.expires_at or memory.promoted_from)
-        and not (memory.doubted or memory.exposed or memory.flagged)
+        and not (memory.doubted or memory.exposed or memory.flagged or memory.denies)
         and memory.type is not MemoryType.HANDOFF
         and len(memory.text) <= _LONGEST_GROUPED_TEXT
         and proposal_rows.get(db, memory.id) is None

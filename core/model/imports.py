@@ -153,6 +153,8 @@ class FirstRunState:
     """New rules from these files. What would replace or retire a memory is not among them."""
     doubted: int
     """How many of those may hold a secret."""
+    has_learned: bool
+    """A person has run `memdesk learn` here."""
     has_approved: bool
     last_delivery: AuditEvent | None
 

@@ -1,6 +1,6 @@
-"""What `memdesk learn` offers, and what it hands an agent."""
+"""What `memdesk learn` offers, what it hands an agent, and what a backtest finds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -30,3 +30,18 @@ class LearningPage:
     prompts: list[str]
     rules: list[str]
     next: str | None
+
+
+@dataclass
+class Backtest:
+    """What a proposal's triggers would have done in the project's past sessions."""
+
+    sessions: int = 0
+    """How many were read."""
+    recalled: int = 0
+    """In how many of them its paths or commands would have recalled it."""
+    denied: int = 0
+    """How many calls broke it."""
+    samples: list[str] = field(default_factory=list)
+    """A few of those, masked. Only a person is given any."""
+    warnings: list[str] = field(default_factory=list)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
@@ -80,6 +81,15 @@ class ProposedChange:
     advice: Advice | None
     others: tuple[Memory, ...] = ()
     """Further targets, where one question is asked about many memories."""
+
+    def is_of_triggers(self, proposal: Memory) -> bool:
+        """Whether it gives a stored rule other triggers, and changes nothing else."""
+        same = attrgetter("text", "type", "tier", "tags", "context", "project")
+        return (
+            self.kind is ProposalKind.EDIT
+            and same(proposal) == same(self.target)
+            and proposal.triggers != self.target.triggers
+        )
 
 
 class Relation(StrEnum):
@@ -163,18 +173,6 @@ class Decided:
         changed = (pair for step in self.steps for pair in step)
         return sum(
             old.status is Status.ACTIVE and new.status is not old.status for old, new in changed
-        )
-
-    @property
-    def new_checks(self) -> tuple[Memory, ...]:
-        """Those that now deny something, and were not in use with the same triggers before."""
-        return tuple(
-            after
-            for step in self.steps
-            for before, after in step
-            if after.status is Status.ACTIVE
-            and after.denies
-            and (before.status is not Status.ACTIVE or before.lacks_triggers_of(after))
         )
 
 

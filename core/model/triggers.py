@@ -66,6 +66,17 @@ class Triggers:
             )
         return changed
 
+    def denies_beyond(self, other: "Triggers") -> bool:
+        """Whether it may deny a call that the other lets through."""
+        return self.denies and not (
+            set(self.stops) <= set(other.stops)
+            and self.requires in (None, other.requires)
+            and (
+                not self.forbids or (self.forbids, self.commands) == (other.forbids, other.commands)
+            )
+            and (self.paths, self.unless) == (other.paths, other.unless)
+        )
+
     def clashes_with(self, other: "Triggers") -> bool:
         """Whether each has a trigger of its own, and joining them could change what one denies."""
         has_pattern = any(each.forbids or each.unless for each in (self, other))

@@ -17,8 +17,11 @@ ANY_BASIS = "f" * 32
 """For what a merge asks: a choice between two machines' changes, made against no one text."""
 
 
-# A plain proposal stands at 0. Handoffs work unreviewed, and an import can bring thousands.
+# What was said in the most sessions comes first. A plain proposal's usefulness is 0.
+# Handoffs work unreviewed, and an import can bring thousands.
 QUEUE_ORDER = """m.source IS NOT NULL, m.type = 'handoff',
+    CASE WHEN m.said IS NULL THEN 0
+         ELSE (SELECT count(DISTINCT json_extract(value, '$[2]')) FROM json_each(m.said)) END DESC,
     coalesce((SELECT usefulness FROM proposals WHERE memory = m.id LIMIT 1), 0) DESC, m.row"""
 
 
@@ -132,6 +135,19 @@ def waiting_by_source(
                 FROM memories m LEFT JOIN projects p ON p.id = m.project
                 WHERE {rule} AND m.source IS NOT NULL GROUP BY m.source, m.project"""
     return [Waiting(*row) for row in db.execute(query, parameters)]
+
+
+def reminders(db: sqlite3.Connection, view: visibility.View, now: datetime) -> list[int]:
+    """The rows of a view's proposals that are not imported, and only add a memory or triggers."""
+    rule, parameters = visibility.condition(view, now)
+    query = f"""SELECT m.row FROM memories m
+                WHERE {rule} AND m.source IS NULL AND m.type <> 'handoff' AND m.tier = 'durable'
+                    AND m.id NOT IN (SELECT memory FROM facts) AND NOT EXISTS (
+                        SELECT 1 FROM proposals p LEFT JOIN memories t ON t.id = p.target
+                        WHERE p.memory = m.id AND NOT (p.kind = 'edit' AND t.text IS m.text
+                                                       AND t.project IS m.project))
+                ORDER BY m.row"""
+    return first_column(db, query, **parameters)
 
 
 def was_promoted(db: sqlite3.Connection, scratch_id: str) -> bool:

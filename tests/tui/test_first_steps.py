@@ -73,7 +73,7 @@ async def test_from_nothing_to_a_delivery(use, person, agent, clients, home, pic
         assert user.screen == picture(name="imported")
         assert (queued(person), found(agent.recall("", 10))) == (RULES, [])
 
-        await user.press("enter")
+        await user.press("j", "enter")
         assert user.screen == picture(name="review-or-approve")
         await user.press("2")
         assert user.screen == picture(name="asks-to-approve")
@@ -105,13 +105,13 @@ async def test_no_is_no_at_each_question_and_undo_takes_the_approval_back(
         await user.press("enter", "enter", "n", "j", "enter", "escape")
         assert (settings_of_clients(home), person.log()) == ({}, [])
         await user.press("enter", "y")
-        await user.press("enter", "2", "n")
+        await user.press("j", "enter", "2", "n")
         assert queued(person) == RULES
-        await user.press("enter", "2", "y")
+        await user.press("G", "enter", "2", "y")
         assert queued(person) == []
         await user.press("u")
         assert queued(person) == RULES
-        await user.press("enter", "1")
+        await user.press("G", "enter", "1")
         assert "Waiting: 3" in user.screen
 
 

@@ -136,7 +136,7 @@ async def test_keys_work_while_another_process_holds_the_store(use, open_desk, p
 
 
 async def test_a_crash_prints_no_variable(use, person, agent, monkeypatch, capsys):
-    def broken(*_):
+    def broken(*_, **__):
         secret = password()
         raise ValueError(secret)
 

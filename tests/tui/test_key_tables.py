@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 from memdesk.config.key_bindings import DEFAULT_KEYS
+from memdesk.core import demo
 from memdesk.tui.app import MemdeskApp
 from memdesk.tui.editor import MemoryEditor
 from memdesk.tui.keys import Keys, bindings_of, by_meaning
@@ -72,15 +73,15 @@ def test_the_key_table_is_the_real_bindings_and_names_every_key(manual_shows):
 
 
 async def test_the_worked_triage(use, team, manual_shows):
+    demo.add_learning(team._desk)
     before = queued(team)
     async with use(team) as user:
-        await user.type("jj")
-        top = "".join(user.screen.splitlines(keepends=True)[:16])
+        top = "".join(user.screen.splitlines(keepends=True)[:21])
         manual_shows("screen", f"```text\n{top}```", "```text\n.*?```")
-        await user.press("s")
+        await user.type("jjjjjs")
         await user.press("enter")
         await user.type("ra")
         assert found(team.search("pool size")) == ["The database pool size is 40"]
-        assert queued(team) == [*before[:2], *before[5:]]
+        assert queued(team) == [*before[:5], *before[8:]]
         await user.type("uuu")
     assert queued(team) == before

@@ -2,7 +2,6 @@
 
 import pytest
 
-from memdesk.core.model import Draft
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
 from tests.support import found, note, password, queued, repository
@@ -108,15 +107,6 @@ async def test_marks_in_review_ask_and_count_what_they_retire(use, person, agent
         assert user.screen == picture and len(queued(person)) == 2
         await user.press("y")
     assert found(person.search("")) == ["otter"]
-
-
-async def test_approving_several_says_what_they_stop(use, person, agent):
-    agent.remember(Draft(text="Install with pnpm", stops=("npm install",)))
-    note(agent, "otter")
-
-    async with use(person) as user:
-        await user.type("*ay")
-        assert "Approved: 2 memories, stopping: npm install" in user.screen
 
 
 async def test_a_proposal_to_retire_many_asks_by_every_key(use, owner, home, picture):

@@ -1,6 +1,6 @@
 """What every pane has: a list, the selected item's detail, and the keys that work in them all."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from functools import cached_property, partial
 from typing import Generic, NoReturn
@@ -14,10 +14,16 @@ from textual.content import Content
 from textual.widget import Widget
 from textual.widgets import Input
 
-from memdesk.core.display import count, descriptions, one_line, visible
-from memdesk.core.display.descriptions import doubt_remark, happened, outside_copies, short_ids
+from memdesk.core.display import count, one_line, visible
+from memdesk.core.display.descriptions import (
+    doubt_remark,
+    happened,
+    outside_copies,
+    short_ids,
+    why_held,
+)
 from memdesk.core.errors import InvalidInput, MemdeskError
-from memdesk.core.model import SHARED_FILE, SHORT_ID, Draft, Edit, Memory, Status
+from memdesk.core.model import SHARED_FILE, SHORT_ID, Draft, Edit, Memory
 from memdesk.core.model.activity import History
 from memdesk.core.model.secrets import Erasure
 from memdesk.core.person import Decision, Person
@@ -330,9 +336,10 @@ class Pane(Vertical, Generic[Listed]):
             seen = [self.app.newest_own(memory) for memory in targets]
             decision = act(*seen)
             summary = f"{verb}{doubt_remark(decision.memories)}: {subject_of(targets)}"
-            if len(targets) > 1 and targets[0].status is Status.PENDING:
-                summary += checks_among(
-                    it for it in decision.memories if it.status is Status.ACTIVE
+            if decision.held:
+                named = subject_of(decision.memories)
+                summary = (
+                    f"{verb}{doubt_remark(decision.memories)}: {named}. {why_held(decision.held)}"
                 )
             return self.app.decided(summary, seen, decision)
 
@@ -440,11 +447,6 @@ def has_words(text: str, words: Sequence[str]) -> bool:
 
 def count_memories(memories: Sequence[object]) -> str:
     return count(len(memories), "memory", "memories")
-
-
-def checks_among(memories: Iterable[Memory]) -> str:
-    exact = dict.fromkeys(it for memory in memories for _, it in descriptions.checks(memory))
-    return f", enforcing: {one_line('; '.join(exact), 200)}" if exact else ""
 
 
 def subject_of(memories: Sequence[Memory]) -> str:

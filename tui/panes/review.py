@@ -13,6 +13,7 @@ from textual.binding import Binding
 from memdesk.core import limits
 from memdesk.core.display import count, one_line
 from memdesk.core.display.descriptions import (
+    backtested,
     evidence,
     is_readable_as_a_diff,
     mark_doubts,
@@ -20,11 +21,13 @@ from memdesk.core.display.descriptions import (
     place_of,
     provenance,
     relabelling,
+    said,
     short_ids,
     span,
 )
 from memdesk.core.errors import MemdeskError, NotAllowed
 from memdesk.core.model import SHARED_FILE, Memory, Status, Tier
+from memdesk.core.model.learning import Backtest
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import (
     Decided,
@@ -46,10 +49,11 @@ from memdesk.tui.panes.memory_pane import (
     title_of,
     type_cell,
 )
-from memdesk.tui.panes.pane import Act, Pane, checks_among, count_memories, has_words
+from memdesk.tui.panes.pane import Act, Pane, count_memories, has_words
 from memdesk.tui.text import (
     Tone,
     and_more,
+    applicability,
     difference,
     labelled,
     line,
@@ -66,6 +70,9 @@ REACTION_SECONDS = 1.5
 # So few near-copies stand in view together, and are one decision.
 _COPIES_AT_A_GLANCE = 3
 _MOST_TARGETS_LISTED = 100
+_BACKTESTED_AT_ONCE = 1000
+# A heading and three quotes. More would push the backtest off a small screen.
+_QUOTE_ROWS = 4
 _BADGES = {
     ProposalKind.PROMOTION: "promote",
     ProposalKind.REPLACEMENT: "replaces",
@@ -86,7 +93,7 @@ class ReviewPane(MemoryPane[Memory]):
         bind("reject", "Reject", "Reject it", footer=True),
         bind("edit", "Edit", "Edit it, then approve it", footer=True),
         bind("supersede", "Supersede", "Approve it in place of another", footer=True),
-        bind("approve_source", "Approve all from its source"),
+        bind("approve_source", "Approve its source, or reminders"),
         bind("reject_why", "Reject it with a reason"),
         bind("skip", "Skip it for now"),
     ]
@@ -95,6 +102,8 @@ class ReviewPane(MemoryPane[Memory]):
         super().__init__()
         self._skipped: list[int] = []
         self._related: dict[int, list[Related]] = {}
+        self._backtests: dict[tuple[int, int], Backtest | None] = {}
+        """By a proposal's row and change number."""
         self._compared: set[int] = set()
         self._requests: dict[int, ProposedChange | None] = {}
         self._copy_rows: dict[int, tuple[int, ...]] = {}
@@ -166,9 +175,11 @@ class ReviewPane(MemoryPane[Memory]):
         request = self._requests.get(item.row)
         if request and request.advice:
             facts = evidence(request.advice, now) + facts
+        elif request and request.is_of_triggers(item):
+            parts = [_triggers_text(item, request.target, now)]
         elif request:
             parts.insert(0 if _is_dispute(request) else 1, _request_text(item, request, now))
-        parts.append(labelled(*facts))
+        parts += [self._evidence(item), labelled(*facts)]
         if copies := self._copies_of(item):
             heading = Text.assemble(
                 (count(len(copies), "near-copy", "near-copies"), "warning"),
@@ -195,15 +206,21 @@ class ReviewPane(MemoryPane[Memory]):
         self._notice_a_swap(by_person)
         super().selected()
         offer = None
-        if self._on_screen and self._on_screen.source and not self.table.marks:
-            offer = f"{self.app.keys['approve_source']} approves its whole source"
+        shown, key = self._on_screen, self.app.keys["approve_source"]
+        if shown and not self.table.marks:
+            if shown.source:
+                offer = f"{key} approves its whole source"
+            elif shown.said or shown.triggers:
+                offer = f"{key} approves all plain reminders"
         self.set_title(f"Waiting: {len(self.table.keys):,}", offer)
         self._compare_next()
+        self._backtest_next()
 
     def action_approve(self) -> None:
         targets = self.targets() + self._copies_on_screen
         retired = self._retired_by(targets)
-        approve = partial(self._take, "Approved", targets, self.person.approve)
+        act = partial(self.person.approve, in_bulk=bool(self.table.marks))
+        approve = partial(self._take, "Approved", targets, act)
         if len(targets) == 1 and retired:
             self.confirm_if_many("Retire {}?", retired, approve)
         elif self.table.marks or len(targets) == 1:
@@ -223,18 +240,22 @@ class ReviewPane(MemoryPane[Memory]):
         if self.table.marks:
             self.refuse("{approve_source} takes a whole source. Press {approve} for these, or Esc.")
         (memory,) = self.targets()
-        if memory.source is None:
-            self.refuse("This one was not imported, so it has no source. Press {approve}.")
         filters, as_of = self.filters, self._listed_at  # What came after the list is left.
         # Counted on this thread: an answer typed before the question is up would be a command.
         in_the_list = set(self.table.keys)
         rows = [row for row in select().rows if row in in_the_list]
-        retired = self._retired_in_bulk(set(rows), replace(filters, source=memory.source))
-        first = self.reader.at_rows(rows[:MOST_NAMED])
-        source = one_line(memory.source, 200)
+        if memory.source:
+            source = one_line(memory.source, 200)
+            note = _also_retires(
+                self._retired_in_bulk(set(rows), replace(filters, source=memory.source))
+            )
+        elif rows:
+            source, note = "agents", "Any that would deny something new will stay in the queue."
+        else:
+            self.refuse("No plain reminder of this project is waiting. Press {approve}.")
         self.confirm(
             f"Approve {len(rows):,} from {source}?",
-            self.listing(first, len(rows), _also_retires(retired)),
+            self.listing(self.reader.at_rows(rows[:MOST_NAMED]), len(rows), note),
             partial(approve_all, self, select, source, memory, settled),
         )
 
@@ -313,13 +334,14 @@ class ReviewPane(MemoryPane[Memory]):
         return [memory for group in groups if len(group) < limits.MANY_MEMORIES for memory in group]
 
     def _leading_requests(self, queue: Iterable[int]) -> Iterator[tuple[Memory, ProposedChange]]:
-        """Yield the proposals that are about other memories. They stand first, so few are read."""
+        """Yield the proposals about other memories. Few are read: only quoted ones stand before."""
         for row in queue:
             for proposal in self.reader.at_rows([row]):
                 request = self.reader.proposed_change(proposal)
-                if request is None:
+                if request:
+                    yield proposal, request
+                elif not proposal.said:
                     return
-                yield proposal, request
 
     def _queue(self, filters: Filters) -> list[int]:
         """List the rows that pass the filters. A dispute also matches by the text in its row."""
@@ -368,6 +390,38 @@ class ReviewPane(MemoryPane[Memory]):
         self._compared.add(row)
         self.app.searches.run(compare, found, replaces="related")
 
+    def _backtest_next(self) -> None:
+        """If the selected proposal has had no backtest, run one for it and for those around it."""
+        shown, thread = self._on_screen, self.app.scans
+        is_due = shown and shown.triggers and (shown.row, shown.change) not in self._backtests
+        if not (shown and is_due) or thread.awaits("backtest"):
+            return
+        start = max(0, self.table.index - _BACKTESTED_AT_ONCE // 2)
+        rows = self.table.keys[start : start + _BACKTESTED_AT_ONCE]
+
+        def run() -> dict[tuple[int, int], Backtest | None]:
+            proposals = [*self.reader.at_rows([it for it in rows if it != shown.row]), shown]
+            results = self.reader.backtests(proposals, thread.report_progress)
+            return {(it.row, it.change): results.get(it.row) for it in proposals}
+
+        def found(results: dict[tuple[int, int], Backtest | None]) -> None:
+            self._backtests = results
+            self.selected()
+
+        thread.run(run, found, replaces="backtest")
+
+    def _evidence(self, proposal: Memory) -> Text:
+        """Show what a proposal's triggers would have done, and the person's own words for it."""
+        backtest = self._backtests.get((proposal.row, proposal.change))
+        quotes = said(proposal)
+        rows = _headed(quotes[:_QUOTE_ROWS])
+        if backtest:
+            rows[:0] = (Text(each, "bold warning") for each in backtest.warnings)
+            rows += _headed(backtested(proposal, backtest))
+        if earlier := quotes[_QUOTE_ROWS:]:
+            rows += _headed(["You also said", *earlier])
+        return lines(*rows)
+
     def _others(self, proposal: Memory) -> list[Related]:
         """List what bears on a proposal, the weightiest first, apart from its near-copies."""
         copies = self._copy_rows.get(proposal.row, ())
@@ -390,7 +444,7 @@ class ReviewPane(MemoryPane[Memory]):
         if proposal.denies:
             return "denies"
         if request:
-            return _BADGES[request.kind]
+            return "triggers" if request.is_of_triggers(proposal) else _BADGES[request.kind]
         close = next((each for each in self._others(proposal) if each.is_close), None)
         if close and close.is_rejected:
             return "asks again"
@@ -438,9 +492,9 @@ def approve_all(
         # It is selected anew, now that the decisions before this one are made.
         decided = pane.person.approve_all(select())
         approved = f"Approved {decided.count:,}"
-        remarks = checks_among(decided.new_checks)
+        remarks = ""
         if decided.doubted:
-            remarks += f", with a possible secret in {short_ids(decided.doubted, 3)}"
+            remarks = f", with a possible secret in {short_ids(decided.doubted, 3)}"
         announcement = Announcement(approved + (remarks or f" from {source}"))
         if decided.count:
             announcement = pane.app.undoable(announcement.message, partial(take_back, decided))
@@ -510,6 +564,22 @@ def _request_text(proposal: Memory, request: ProposedChange, now: datetime) -> T
         _word_diff(target, proposal) or literal(target.text),
         labelled(*relabelling(target, proposal, request.kind)) or None,
     )
+
+
+def _triggers_text(proposal: Memory, rule: Memory, now: datetime) -> Text:
+    """Show new triggers under their rule. That is approved already, so a long one is cut short."""
+    return lines(
+        line(rule.text, most=220),
+        Text(),
+        _heading("New triggers for", proposal, rule, now),
+        applicability(proposal),
+        labelled(*relabelling(rule, proposal)) if rule.triggers else None,
+    )
+
+
+def _headed(rows: list[str]) -> list[Text]:
+    """Style rows of which the first is their heading."""
+    return [Text(row, "" if at else "accent") for at, row in enumerate(rows)]
 
 
 def _member(memory: Memory) -> Text:

@@ -1,4 +1,4 @@
-"""The first steps: connect a client, import the rules, and approve the first memory."""
+"""The first steps: connect a client, import the rules, learn from past sessions, and review."""
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime
@@ -10,14 +10,15 @@ from typing import NamedTuple
 from rich.text import Text
 
 from memdesk.core.display import count, from_home, one_line
-from memdesk.core.display.descriptions import first_few
+from memdesk.core.display.descriptions import first_few, learning_offer, learning_steps
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model.activity import ClientState
 from memdesk.core.model.imports import FirstRunState, ImportReport, Options, Problem, SourceLocation
+from memdesk.core.model.learning import LearningOffer
 from memdesk.core.person import Person
 from memdesk.core.text.times import ago
-from memdesk.tui.base_app import Announcement, Change, JobThread
-from memdesk.tui.dialogs import Menu
+from memdesk.tui.base_app import Announcement, BaseApp, Change, JobThread, KeyIgnored
+from memdesk.tui.dialogs import Confirm, Menu, TextPage
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Pane
 from memdesk.tui.panes.review import approve_all
@@ -25,7 +26,9 @@ from memdesk.tui.text import line, literal, paragraphs
 from memdesk.tui.widgets import RowCells
 
 # The steps' keys in the list.
-_CONNECT, _IMPORT, _APPROVE = range(3)
+_CONNECT, _IMPORT, _LEARN, _APPROVE = range(4)
+
+_NO_LEARNING = "The demo reads none of your sessions. Review shows what learning brings."
 
 _Found = tuple[Sequence[ClientState] | None, FirstRunState, int]
 """The clients, the rule files, and how many proposals wait."""
@@ -75,6 +78,7 @@ class StartPane(Pane[FirstStep]):
             steps = self.items = {
                 _CONNECT: _connecting(self._clients),
                 _IMPORT: _importing(standing, preview),
+                _LEARN: _learning(standing, is_demo=self._clients is None),
                 _APPROVE: _approving(standing, waiting, is_connected, self.now),
             }
             keys = [key for key in steps if self.matches(steps[key].title)]
@@ -129,6 +133,8 @@ class StartPane(Pane[FirstStep]):
             self._choose_a_client()
         elif self.table.key == _IMPORT:
             self._ask_to_import()
+        elif self.table.key == _LEARN:
+            offer_to_learn(self.app)
         else:
             self._ask_to_approve()
 
@@ -233,6 +239,43 @@ class StartPane(Pane[FirstStep]):
         self.app.change(step, settled, thread)
 
 
+def offer_to_learn(app: BaseApp) -> None:
+    """Say what `learn` would hand an agent, ask, and then say what to type in it."""
+
+    def counted(offer: LearningOffer) -> None:
+        if app.screen is not counting:  # The person has left.
+            return
+        body = paragraphs(*map(literal, learning_offer(offer)))
+        if offer.is_empty:
+            app.switch_screen(TextPage("Learn", body))
+        else:
+            app.pop_screen()
+            question = Confirm("Let your agent read these?", body, is_final=False)
+            app.ask(question, lambda _: app.store.run(start, started))
+
+    def failed(error: MemdeskError) -> None:
+        if app.screen is counting:
+            app.switch_screen(TextPage("Learn", literal(str(error))))
+
+    def start() -> list[str]:
+        until = person.start_learning()
+        app.record_final("Opening your sessions")
+        return learning_steps(until, clients.learn_commands())
+
+    def started(steps: list[str]) -> None:
+        app.push_screen(TextPage("Learn", literal("\n".join(steps))))
+        app.store_changed()
+
+    person = app.writer()
+    if app.clients is None:
+        raise KeyIgnored(_NO_LEARNING)
+    clients = app.clients
+    # The question takes this page's place, so that no key meant for a pane can answer it.
+    counting = TextPage("Learn", Text("Counting this project's past sessions…"))
+    app.push_screen(counting)
+    app.files.run(person.learning_offer, counted, failed)
+
+
 def _connecting(clients: Sequence[ClientState] | None) -> FirstStep:
     step = partial(FirstStep, "Connect a client")
     if clients is None:
@@ -284,6 +327,21 @@ def _importing(standing: FirstRunState, preview: ImportReport | None) -> FirstSt
     return step(Checkbox.NOT_NEEDED, "none found", [said, rest], warnings)
 
 
+def _learning(standing: FirstRunState, is_demo: bool) -> FirstStep:
+    step = partial(FirstStep, "Learn from past sessions")
+    if is_demo:
+        return step(Checkbox.NOT_NEEDED, "not in the demo", [_NO_LEARNING])
+    said = [
+        "Your agent reads what you typed in this project's sessions, and proposes the rules that "
+        "you have had to state. It also proposes triggers for the rules that you have approved."
+    ]
+    if not standing.is_in_a_project:
+        return step(Checkbox.NOT_NEEDED, "needs a repository", said)
+    if standing.has_learned:
+        return step(Checkbox.DONE, "started", said, offer="looks for what is new")
+    return step(Checkbox.TO_DO, "not yet", said, offer="counts them, and asks first")
+
+
 def _approving(
     standing: FirstRunState, waiting: int, is_connected: bool, now: datetime
 ) -> FirstStep:
@@ -317,7 +375,7 @@ def _approving(
             said.append('Tell a connected agent "remember that …", and its proposal arrives here.')
     is_done = standing.has_approved or standing.last_delivery
     box = Checkbox.DONE if is_done else Checkbox.TO_DO
-    return FirstStep("Approve a first memory", box, state, said, offer=offer)
+    return FirstStep("Review the proposals", box, state, said, offer=offer)
 
 
 def _left_out(report: ImportReport) -> list[str]:
