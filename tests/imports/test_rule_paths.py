@@ -214,7 +214,7 @@ def test_json_lines_carry_them_and_a_stop_is_left_for_review(person, api):
     report = bring(person, saved(api / "notes.jsonl", lines), approve=True)
     assert (report.added, report.held, report.failed) == (2, 1, 1)
     assert [it.triggers for it in in_use(person)] == [
-        {"paths": ["a/**", "*.{c,h}"], "when": "in C"}
+        {"paths": ("a/**", "*.{c,h}"), "when": "in C"}
     ]
     decided = person.approve_all(person.from_source(Filters(source="notes.jsonl")))
     assert decided.count == 0 and "would deny something new" in decided.left[0]

@@ -89,7 +89,7 @@ async def test_the_count_can_be_left_and_no_key_typed_ahead_agrees(
     clients,
     home,
     rules,
-    monkeypatch,  # noqa: F811
+    monkeypatch,
 ):
     saved.claude(home, rules.parent, "one", ["no, use pnpm here"])
     may_end, real = threading.Event(), person.learning_offer

@@ -76,7 +76,8 @@ async def test_the_worked_triage(use, team, manual_shows):
     demo.add_learning(team._desk)
     before = queued(team)
     async with use(team) as user:
-        top = "".join(user.screen.splitlines(keepends=True)[:21])
+        rows = user.screen.splitlines(keepends=True)
+        top = "".join(rows[:4] + rows[8:20])
         manual_shows("screen", f"```text\n{top}```", "```text\n.*?```")
         await user.type("jjjjjs")
         await user.press("enter")
