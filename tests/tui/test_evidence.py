@@ -1,5 +1,7 @@
 """Review's evidence, approving plain reminders together, and learning from the app."""
 
+# ruff: noqa: F811
+
 import threading
 
 import pytest
@@ -65,7 +67,7 @@ async def test_keys_work_while_a_backtest_runs(use, learned, monkeypatch):
         assert "Would have been recalled" in user.screen
 
 
-async def test_a_key_starts_learning(use, person, agent, clients, home, rules, picture):  # noqa: F811
+async def test_a_key_starts_learning(use, person, agent, clients, home, rules, picture):
     async with use(person, clients=clients) as user:
         await user.press("L")
         assert "no new sessions" in user.screen
