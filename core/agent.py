@@ -271,6 +271,12 @@ class Agent:
         results = self._reader.search(
             query, limit, filters=filters, all_projects=all_projects, retired=retired
         )
+        if filters and MemoryType.HANDOFF in filters.types:
+            # The search leaves out those that wait for review.
+            here = handoffs.as_hits(self._desk, query, filters)
+            rows = {hit.memory.row for hit in here}
+            hits = (*here, *(hit for hit in results.hits if hit.memory.row not in rows))
+            results = replace(results, hits=hits[:limit])
         if tokens is not None:
             results = recall_budget.fit_hits(results, tokens)
         if strong := results.strong:  # Filling a list is no sign that a memory is useful.

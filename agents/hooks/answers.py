@@ -29,8 +29,8 @@ PATIENCE = 1.0
 _SECONDS_BETWEEN_LOOKS = 0.2
 _STARTS = (Moment.SESSION_START, Moment.SUBAGENT_START)
 _ASKING_FOR_A_HANDOFF = (
-    "This session has done real work and left no handoff. If any of it is unfinished, call "
-    "memdesk's handoff tool with where it stands. If not, just stop. This is asked only once."
+    "From memdesk, for later: if you stop with this work unfinished, its handoff tool tells the "
+    "next session where things stand. Finished work needs none, and nothing is needed now."
 )
 _HOLDING_THE_TURN = (
     "Before you finish, a rule that your user approved requires a command. Run it and mend what "
@@ -217,13 +217,14 @@ def reply_to(
             if due := moments.at_turn_end():
                 notice = f"memdesk held the turn: {_first_words(due)}"
                 return Reply(another_turn=f"{_HOLDING_THE_TURN}\n{due.text}", notice=notice)
-            if moments.wants_handoff():
-                return Reply(another_turn=_ASKING_FOR_A_HANDOFF)
     if event.missed_start is not None:
         # It fills the room that a client gives a hook, so a tool's rules stay due.
         replies.append(_briefing(event, moments, event.missed_start))
     elif event.is_catching_up or (event.moment is Moment.BEFORE_TOOL and event.takes_context):
         replies.append(_handing_over(moments.before_tool(event.call)))
+    # Not every client takes context after a tool that has failed.
+    if (event.moment is Moment.AFTER_CHANGE or event.exit_code == 0) and moments.wants_handoff():
+        replies.append(Reply(_ASKING_FOR_A_HANDOFF))
     if event.moment is Moment.PROMPT:
         agent.hear(event.prompt)
         agent.sync()

@@ -26,6 +26,7 @@ from memdesk.agents.hooks.forwarder import ALIVE, HookCall
 from memdesk.agents.mcp import tools
 from memdesk.agents.mcp.sessions import Sessions, Workspace
 from memdesk.agents.mcp.stdio import Connection, McpRequest, RpcError
+from memdesk.agents.mcp.swallowed_markup import ends_in_markup
 from memdesk.agents.mcp.tools import ToolReply
 from memdesk.config import locations, runtime_folder
 from memdesk.config.settings import Settings
@@ -89,6 +90,12 @@ class _Tool:
                     parsed = json.loads(value)
                     if isinstance(parsed, list | None):
                         given[name] = parsed
+            if self.function in tools.WRITING and self._has_markup(given[name]):
+                raise InvalidInput(
+                    "Nothing was saved: a text ends in tool-call markup, so the arguments after "
+                    "it were lost. Call again, with each argument by itself. If the markup "
+                    "belongs to the text, put it in backticks."
+                )
         try:
             return dict(self._arguments.model_validate(given))
         except ValidationError as error:
@@ -96,6 +103,13 @@ class _Tool:
             faults = " ".join(f"{each['loc'][0]}: {each['msg']}." for each in error.errors())
         shape = ", ".join(f"{name} ({kind})" for name, kind in self.types.items())
         raise InvalidInput(f"{faults} {self.listed.name} takes: {shape}.")
+
+    def _has_markup(self, value: object) -> bool:
+        if isinstance(value, dict):
+            value = list(value.values())
+        if isinstance(value, list):
+            return any(map(self._has_markup, value))
+        return isinstance(value, str) and ends_in_markup(value, self.types)
 
     def warning(self, given: dict[str, Any]) -> str | None:
         """A sentence about the arguments that the tool does not take, if any were given."""

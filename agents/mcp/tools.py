@@ -75,7 +75,7 @@ def context(
     budget: Annotated[Number, _about("Tokens, default 2000")] = 0,
     resume: Annotated[Text, _about("The session id that an earlier context call gave you")] = "",
 ) -> ToolReply:
-    """Gives this project's rules, the last handoff and the memories for your task."""
+    """Gives this project's rules, the latest handoffs and the memories for your task."""
     tokens = budgets.check_budget(budget or budgets.CONTEXT_TOKENS)
     agent = agent.resume(resume) if resume else agent
     agent.sync()
@@ -220,7 +220,7 @@ def checkpoint(agent: Agent, state: Text) -> ToolReply:
 
 
 def handoff(agent: Agent, summary: Text, open_tasks: Lines = ()) -> ToolReply:
-    """Before you stop, brief the next session on this branch. At most 2 KB."""
+    """If you stop with work unfinished, brief the next session on this branch. At most 2 KB."""
     return _written(agent.hand_off(summary, open_tasks))
 
 

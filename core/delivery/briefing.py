@@ -26,6 +26,7 @@ _MOST_FOR_THE_TASK = 10
 _MOST_COUNTED = 5000
 _MOST_TOPICS = 12
 _SHARE_FOR_TOPICS = 0.05
+_SHARES_FOR_HANDOFFS = (0.4, 0.2, 0.15)
 _FRAME_TOKENS = 200
 _ASKING_FOR_RULES = (
     "Whenever your user corrects you, or states a rule that should outlast this task, propose it "
@@ -83,7 +84,8 @@ def brief(
         loaded = rule_files.already_loaded(db)
         is_own = delivery_rows.to_brief(db, delivery_rows.Scope(view, now), loaded)
         candidates = sorted(desk.memories.at_rows(db, list(is_own)), key=_priority, reverse=True)
-        carried_over = _carried_over(desk, db, actor, view)
+        left = handoffs.handoffs_here(desk, db)
+        carried_over = _carried_over(desk, db, actor, view, left)
         stored = visibility.count(db, view, now, most=_MOST_COUNTED)
 
     own = [each for each in candidates if is_own[each.row]]
@@ -111,9 +113,14 @@ def brief(
     # The topics carry no standing, so they come only from what a person has seen.
     seen = [each for each in candidates if each.is_vouched_for and not each.doubted]
     topics = left_out_topics([each for each in seen if each.row not in chosen], seen, _MOST_TOPICS)
-    lines.append(_last_line(stored, omitted, topics, topic_tokens))
+    if more := sum(each.row not in chosen for each in left):
+        lines.append(f"More handoffs here: {more}. Use recall with type handoff.")
+    if omitted or not more:
+        lines.append(_last_line(stored, omitted, topics, topic_tokens))
     reasons = tuple(entry.section.reason for entry in given)
-    stated = framing.frame(lines) if stored or given else "memdesk has no memories here yet."
+    stated = (
+        framing.frame(lines) if stored or left or given else "memdesk has no memories here yet."
+    )
     text = f"{stated}\n{_ASKING_FOR_RULES}"
     return Delivery(text, tuple(entry.memory for entry in given), reasons, omitted)
 
@@ -161,18 +168,20 @@ def _priority(memory: Memory) -> tuple[bool, float, int]:
     return memory.is_vouched_for, _weight(memory) / cost, memory.row
 
 
-def _carried_over(desk: Desk, db: sqlite3.Connection, actor: Actor, view: View) -> list[_Section]:
-    """The sections for this session's last checkpoint and for the last handoff."""
+def _carried_over(
+    desk: Desk, db: sqlite3.Connection, actor: Actor, view: View, left: Sequence[Memory]
+) -> list[_Section]:
+    """The sections for this session's last checkpoint and for the latest handoffs."""
     sections, now = [], desk.clock()
     own = View(project=view.project, session=actor.session)
     if checkpoint := handoffs.last_checkpoint(desk, db, own):
         title = f"This session's last checkpoint, {ago(checkpoint.created_at, now)}"
         sections.append(_Section(title, "it is the last checkpoint", 0.25, [checkpoint], True))
-    if handoff := handoffs.last_handoff(desk, db):
+    for handoff, share in zip(left, _SHARES_FOR_HANDOFFS, strict=False):
         standing = "reviewed" if handoff.is_vouched_for else "UNREVIEWED: no person has checked it"
         author = framing.quoted(handoff.author.name)
         title = f"Handoff from {author}, {ago(handoff.created_at, now)} ({standing})"
-        sections.append(_Section(title, "it is the last handoff here", 0.4, [handoff], True))
+        sections.append(_Section(title, "it is a recent handoff here", share, [handoff], True))
     return sections
 
 

@@ -174,23 +174,15 @@ class SessionDelivery:
     def wants_handoff(self) -> bool:
         """Whether to ask for a handoff now: once in a session, and only if that can be recorded."""
         with self._desk.database.read() as db:
-            done = delivery_rows.work_of(db, self._session)
-            handoff = handoffs.last_handoff(self._desk, db)
-        if done.work < REAL_WORK or done.was_asked or not self._desk.settings.ask_for_handoff:
-            return False
-        # A client's server may know this session by another id, so any handoff since counts.
-        has_written = handoff is not None and (
-            handoff.created_at.timestamp() >= done.started_at
-            or handoff.author.session == self._session
-        )
-
-        def record(change: Change) -> bool:
-            if not delivery_rows.record_handoff_request(change.db, self._session) or has_written:
+            # A subagent has no work of its own, so it is never asked.
+            done = delivery_rows.work_of(db, self._audience)
+            if done.work < REAL_WORK or done.was_asked or not self._desk.settings.ask_for_handoff:
                 return False
-            change.log(Action.HANDOFF_ASKED)
-            return True
-
-        return bool(self._try_to_write(record))
+            writers = [each.author.session for each in handoffs.handoffs_here(self._desk, db)]
+        is_first = self._try_to_write(
+            lambda change: delivery_rows.record_handoff_request(change.db, self._session)
+        )
+        return bool(is_first) and self._session not in writers
 
     def _targets(self, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
         if call not in self._targets_of:

@@ -23,6 +23,7 @@ from memdesk.core.text import globs
 # Older gits ignore the first, and then find that the second lets them use no transport.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}
 _COMMIT = re.compile(r"[0-9a-f]{40,64}")
+_RENAMED = re.compile(r"\tBranch: renamed refs/heads/(\S+) to ")
 SHORT_HISTORY = 500
 """A history of up to this many commits is read to its end whenever a folder is looked at."""
 
@@ -135,9 +136,19 @@ def _start_of(file: Path) -> str:
     return ""
 
 
-def branch_of(top: Path) -> str:
-    """The branch that is checked out, or nothing."""
-    return git(top, "symbolic-ref", "--quiet", "HEAD").removeprefix("refs/heads/")
+def branch_names(top: Path) -> list[str]:
+    """The branch that is checked out, rebased or bisected, and then its earlier names."""
+    own = git_folder(top)
+    branch = (
+        git(top, "symbolic-ref", "--quiet", "HEAD")
+        or _start_of(own / "rebase-merge/head-name")
+        or _start_of(own / "rebase-apply/head-name")
+        or _start_of(own / "BISECT_START")
+    )
+    branch = branch.strip().removeprefix("refs/heads/")
+    if branch in ("", "detached HEAD") or _COMMIT.fullmatch(branch):
+        return []
+    return [branch, *_RENAMED.findall(_start_of(common_folder(top) / "logs/refs/heads" / branch))]
 
 
 def find_repository(folder: Path) -> Repository | None:

@@ -9,7 +9,7 @@ from functools import partial
 from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput
-from memdesk.core.git.repository import branch_of
+from memdesk.core.git.repository import branch_names
 from memdesk.core.memories import edit_and_retire, new_memories
 from memdesk.core.model import (
     ACTIVE,
@@ -22,14 +22,16 @@ from memdesk.core.model import (
     Tier,
     Written,
 )
-from memdesk.core.model.queries import Filters
+from memdesk.core.model.queries import Filters, Hit, Reason
 from memdesk.core.secrets.masking import MARKER_START
 from memdesk.core.store import session_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.visibility import View
+from memdesk.core.text.words import content_words
 
 HANDOFF_LIFE = timedelta(days=7)
 LONGEST_WORKPLACE = 500
+_ALL = Filters()
 
 
 def checkpoint(desk: Desk, actor: Actor, state: str) -> Written:
@@ -53,7 +55,7 @@ def handoff(desk: Desk, actor: Actor, summary: str, tasks: Sequence[str]) -> Wri
     advice = "Keep to where the work stands, and save lasting lessons as memories."
     limits.check_size("handoff", text, limits.HANDOFF_BYTES, advice)
     draft = Draft(text=text, type=MemoryType.HANDOFF, tier=Tier.WORKING, ttl=HANDOFF_LIFE)
-    place = desk.guard.label(workplace(desk), LONGEST_WORKPLACE)
+    place = desk.guard.label(workplaces(desk)[0], LONGEST_WORKPLACE)
     memory = replace(new_memories.from_draft(desk, actor, draft), workplace=place)
     if not actor.is_person:
         memory = replace(memory, status=Status.PENDING)
@@ -73,32 +75,43 @@ def last_checkpoint(desk: Desk, db: sqlite3.Connection, view: View) -> Memory | 
     return next(iter(desk.memories.at_rows(db, rows)), None)
 
 
-def last_handoff(desk: Desk, db: sqlite3.Connection) -> Memory | None:
-    """The newest handoff for this project and branch.
+def handoffs_here(desk: Desk, db: sqlite3.Connection, filters: Filters = _ALL) -> list[Memory]:
+    """The handoffs for this project and branch, newest first.
 
-    It is the one exception to review: it may be waiting, and it may be another session's.
+    They are the one exception to review: they may be waiting, and they may be another session's.
     """
     project, now = desk.project(db), desk.clock()
     if desk.repository and project is None:
-        return None
+        return []
     view = View(
         statuses=ACTIVE + PENDING,
         project=project.id if project else None,
         all_scratch=True,
-        filters=Filters(since=now - HANDOFF_LIFE),
+        filters=filters,
     )
-    handoffs = desk.memories.at_rows(db, session_rows.handoffs(db, view, now))
+    handoffs = desk.memories.at_rows(db, session_rows.handoffs(db, view, now, now - HANDOFF_LIFE))
     if not handoffs:
-        return None
-    here = workplace(desk)[:LONGEST_WORKPLACE]
+        return []
+    here = [name[:LONGEST_WORKPLACE] for name in workplaces(desk)]
     if any(MARKER_START in (each.workplace or "") for each in handoffs):
-        here = desk.guard.label(workplace(desk), LONGEST_WORKPLACE)
-    return next((each for each in handoffs if each.workplace in (None, here)), None)
+        here += [desk.guard.label(name, LONGEST_WORKPLACE) for name in workplaces(desk)]
+    return [each for each in handoffs if each.workplace in (None, *here)]
 
 
-def workplace(desk: Desk) -> str:
-    """Name the branch that the desk is on, or its folder if there is none."""
-    if branch := desk.work_tree and branch_of(desk.work_tree):
-        return f"branch {branch}"
+def as_hits(desk: Desk, query: str, filters: Filters) -> list[Hit]:
+    """This branch's handoffs, by how many of a query's words they hold, and then newest first."""
+    with desk.database.read() as db:
+        found = handoffs_here(desk, db, filters)
+    asked, hits = set(content_words(query)), []
+    for memory in found:
+        shared = len(asked.intersection(content_words(memory.text)))
+        hits.append(Hit(memory, (Reason("a handoff for this branch", 2 + shared, "this branch"),)))
+    return sorted(hits, key=lambda hit: -hit.score)
+
+
+def workplaces(desk: Desk) -> list[str]:
+    """Name the branch that the desk is on, and then its earlier names. Without one, its folder."""
+    if desk.work_tree and (names := branch_names(desk.work_tree)):
+        return [f"branch {name}" for name in names]
     folder = desk.work_tree or (desk.folder and desk.folder.resolve())
-    return f"folder {folder or ''}".encode(errors="replace").decode()
+    return [f"folder {folder or ''}".encode(errors="replace").decode()]

@@ -60,6 +60,7 @@ class Action(StrEnum):
     LEARNING_OPENED = "learning_opened"
     """A person let agents read what they typed in past sessions."""
     HANDOFF_ASKED = "handoff_asked"
+    """Only in the logs of version 0.2."""
     SESSION_RESUMED = "session_resumed"
     CAPTURED = "captured"
     LINKED = "linked"
@@ -200,6 +201,8 @@ class Run:
     compacted_by: str | None = None
     fingerprint_version: int = 1
     is_dismissed: bool = False
+    dismissals: int = 0
+    """How often it was dismissed or brought back. In a merge, the higher count decides."""
 
     @property
     def short_id(self) -> str:

@@ -166,6 +166,7 @@ class RunLine(BaseModel):
     compacted_by: _Name = ""
     fingerprint_version: int = 1
     dismissed: bool = False
+    dismissals: Annotated[int, Field(ge=0, lt=2**31)] = 0
 
 
 _QUOTED_AT = re.compile(r"\d{4}-\d\d-\d\dT[\d:.+Z]{8,21} [0-9a-f]{32}")
@@ -303,6 +304,7 @@ def _run_lines(db: sqlite3.Connection, first: int, last: int) -> Iterator[Json]:
         }
         if run.failure:
             line |= {"fingerprint_version": run.fingerprint_version, "dismissed": run.is_dismissed}
+            line["dismissals"] = run.dismissals
         yield line
 
 

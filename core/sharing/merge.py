@@ -191,6 +191,9 @@ class _Merge:
         if run_rows.is_known(change.db, run.id):
             for ours in run_rows.with_id(change.db, run.id):
                 self.erased.compare_runs(ours, run)
+            if run_rows.take_dismissal(change.db, run):
+                change.log(Action.MERGED, other=run.id, detail="whether it is dismissed")
+                self._counts["updated"] += 1
             return
         # Another version's rules are not known here, be they older or newer.
         if run.fingerprint_version != FINGERPRINT_VERSION:

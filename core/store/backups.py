@@ -10,13 +10,14 @@ from pathlib import Path
 from typing import Any
 
 from memdesk.core.errors import CopyRemains, InvalidInput, StoreDamaged, StoreError
-from memdesk.core.model import Actor, activity
+from memdesk.core.model import Actor, Project, activity
 from memdesk.core.model.activity import Action
 from memdesk.core.store import (
     audit,
     crash_points,
     meta,
     other_databases,
+    project_rows,
     schema,
     scrubbing,
     session_rows,
@@ -48,7 +49,7 @@ OWNED = {"memories": "id"} | dict.fromkeys(
     "memory",
 )
 """These become the backup's, but for the rows of erased memories, which this column names."""
-REPLACED = ("sources", "source_copies", "held_items", "merged_projects")
+REPLACED = ("sources", "source_copies", "held_items")
 """These become the backup's."""
 EMPTIED = ("noting_marks", "name_verdicts", "name_checks")
 """These are worked out afresh."""
@@ -308,9 +309,27 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
     _keep_evidence(db, source)
     # A masked memory that stays may belong to a project which the backup never heard of.
     _insert(db, "project_keys", keys)
+    _restore_merges(db, source)
     db.execute("UPDATE source_copies SET signature = NULL")
     db.execute("UPDATE memories SET change = ?", (number,))
     scrubbing.schedule_scrub(db)
+
+
+def _restore_merges(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
+    """Part the projects that the backup has apart, and join those that it has joined.
+
+    A project that it never heard of stays merged, since the one that took it in keeps its keys.
+    """
+    db.executemany(
+        "DELETE FROM merged_projects WHERE id = ?", source.execute("SELECT id FROM projects")
+    )
+    db.executemany(
+        "UPDATE runs SET project = ? WHERE id = ?", source.execute("SELECT project, id FROM runs")
+    )
+    for gone, kept in source.execute("SELECT id, project FROM merged_projects"):
+        db.execute("DELETE FROM merged_projects WHERE id = ?", (gone,))
+        db.execute("UPDATE memories SET project = ? WHERE project = ?", (kept, gone))
+        project_rows.merge_into(db, Project(gone, ""), Project(kept, ""))
 
 
 def _gain_activity(db: sqlite3.Connection, source: sqlite3.Connection) -> None:

@@ -101,7 +101,6 @@ class RuleInFile(NamedTuple):
 class SessionWork(NamedTuple):
     """How much a session has done, and whether it was asked for a handoff."""
 
-    started_at: float
     work: int
     was_asked: bool
 
@@ -246,8 +245,8 @@ def touch_audience(db: sqlite3.Connection, audience: str, now: float) -> None:
 
 
 def work_of(db: sqlite3.Connection, audience: str) -> SessionWork:
-    query = "SELECT started_at, work, was_asked FROM audiences WHERE id = ?"
-    return SessionWork(*db.execute(query, (audience,)).fetchone() or (0, 0, False))
+    query = "SELECT work, was_asked FROM audiences WHERE id = ?"
+    return SessionWork(*db.execute(query, (audience,)).fetchone() or (0, False))
 
 
 def record_work(db: sqlite3.Connection, audience: str) -> None:

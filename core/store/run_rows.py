@@ -97,8 +97,16 @@ def dismiss(db: sqlite3.Connection, view: View, failure: str, is_dismissed: bool
     """
     within, scope = visibility.project_rule(view)
     runs = f"SELECT number FROM runs m WHERE failure = :failure AND {within}"
-    update = f"UPDATE runs SET is_dismissed = :it WHERE is_dismissed <> :it AND number IN ({runs})"
+    update = f"""UPDATE runs SET is_dismissed = :it, dismissals = dismissals + 1
+                 WHERE is_dismissed <> :it AND number IN ({runs})"""
     return bool(db.execute(update, scope | {"failure": failure, "it": is_dismissed}).rowcount)
+
+
+def take_dismissal(db: sqlite3.Connection, theirs: Run) -> bool:
+    """Take over another store's dismissal of a run, or its undoing, if that is the later choice."""
+    update = """UPDATE runs SET dismissals = ?1, is_dismissed = ?2
+                WHERE id = ?3 AND (dismissals, is_dismissed) < (?1, ?2)"""
+    return bool(db.execute(update, (theirs.dismissals, theirs.is_dismissed, theirs.id)).rowcount)
 
 
 def outdated_failures(db: sqlite3.Connection, version: int, like: Run | None) -> list[str]:
@@ -152,8 +160,8 @@ def select(
     within, scope = visibility.project_rule(view)
     rows = db.execute(
         f"""SELECT m.id, at, origin, author, session, folder, command, exit_code, seconds, failure,
-                   headline, compacted_by, fingerprint_version, is_dismissed, project, p.name,
-                   {"output" if with_output else "''"} AS kept
+                   headline, compacted_by, fingerprint_version, is_dismissed, dismissals, project,
+                   p.name, {"output" if with_output else "''"} AS kept
             FROM runs m LEFT JOIN projects p ON p.id = project
             WHERE {within} AND ({where}) ORDER BY at DESC, number DESC LIMIT :limit""",
         parameters | scope | {"limit": limit},

@@ -108,16 +108,28 @@ def newest_written(db: sqlite3.Connection, view: View, now: datetime) -> list[in
     return first_column(db, query, **parameters)
 
 
-def handoffs(db: sqlite3.Connection, view: View, now: datetime) -> list[int]:
-    """The rows of the handoffs that the view's next session may be given, newest first."""
+def handoffs(db: sqlite3.Connection, view: View, now: datetime, since: datetime) -> list[int]:
+    """The rows of the handoffs that the view's next session may be given, newest first.
+
+    A clock may have been fast. So a date in the future counts as that of the log's next entry with
+    a true one, and no handoff is newer than one that was written in this store after it.
+    """
     rule, parameters = visibility.condition(view, now)
+    written = f"""CASE WHEN m.created_at <= :now THEN m.created_at ELSE coalesce(
+        (SELECT at FROM {audit.ACTIVITY} WHERE number >= m.change AND at <= :now
+         ORDER BY number LIMIT 1), :now) END"""
+    is_merged = "EXISTS (SELECT 1 FROM events WHERE memory = m.id AND action = 'merged')"
     # A handoff written outside any project is not for every project.
-    query = f"""SELECT row FROM memories m INDEXED BY memories_handed_off
-                WHERE m.type = 'handoff' AND m.project IS :project AND {rule}
-                    AND ({status_sql.WAITING_HANDOFF} OR m.status = 'active'
-                         AND (m.author_kind = 'person' OR m.reviewed_by IS NOT NULL))
-                ORDER BY +m.created_at DESC, m.row DESC"""
-    return first_column(db, query, **parameters)
+    query = f"""SELECT row FROM (
+            SELECT row, {written} AS written, {is_merged} AS is_merged
+            FROM memories m INDEXED BY memories_handed_off
+            WHERE m.type = 'handoff' AND m.project IS :project AND m.created_at >= :oldest
+                AND {rule} AND ({status_sql.WAITING_HANDOFF} OR m.status = 'active'
+                                AND (m.author_kind = 'person' OR m.reviewed_by IS NOT NULL)))
+        WHERE written >= :oldest
+        ORDER BY min(written, coalesce(min(written) FILTER (WHERE NOT is_merged)
+                                       OVER (ORDER BY row DESC), written)) DESC, row DESC"""
+    return first_column(db, query, oldest=since.timestamp(), **parameters)
 
 
 def _select(db: sqlite3.Connection, rest: str, parameter: object) -> list[Session]:

@@ -153,7 +153,7 @@ def test_both_routes_give_one_answer(client, start_server, send, cli, home, pers
     assert ["deny" in each for each in served[3:5]] == [True, False]
     assert "old syntax" in "".join(served[5:])
     assert "Fetch the heron" in served[6]
-    assert ("handoff" in served[-1]) == (client != "cursor")
+    assert sum("handoff" in each for each in served) == 1 and not served[-1]
 
 
 def test_the_server_uses_the_hooks_settings_variables_and_folder(

@@ -123,10 +123,8 @@ def test_each_moment_brings_its_memory_and_a_proposal_comes_back(program, set_up
     assert [talk.sent(turn).count(FORBIDDEN) for turn in (4, 5, 6)] == [0, 1, 2]
     assert not (client.project / "web/new.js").exists()
     assert (client.project / "web/old.js").read_text() == "kept()\n"
-    # OpenCode takes no reply at a turn's end.
-    turns_after_the_end = [talk.sent(at) for at in range(len(script) + 1, len(talk.requests))]
-    asked = ["left no handoff" in each for each in turns_after_the_end]
-    assert asked == ([] if issubclass(program, OpenCode) else [True])
+    assert talk.sent().count("handoff tool tells") == 1
+    assert len(talk.requests) == len(script) + 1
     assert [item["text"] for item in cli.json("review")["items"]] == [PROPOSAL]
     assert [each["agent"] for each in cli.json("sessions")["sessions"]] == [client.name]
     assert {"server", "hooks"} == {

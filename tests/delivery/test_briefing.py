@@ -1,11 +1,14 @@
 import json
+from contextlib import suppress
+from subprocess import CalledProcessError
 
 import pytest
 
 from memdesk.core.agent import Agent
 from memdesk.core.clients import Moment, Reply
-from memdesk.core.model import Edit, Tier
+from memdesk.core.model import Edit, MemoryType, Tier
 from memdesk.core.model.imports import Options
+from memdesk.core.model.queries import Filters
 from memdesk.core.person import Person, restore_backup
 from tests.delivery.conftest import Client
 from tests.support import files_holding, git, note, password
@@ -220,3 +223,52 @@ def test_reminders_follow_an_edit_and_a_restore(person, client, home, settings, 
     note(Person(restored), "Never run `terraform destroy`")
     assert Client(restored).command("make seed", session="s3").context
     assert Client(restored).command("terraform destroy", session="s3").context
+
+
+def test_it_gives_the_latest_handoffs_and_recall_gives_the_rest(desk, person, agent):
+    for topic in ("refunds", "invoices", "taxes", "typos", "logins"):
+        Agent(desk, "codex").hand_off(f"Half done: {topic}")
+    note(agent, "Waiting refunds", type=MemoryType.HANDOFF)
+
+    briefing = agent.context()
+    hits = agent.recall("refunds", filters=Filters(types=(MemoryType.HANDOFF,))).hits
+
+    assert [text.split()[-1] for text in texts(briefing)] == ["logins", "typos", "taxes"]
+    assert "More handoffs here: 2." in briefing.text and "That is all" not in briefing.text
+    topics = [hit.memory.text.split()[-1] for hit in hits]
+    assert topics == ["refunds", "logins", "typos", "taxes", "invoices"]
+
+
+@pytest.mark.parametrize(
+    "step",
+    ["rebase --merge side", "rebase --apply side", "bisect start HEAD HEAD~2", "branch -m new"],
+)
+def test_a_handoff_stays_with_its_branch_through(api, desk, agent, step):
+    for start in ("checkout -b side", "checkout -b work HEAD~1", "status"):
+        git(api, *start.split())
+        (api / "file").write_text(start)
+        git(api, "add", "file"), git(api, "commit", "-m", start)
+    agent.hand_off("Before")
+
+    with suppress(CalledProcessError):
+        git(api, *step.split())
+    Agent(desk, "codex").hand_off("During")
+
+    assert (api / ".git/HEAD").read_text() != "ref: refs/heads/work\n"
+    assert texts(agent.context()) == ["During", "Before"]
+    git(api, "checkout", "--force", "side")
+    assert texts(agent.context()) == []
+
+
+@pytest.mark.parametrize("days_ahead", [1, 3000])
+def test_a_fast_clocks_handoff_hides_no_later_one_and_ages_out(desk, agent, clock, days_ahead):
+    clock.advance(days=days_ahead), Agent(desk, "codex").hand_off("Old")
+    clock.advance(days=-days_ahead)
+    assert texts(agent.context()) == ["Old"]
+
+    clock.advance(hours=1), Agent(desk, "codex").hand_off("New")
+    assert texts(agent.context()) == ["New", "Old"]
+    clock.advance(days=2)
+    assert texts(agent.context()) == ["New", "Old"]
+    clock.advance(days=7)
+    assert texts(agent.context()) == []

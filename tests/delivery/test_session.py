@@ -193,32 +193,32 @@ def test_a_stop_denies_once_while_another_process_writes(open_desk, person, clie
     assert client.command("npm install", session="s2").denial
 
 
-def work(client, steps):
-    for _ in range(steps):
-        client.send(Moment.AFTER_CHANGE, paths=("a.py",))
+def work(client, steps, **fields):
+    replies = [client.send(Moment.AFTER_CHANGE, paths=("a.py",), **fields) for _ in range(steps)]
+    return "".join(reply.context for reply in replies)
 
 
-def test_a_handoff_is_asked_for_once_and_only_after_real_work(client):
-    client.start(), work(client, REAL_WORK - 1), client.ran("git status")
+def test_a_handoff_is_asked_for_once_in_context_and_only_after_real_work(client):
+    client.start()
+    assert work(client, REAL_WORK - 1) + client.ran("git status").context == ""
+
+    asked = client.ran("make test")
+
+    assert "handoff" in asked.context and asked == Reply(asked.context)
+    assert work(client, REAL_WORK) == ""
     assert client.send(Moment.TURN_END) == Reply()
 
-    client.ran("make test")
 
-    assert client.send(Moment.TURN_END, stop_hook_active=True) == Reply()
-    assert "handoff" in client.send(Moment.TURN_END).another_turn
-    work(client, REAL_WORK)
-    assert client.send(Moment.TURN_END) == Reply()
+def test_a_subagents_work_counts_but_it_is_not_asked_for_a_handoff(client):
+    assert work(client, REAL_WORK, subagent="a1") == ""
+    assert "handoff" in work(client, 1)
 
 
-@pytest.mark.parametrize("is_since", [True, False])
-def test_a_handoff_since_the_start_spares_the_request(desk, clock, client, is_since):
-    if not is_since:
-        Agent(desk, "codex").hand_off("Yesterday's")
-    clock.advance(minutes=1), client.start(), work(client, REAL_WORK)
-    if is_since:
-        Agent(desk, "codex").hand_off("Today's")
+@pytest.mark.parametrize("writer", ["own", "other"])
+def test_only_its_own_handoff_spares_a_session_the_request(desk, client, writer):
+    Agent(desk, "codex", writer).hand_off("Half done")
 
-    assert bool(client.send(Moment.TURN_END).another_turn) != is_since
+    assert bool(work(client, REAL_WORK, session="own")) == (writer == "other")
 
 
 def test_a_failure_that_was_cut_short_gets_no_other_failures_lesson(person, client):
@@ -245,7 +245,7 @@ SETTINGS = {
     "deliver_commands": lambda client: client.command("git commit --no-verify").context,
     "deliver_lessons": lambda client: client.ran("make", 2, output="error: no").context,
     "enforce_stops": lambda client: client.command("npm ci").denial,
-    "ask_for_handoff": lambda client: client.send(Moment.TURN_END).another_turn,
+    "ask_for_handoff": lambda client: work(client, REAL_WORK, session="busy"),
 }
 
 
@@ -253,7 +253,7 @@ SETTINGS = {
 def test_one_setting_turns_each_moment_off(open_desk, api, person, client, off):
     note(person, RULE), note(person, "Tabs", paths=("*.py",)), note(person, "No", stops=("npm ci",))
     note(person, "Never skip the hooks with `--no-verify`.")
-    client.ran("make", 2, output="error: no"), work(client, REAL_WORK)
+    client.ran("make", 2, output="error: no")
     person.remember_lesson(Draft(text="Say yes"), person.run_history().named("last")[0])
 
     changed = Client(open_desk(api, **{off: False}))

@@ -159,6 +159,7 @@ def test_damage_that_hides_the_erasures_is_admitted(erased, store, cli):
 def test_a_restore_has_a_rule_for_every_table(desk, store):
     listed = [*backups.OWNED, *backups.REPLACED, *backups.JOINED, *backups.EMPTIED]
     listed += ["meta", "events", "showings", "usage", "vectors", "project_keys", "runs"]
+    listed += ["merged_projects"]
     tables = "SELECT name FROM sqlite_master WHERE type = 'table' AND name NOT LIKE 'sqlite%'"
 
     assert sorted(listed) == sorted(name for (name,) in sql(store, tables))

@@ -204,7 +204,10 @@ def test_use_in_several_sessions_is_a_reason_and_use_in_one_is_not(desk, person,
 def test_a_repeated_handoff_becomes_the_latest_again(desk, person, agent):
     agent.hand_off("mine"), Agent(desk, "cursor").hand_off("theirs"), agent.hand_off("mine")
 
-    assert [memory.text for memory in Agent(desk, "gemini").context().memories] == ["mine"]
+    assert [memory.text for memory in Agent(desk, "gemini").context().memories] == [
+        "mine",
+        "theirs",
+    ]
     assert queued(person) == ["theirs", "mine"]
 
 

@@ -46,3 +46,6 @@ DROP TABLE delivered;
 
 -- The person's words that a proposal quotes, as a JSON array of [words, time, session].
 ALTER TABLE memories ADD COLUMN said TEXT;
+
+-- How often a run's failure was dismissed or brought back, so that a merge knows the later choice.
+ALTER TABLE runs ADD COLUMN dismissals INTEGER NOT NULL DEFAULT 0;
