@@ -433,7 +433,8 @@ class Upkeep:
         from memdesk.core.imports.find_files import discover
         from memdesk.core.model.imports import SourceLocation
 
-        transcripts = clients.transcripts().items()
+        is_demo = self._desk.made_up_sessions is not None
+        transcripts = () if is_demo else clients.transcripts().items()
         places = [
             SourceLocation(path, f"{client}'s transcripts", client) for path, client in transcripts
         ]

@@ -34,6 +34,15 @@ async def test_the_demo_shows_the_loop(use, learned, picture):
     assert DENIAL not in queued(learned)
 
 
+def test_the_demo_offers_no_real_transcript_to_a_scan(learned, person, home, rules):
+    saved.claude(home, rules.parent, "one", ["private"])
+    offered = [
+        any("transcripts" in it.label for it in each.upkeep.usual_places())
+        for each in (person, learned)
+    ]
+    assert offered == [True, False]
+
+
 async def test_one_key_approves_the_reminders_and_leaves_the_denial(use, learned, picture):
     before = queued(learned)
     async with use(learned) as user:
