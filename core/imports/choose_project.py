@@ -163,27 +163,27 @@ def home_of(file: Path, here: Path | None) -> Home | None:
     return Home(top) if top and top != real_path(Path.home()) else None
 
 
-def _slug(path: Path | str) -> str:
+def slug_of(path: Path | str) -> str:
     return re.sub("[^A-Za-z0-9]", "-", str(path))
 
 
 def _from_slug(slug: str, here: Path | None) -> Home:
     """The project that Claude Code names by its path, with a hyphen for each other character."""
     top = here and work_tree_of(here)
-    if top and len(slug) > _LONGEST_SLUG and _slug(top)[:_LONGEST_SLUG] == slug[:_LONGEST_SLUG]:
+    if top and len(slug) > _LONGEST_SLUG and slug_of(top)[:_LONGEST_SLUG] == slug[:_LONGEST_SLUG]:
         return Home(top, top.name)
     folders = list(_spelled_as(slug[1:], Path("/"))) if slug.startswith("-") else []
     if len(folders) > 1:
         folders = [folder for folder in folders if work_tree_of(folder)]
     if len(folders) == 1:
         return Home(folders[0], folders[0].name)
-    return Home(name=slug.removeprefix(_slug(Path.home())).strip("-") or slug)
+    return Home(name=slug.removeprefix(slug_of(Path.home())).strip("-") or slug)
 
 
 def _spelled_as(rest: str, folder: Path) -> Iterator[Path]:
     with suppress(OSError):
         for child in folder.iterdir():
-            name = _slug(child.name)
+            name = slug_of(child.name)
             if name == rest and child.is_dir():
                 yield child
             elif rest.startswith(f"{name}-"):

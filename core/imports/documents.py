@@ -3,7 +3,7 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from memdesk.core.desk import Desk
@@ -18,21 +18,12 @@ from memdesk.core.imports.save_entries import ImportRun, withdraw
 from memdesk.core.imports.sync import Sync
 from memdesk.core.memories import edit_and_retire
 from memdesk.core.memories.permissions import CURRENT
-from memdesk.core.model import MARKDOWN_SUFFIXES, Actor, Memory, Status
+from memdesk.core.model import Actor, Memory, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, ImportReport, Options, SourceRead
 from memdesk.core.store import source_rows
 from memdesk.core.store.source_rows import FollowedFile, WorkTreeCopy
 from memdesk.core.text.text_files import with_encoding_hint
-
-_TAKEN_FROM_A_FOLDER = (
-    *MARKDOWN_SUFFIXES,
-    ".txt",
-    ".rst",
-    ".adoc",
-    ".org",
-    *document_passages.SUBTITLE_SUFFIXES,
-)
 
 
 @dataclass(frozen=True)
@@ -62,6 +53,9 @@ def add(
                 run.sources.append(SourceRead(label, ("document",), 1))
             except InvalidInput as error:
                 run.fail(f"{label}: {with_encoding_hint(str(error).replace(str(file), 'It'))}")
+        for folder in filter(Path.is_dir, paths):
+            label = desk.guard.label(repository.file_label(folder, cited_from))
+            run.follow_folder(FileRole.DOCUMENT, folder, label)
         run.finish()
         return run.report()
 
@@ -69,9 +63,12 @@ def add(
 def remove(desk: Desk, actor: Actor, paths: Sequence[Path], options: Options) -> ImportReport:
     """Stop following these files and what only they include, and retire what no other file says."""
     followed = copies_here(desk, FileRole.RULES, FileRole.DOCUMENT)
+    folders = copies_here(desk, FileRole.RULES, FileRole.DOCUMENT, folders=True)
     chosen = set()
     for path in paths:
-        within = {copy.source for copy in followed if copy.file.is_relative_to(path.resolve())}
+        within = {
+            copy.source for copy in followed + folders if copy.file.is_relative_to(path.resolve())
+        }
         if not within:
             raise NotFound(f"No file is followed at {path}. List them with: memdesk add")
         chosen |= within
@@ -81,6 +78,11 @@ def remove(desk: Desk, actor: Actor, paths: Sequence[Path], options: Options) ->
     with desk.rehearsed(options.dry_run) as desk, desk.change(actor) as change:
         db, retired = change.db, 0
         memories = [(source, it) for source in chosen for it in _memories(db, desk, source)]
+        for folder in folders:
+            inside = (it for it in map(Path.resolve, paths) if it.is_relative_to(folder.file))
+            names = (str(it.relative_to(folder.file)) for it in inside)
+            left_out = "\n".join([*folder.source.left_out.splitlines(), *names])
+            source_rows.put_source(db, replace(folder.source, left_out=left_out))
         for source in chosen:
             source_rows.remove_source(db, source)
             change.log(Action.DOCUMENT_REMOVED, detail=source.role)
@@ -121,7 +123,7 @@ def _files(run: ImportRun, path: Path) -> list[Path]:
     if not path.exists():
         raise InvalidInput(f"There is no file or folder {path}. Check the path.")
     pictures = document_passages.PICTURE_SUFFIXES if document_passages.can_read_pictures() else ()
-    files, skipped_links = find_files.files_in(path, (*_TAKEN_FROM_A_FOLDER, *pictures))
+    files, skipped_links = find_files.files_in(path, (*find_files.TEXTS, *pictures))
     if not (files or skipped_links):
         raise InvalidInput(f"{path} holds no text, Markdown or subtitle file. Name a file itself.")
     for why in skipped_links:

@@ -3,7 +3,7 @@
 import os
 import posixpath
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -20,6 +20,7 @@ from memdesk.core.git.repository import git, real_path, work_tree_of
 from memdesk.core.imports import choose_project
 from memdesk.core.imports.followed_files import copies_here
 from memdesk.core.imports.formats import markdown_to_memories, rule_files
+from memdesk.core.imports.formats.document_passages import SUBTITLE_SUFFIXES
 from memdesk.core.imports.formats.recognition import JSON_SUFFIXES
 from memdesk.core.imports.formats.rule_files import MOST_HOPS, RULE_PLACES, included_in, linked_in
 from memdesk.core.model import MARKDOWN_SUFFIXES
@@ -65,10 +66,14 @@ _NO_GUIDE = re.compile(
 )
 
 
+TEXTS = (*MARKDOWN_SUFFIXES, ".txt", ".rst", ".adoc", ".org", *SUBTITLE_SUFFIXES)
+"""The documents that are taken from a folder, beside pictures."""
+
+
 def discover(here: Path | None) -> list[SourceLocation]:
     """All the usual places that exist, in this project and in the user's home folder."""
     in_project = _in_project(here, RULE_PLACES | _OTHER_PLACES) if here else ()
-    return _distinct([*in_project, *_present(_of_the_user(), here)])
+    return _distinct([*in_project, *_present(_of_the_user(here), here)])
 
 
 def _rule_files(here: Path | None, of_the_project: bool) -> list[SourceLocation]:
@@ -145,12 +150,14 @@ def _with_rules(top: Path) -> list[Path]:
     return [top / it for it in folders if _OTHERS_WORK.isdisjoint(it.parts)]
 
 
-def _of_the_user() -> Iterator[tuple[Path, str]]:
+def _of_the_user(here: Path | None) -> Iterator[tuple[Path, str]]:
     claude = CLIENTS[CLAUDE_CODE].folder()
     yield from choose_project.personal_rule_files().items()
     elsewhere = _paths_set_in(claude / "settings.json", "autoMemoryDirectory")
+    own = here and choose_project.slug_of(work_tree_of(here) or here)
     for folder in (*sorted(claude.glob("projects/*/memory")), *elsewhere):
-        if any(folder.glob("*.md")):
+        # This project's is offered while it is empty too, so that its first file is noticed.
+        if any(folder.glob("*.md")) or folder.parent.name == own or folder in elsewhere:
             yield folder, "auto memory"
     yield from ((path, "server-memory") for path in graphs())
     yield moved("ENGRAM_DATA_DIR", ".engram") / "engram.db", "engram"
@@ -170,7 +177,11 @@ def _paths_set_in(file: Path, setting: str) -> list[Path]:
     return []
 
 
-def files_in(top: Path, suffixes: Sequence[str] = _SUFFIXES) -> tuple[list[Path], list[str]]:
+def files_in(
+    top: Path,
+    suffixes: Sequence[str] = _SUFFIXES,
+    before_listing: Callable[[Path], None] = lambda _: None,
+) -> tuple[list[Path], list[str]]:
     """The files under a folder that could hold memory, and a sentence for each link not followed.
 
     The order is stable, and no file comes twice. A folder that cannot be listed is among the files,
@@ -195,6 +206,7 @@ def files_in(top: Path, suffixes: Sequence[str] = _SUFFIXES) -> tuple[list[Path]
             if is_link and (why := _link_obstacle(target, real_path(top), suffixes)):
                 skipped_links.append(_skipped_link(path, why))
             elif target not in seen and os.path.isdir(target):  # noqa: PTH112
+                before_listing(path)
                 subfolders.append(path.name)
             elif target not in seen and os.path.isfile(target):  # noqa: PTH113
                 found.append(path)

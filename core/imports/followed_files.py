@@ -3,6 +3,7 @@
 It runs at every prompt, so it loads no parser.
 """
 
+import json
 import os
 import sqlite3
 from datetime import datetime
@@ -20,10 +21,10 @@ from memdesk.core.store.source_rows import FollowedFile, WorkTreeCopy
 _LONGEST_CHAIN = 1000
 
 
-def copies_here(desk: Desk, *roles: FileRole) -> list[WorkTreeCopy]:
-    """For each followed file with one of these roles, the copy that counts from this folder."""
+def copies_here(desk: Desk, *roles: FileRole, folders: bool = False) -> list[WorkTreeCopy]:
+    """For each followed file, or folder, with one of these roles, the copy that counts here."""
     current, _ = _copies(desk)
-    return [copy for copy in current if copy.source.role in roles]
+    return [it for it in current if it.source.role in roles and it.source.is_folder == folders]
 
 
 def changed_copies(desk: Desk) -> tuple[list[WorkTreeCopy], list[WorkTreeCopy]]:
@@ -33,6 +34,10 @@ def changed_copies(desk: Desk) -> tuple[list[WorkTreeCopy], list[WorkTreeCopy]]:
 
 
 def has_changed(copy: WorkTreeCopy) -> bool:
+    """Whether a file has changed. A folder's signature holds one for each folder within it."""
+    if copy.source.is_folder and copy.signature:
+        within = json.loads(copy.signature)
+        return any(signature(copy.file / name) != old for name, old in within.items())
     return signature(copy.file) != copy.signature
 
 

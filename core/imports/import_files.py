@@ -61,7 +61,9 @@ def survey(desk: Desk, progress: Progress) -> list[SurveyedSource]:
     for done, (place, (files, unread)) in enumerate(places.items()):
         progress("Reading sources", done, len(places))
         found.append(_counted(desk, place, files, unread))
-    return [each for each in found if each.notes or each.runs or each.unread]
+    return [
+        each for each in found if each.notes or each.runs or each.unread or each.place.path.is_dir()
+    ]
 
 
 def _files_of(place: SourceLocation) -> tuple[list[Path], list[str]]:
@@ -189,6 +191,7 @@ class _Importer(sync.Sync):
             except InvalidInput as error:
                 self.fail(str(error))
         label = self.masked(label_of(folder, self.desk.folder))
+        self.follow_folder(FileRole.RULES, folder, label)
         self.sources.append(SourceRead(label, tuple(dict.fromkeys(kinds)), len(kinds)))
 
     def _file(self, given: Path | Piped, named: bool) -> tuple[str, Format]:

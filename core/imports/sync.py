@@ -3,9 +3,11 @@
 It decides which files are read. `propose_changes` decides what each reading asks of a person.
 """
 
+import json
 import posixpath
 import time
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,17 +17,17 @@ from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import file_history
 from memdesk.core.git.repository import file_label, real_path
-from memdesk.core.imports import find_files, match_notes
+from memdesk.core.imports import choose_project, find_files, match_notes
 from memdesk.core.imports.find_files import FileReference
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use
 from memdesk.core.imports.formats import document_passages, rule_files
 from memdesk.core.imports.formats.recognition import Format
-from memdesk.core.imports.formats.source_entries import Home
+from memdesk.core.imports.formats.source_entries import EVERYWHERE, Home
 from memdesk.core.imports.match_notes import FileContents
 from memdesk.core.imports.propose_changes import FileSync, first_text, withdraw_unheld
 from memdesk.core.imports.save_entries import ImportRun
 from memdesk.core.memories import write_path
-from memdesk.core.model import Actor, AuthorKind
+from memdesk.core.model import MARKDOWN_SUFFIXES, Actor, AuthorKind
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, Options, SourceRead
 from memdesk.core.store import source_rows
@@ -33,6 +35,8 @@ from memdesk.core.store.audit import Change
 from memdesk.core.store.source_rows import FollowedFile, NoteVersion, WorkTreeCopy
 
 _AUTHORS = {FileRole.RULES: "import", FileRole.DOCUMENT: "document", FileRole.SHARED: "team"}
+_MOST_WATCHED = 200
+"""Of the folders within a followed one, since each costs a hook a `stat`."""
 _ENDED = "The file is gone, and is no longer followed. Its memories are kept."
 _NOT_INCLUDED = "No rule file includes it now, so it is not followed."
 
@@ -59,26 +63,81 @@ class Sync(ImportRun):
         file = real_path(file)
         if not self.desk.guard.passes(str(file).encode(errors="replace").decode()):
             raise InvalidInput("Its path looks like it holds a secret. Rename it.")
-        top, repository = self.destinations.holder_of(file, home)
-        with self.change() as change:
-            holder = self.desk.record_project(change, repository)
-            path = file.relative_to(top) if top else file
-            project = self.destinations.project(change, home)
-            encoding = self.options.encoding
-            source = FollowedFile(
-                role, holder.id if holder else None, path, project, label, encoding
-            )
-            known = source_rows.find(change.db, source)
+        source, top = self._source_for(role, file, label, home)
+        with self.desk.database.read() as db:
+            known = source_rows.find(db, source)
         if known:
             # Its memories cite it by its first name, whatever link or folder it is now named from.
             source = replace(known, hops=0, included_when=None)
             # Reading it another way rewords all that it says, so that is for a person to ask.
-            if encoding and self.actor.is_person:
-                source = replace(source, encoding=encoding)
+            if self.options.encoding and self.actor.is_person:
+                source = replace(source, encoding=self.options.encoding)
         elif top and role is FileRole.RULES and not rule_files.is_rule_file(Path(label)):
             source = replace(source, included_under=self._folders_of_guides(top).get(file))
         self.read(WorkTreeCopy(source, top), is_named=True)
         return source.label
+
+    def follow_folder(self, role: FileRole, folder: Path, label: str) -> None:
+        """Propose the files that come into a folder from now on."""
+        inside = real_path(folder) / "file"
+        if self.desk.guard.passes(str(inside)):
+            source, top = self._source_for(role, inside, label, self._home(role, inside))
+            source = replace(source, path=source.path.parent, is_folder=True)
+            self._stored_copy(WorkTreeCopy(source, top), is_named=True)
+
+    def read_new_files(self, folder: WorkTreeCopy) -> None:
+        """Follow the files in a folder that are not followed, unless a person has removed them."""
+        parent, root = folder.source, folder.file
+        signatures = {".": signature(root)}
+
+        def watch(subfolder: Path) -> None:
+            name = str(subfolder.relative_to(root))
+            if len(signatures) < _MOST_WATCHED and self.desk.guard.passes(name):
+                signatures[name] = signature(subfolder)
+
+        files: list[Path] = []
+        # A pull may have put a link to a private folder in its place.
+        if root.is_dir() and real_path(root) == root:
+            suffixes = MARKDOWN_SUFFIXES if parent.role is FileRole.RULES else find_files.TEXTS
+            files, _ = find_files.files_in(root, suffixes, watch)
+        with self.desk.database.read() as db:
+            known = {*source_rows.all_files(db), *map(root.joinpath, parent.left_out.splitlines())}
+        for file in files:
+            real = real_path(file)
+            # One that cannot be read is tried again when the folder next changes.
+            with suppress(InvalidInput, OSError):
+                # Only a folder from store format 2 has a time: that of its first import.
+                is_new = known.isdisjoint([real, *real.parents])
+                if is_new and real.stat().st_mtime >= folder.read_at:
+                    self._read_new_file(folder, file)
+        self._record(replace(folder, signature=json.dumps(signatures)))
+
+    def _read_new_file(self, folder: WorkTreeCopy, file: Path) -> None:
+        """It goes where its folder's files went, unless it belongs to another repository."""
+        role, project = folder.source.role, folder.source.project
+        home = self._home(role, file)
+        if home == self._home(role, folder.file / "file"):
+            home = None if project else EVERYWHERE
+        label = self.masked(file_label(file, folder.top if project else None))
+        self.options = Options(encoding=folder.source.encoding)
+        self.start_following(role, file, label, home)
+
+    def _home(self, role: FileRole, file: Path) -> Home | None:
+        return choose_project.home_of(file, self.desk.folder) if role is FileRole.RULES else None
+
+    def _source_for(
+        self, role: FileRole, file: Path, label: str, home: Home | None
+    ) -> tuple[FollowedFile, Path | None]:
+        """Describe a file as a new source. Returns that, and the work tree that holds it."""
+        top, repository = self.destinations.holder_of(file, home)
+        with self.change() as change:
+            holder = self.desk.record_project(change, repository)
+            project = self.destinations.project(change, home)
+        path = file.relative_to(top) if top else file
+        encoding = self.options.encoding
+        return FollowedFile(
+            role, holder.id if holder else None, path, project, label, encoding
+        ), top
 
     def refresh(self, copy: WorkTreeCopy) -> None:
         """Read a file that has changed. If that fails, record why."""
@@ -252,9 +311,12 @@ def sync_changed(desk: Desk, changed: list[WorkTreeCopy]) -> None:
         if copies := [copy for copy in changed if copy.source.role is role]:
             sync = unasked(desk, role)
             # All are found first, since an include may lead from one moved file to another.
-            for copy in [_where_it_is(sync, each) for each in copies]:
+            for copy in [_where_it_is(sync, it) for it in copies if not it.source.is_folder]:
                 if copy and not copy.source.hops:
                     sync.refresh(copy)
+            for copy in copies:
+                if copy.source.is_folder:
+                    sync.read_new_files(copy)
             if role is FileRole.RULES:
                 sync.read_includes(is_named=False)
             sync.finish()
@@ -323,5 +385,5 @@ def forget(desk: Desk, copy: WorkTreeCopy) -> None:
         withdraw_unheld(desk, change, source)
         is_held = any(source_rows.held_by(db, it) for it in source_rows.copies_of(db, source))
         memories = (in_use(change, it.memory) for it in source_rows.versions_of(db, source))
-        if not is_held and not any(memories):
+        if not (is_held or source.is_folder or any(memories)):
             source_rows.remove_source(db, source)

@@ -42,6 +42,10 @@ class FollowedFile:
     """The folder that the rules which include it, or link to it, are for."""
     included_when: str | None = None
     """The when line of the rules which include it, if all of them are on request."""
+    is_folder: bool = False
+    """It holds no notes itself. Each new file in it is followed."""
+    left_out: str = ""
+    """Of a folder: the paths in it that a person has removed, one on a line."""
     id: str = field(default_factory=_new_id)
 
     @property
@@ -109,7 +113,7 @@ def put(
 def put_source(db: sqlite3.Connection, source: FollowedFile) -> None:
     db.execute(
         """INSERT OR REPLACE INTO sources VALUES (:id, :role, :repository, :path, :project, :label,
-               :encoding, :hops, :included_under, :included_when)""",
+               :encoding, :hops, :included_under, :included_when, :is_folder, :left_out)""",
         _columns(source),
     )
 
@@ -255,7 +259,8 @@ def files_holding(db: sqlite3.Connection, memory_ids: Sequence[str]) -> tuple[Pa
 
 
 def all_files(db: sqlite3.Connection) -> list[Path]:
-    query = "SELECT DISTINCT top, path FROM source_copies JOIN sources s ON s.id = source"
+    query = """SELECT DISTINCT top, path FROM source_copies JOIN sources s ON s.id = source
+               WHERE NOT is_folder"""
     return [Path(os.fsdecode(top), os.fsdecode(path)) for top, path in db.execute(query)]
 
 

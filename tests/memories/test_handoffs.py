@@ -224,3 +224,14 @@ def test_a_correction_by_dots_is_no_echo(person, agent):
     agent.recall("go test")
 
     assert agent.remember(Draft(text="run go test ./...")).outcome is Outcome.QUEUED
+
+
+@pytest.mark.parametrize("tokens", [300, 500, 2000])
+def test_many_long_handoffs_keep_to_the_budget(desk, person, agent, tokens):
+    for number in range(30):
+        Agent(desk, "cursor").hand_off(f"{number} " + "handed over " * 160)
+        note(person, f"Always feed otter {number} " * 8, tags=(f"topic{number}",))
+
+    briefing = agent.context(tokens=tokens)
+
+    assert briefing.tokens <= tokens and "More handoffs here" in briefing.text

@@ -49,3 +49,26 @@ ALTER TABLE memories ADD COLUMN said TEXT;
 
 -- How often a run's failure was dismissed or brought back, so that a merge knows the later choice.
 ALTER TABLE runs ADD COLUMN dismissals INTEGER NOT NULL DEFAULT 0;
+
+-- A followed folder is a source too. Each line of left_out is a path in it that a person removed.
+ALTER TABLE sources ADD COLUMN is_folder INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sources ADD COLUMN left_out TEXT NOT NULL DEFAULT '';
+
+-- Follow each auto memory folder from which a file is followed. A file that memories cite was
+-- imported before, and one older than the first import was passed over, so neither is new.
+-- The rtrim cuts a path after its last slash.
+INSERT INTO sources (id, role, path, project, label, encoding, is_folder, left_out)
+SELECT lower(hex(randomblob(16))), 'rules', CAST(rtrim(folder, '/') AS BLOB), project,
+    rtrim(cited, '/'), encoding, 1,
+    coalesce((SELECT group_concat(name, char(10)) FROM (
+        SELECT DISTINCT substr(source, length(cited) + 1) AS name FROM memories
+        WHERE instr(source, cited) = 1)), '')
+FROM (SELECT rtrim(CAST(path AS TEXT), replace(CAST(path AS TEXT), '/', '')) AS folder,
+          rtrim(label, replace(label, '/', '')) AS cited, project, encoding
+      FROM sources WHERE role = 'rules' AND repository IS NULL GROUP BY folder, project)
+WHERE folder GLOB '*claude*/projects/-*/memory/';
+INSERT INTO source_copies (id, source, top, read_at, has_ended)
+SELECT lower(hex(randomblob(16))), f.id, x'', coalesce(
+    (SELECT min(at) FROM sources s JOIN source_items i ON i.source = s.id JOIN events USING (memory)
+     WHERE instr(s.label, f.label || '/') = 1), 0), 0
+FROM sources f WHERE is_folder;
