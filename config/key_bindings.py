@@ -31,6 +31,7 @@ DEFAULT_KEYS = {
     "view": "enter v",
     "copy": "y",
     "history": "h",
+    "why": "W",
     "filter": "f",
     "purge": "D",
     "approve": "a",

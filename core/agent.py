@@ -15,7 +15,7 @@ from memdesk.core import limits
 from memdesk.core.delivery import recall_budget
 from memdesk.core.delivery.session import SessionDelivery
 from memdesk.core.desk import Desk
-from memdesk.core.display import Progress, quietly
+from memdesk.core.display import Progress, framing, quietly
 from memdesk.core.display.framing import Delivery
 from memdesk.core.errors import (
     InvalidInput,
@@ -180,9 +180,9 @@ class Agent:
     def note_shown(self, shown: Sequence[Memory]) -> None:
         """Record that this session was shown these memories."""
         if shown:
-            self._note(
-                ShownMemories(Action.RECALLED, self.now(), [(memory.id, None) for memory in shown])
-            )
+            ids = [(memory.id, None) for memory in shown]
+            tokens = framing.count_tokens(framing.frame(map(framing.entry, shown)))
+            self._note(ShownMemories(Action.RECALLED, self.now(), ids, tokens))
 
     def checkpoint(self, state: str) -> Written:
         """Save where the task stands, for this session alone."""
@@ -283,9 +283,9 @@ class Agent:
             with self._desk.database.read() as db:
                 masked = self._desk.guard.mask(db, limits.check_query(query)[:2000])
             shown = [(hit.memory.id, hit.score) for hit in strong]
-            if self._note(
-                ShownMemories(Action.RECALLED, self.now(), shown, session_rows.query_hash(masked))
-            ):
+            cost = framing.count_tokens(framing.framed_hits(results))
+            asked = session_rows.query_hash(masked)
+            if self._note(ShownMemories(Action.RECALLED, self.now(), shown, cost, asked)):
                 self._propose_useful_scratch([hit.memory for hit in strong])
         return results
 
@@ -293,7 +293,11 @@ class Agent:
         """The briefing for a task, which is recorded as shown."""
         briefing = self._reader.context(task, tokens)
         shown = [(memory.id, None) for memory in briefing.memories]
-        self._note(ShownMemories(Action.BRIEFED, self.now(), shown, reasons=briefing.reasons))
+        self._note(
+            ShownMemories(
+                Action.BRIEFED, self.now(), shown, briefing.tokens, reasons=briefing.reasons
+            )
+        )
         return briefing
 
     def facts(self, question: Question, tokens: int | None = None) -> tuple[list[Fact], int]:

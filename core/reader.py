@@ -1,5 +1,6 @@
 """Reading, which needs no person. Text leaves here with found secrets masked."""
 
+import json
 import math
 import sqlite3
 from collections.abc import Collection, Iterator, Sequence
@@ -17,22 +18,26 @@ from memdesk.core.errors import InvalidInput, ModelOff
 from memdesk.core.git.projects import ListedProject, list_projects
 from memdesk.core.imports.followed_files import changed_copies
 from memdesk.core.memories import facts, related, review
-from memdesk.core.model import ACTIVE, PENDING, RETIRED, Actor, AuthorKind, Memory, Status, Written
+from memdesk.core.model import ACTIVE, PENDING, RETIRED, Actor, Memory, Status, Written
 from memdesk.core.model.activity import (
     Action,
     AuditEvent,
     Delivered,
+    Effect,
+    Explanation,
     History,
     LogFilter,
     LogPosition,
     Overview,
+    RuleAtWork,
     Run,
     Session,
+    Week,
 )
 from memdesk.core.model.queries import Entity, Fact, Filters, Hit, Question, Results
 from memdesk.core.model.review import ProposedChange, Related, Selection, Waiting
 from memdesk.core.model.secrets import FileReport, Finding, Span
-from memdesk.core.model.triggers import CheckReport
+from memdesk.core.model.triggers import CheckReport, ToolCall, Triggers
 from memdesk.core.secrets import guard, report
 from memdesk.core.store import (
     audit,
@@ -134,6 +139,19 @@ class Reader:
         """How often, and how lately, agents were given a memory."""
         with self._read() as db:
             return session_rows.delivery_counts(db, memory.id)
+
+    def week(self) -> Week:
+        """What memory did in this project, today and on the six days before."""
+        with self._read() as db:
+            project = self._desk.view(db).project if self._desk.repository else ""
+            days, rules = session_rows.counts_of_the_week(db, project, self.now())
+        return Week(
+            {day: Effect(*counts) for day, *counts in days},
+            [
+                RuleAtWork(self.get(id_), bool(suspect), json.loads(it))
+                for id_, suspect, it in rules
+            ],
+        )
 
     def documents(self) -> list["FollowedFileStatus"]:
         """The followed files, each with how its memories stand."""
@@ -317,7 +335,7 @@ class Reader:
             return session_rows.latest(db, limit)
 
     def session(self, handle: str) -> Session | None:
-        """The session with this public handle, if there is one."""
+        """The session with this public handle, or with one that starts so."""
         with self._read() as db:
             return session_rows.get(db, handle)
 
@@ -347,10 +365,24 @@ class Reader:
 
     def preview(self, client: str) -> "SessionDelivery":
         """What a new session of that client would be handed. Nothing is recorded."""
-        from memdesk.core.delivery.session import SessionDelivery
+        from memdesk.core.delivery import why_not
 
-        stranger = Actor(AuthorKind.AGENT, client, session_rows.new_id())
-        return SessionDelivery(self._desk, stranger, is_heard=lambda: False)
+        return why_not.preview(self._desk, client)
+
+    def why(
+        self, memory: Memory, moment: str | ToolCall, client: str, session: Session | None
+    ) -> Explanation:
+        """Whether an agent gets a memory for a prompt, for a call, or with "" at the start."""
+        from memdesk.core.delivery import why_not
+
+        return why_not.explain(self._desk, memory, moment, client, session)
+
+    def try_triggers(self, typed: Triggers, sample: str) -> str:
+        """What triggers would do with a command, a line or a path. Raises InvalidInput."""
+        from memdesk.core.delivery import why_not
+
+        given = typed.triggers | {"paths": self.globs_from_top(typed.paths)}
+        return why_not.try_triggers(Triggers().with_triggers(given), limits.check_query(sample))
 
     def run_history(self, *, all_projects: bool = False) -> "RunHistory":
         """The captured runs, and their failures."""

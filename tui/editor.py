@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from rich.text import Text
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.widgets import Label, Select, Static, TextArea
@@ -96,10 +98,27 @@ class MemoryEditor(Dialog[None]):
         for name, value in self._as_opened.items():
             self._fields[name] = LineInput(_shown(value), _PLACEHOLDERS[name])
             rows.append(Horizontal(Label(name.ljust(8)), self._fields[name], classes="fields"))
+        self._sample = LineInput(placeholder="a command, a line or a path to try these on")
+        self._verdict = Text()
+        rows.append(Horizontal(Label("try     "), self._sample, classes="fields"))
         super().__init__(title, Vertical(self._text, *rows, self._hint, classes="dialog editor"))
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != "save_harmless" or bool(self._refused)
+
+    def on_input_changed(self) -> None:
+        def show(verdict: Text) -> None:
+            # The hint may hold something else, such as why a save failed.
+            if verdict != self._verdict and not self._is_saving:
+                self._verdict = verdict
+                self._hint.update(verdict)
+
+        self.app.store.run(
+            partial(self.app.reader.try_triggers, self._typed(), self._sample.value),
+            lambda verdict: show(literal(verdict, "bold accent")),
+            lambda error: show(literal(str(error), "bad")),
+            replaces="triggers",
+        )
 
     def action_save(self) -> None:
         self._harmless = []

@@ -12,7 +12,8 @@ from memdesk.core import limits
 from memdesk.core.clients import client_named
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import evidence
-from memdesk.core.errors import InvalidInput
+from memdesk.core.errors import InvalidInput, NotFound
+from memdesk.core.model import id_prefix
 from memdesk.core.model.triggers import ToolCall
 
 
@@ -24,15 +25,29 @@ def context(
     file: str = option("--file PATH", "Before this file is opened.", default=""),
     client: str = option("--client NAME", "Leave out the rules that it loads itself.", default=""),
     budget: int | None = option("--budget TOKENS", "A briefing of this size, for the task."),
+    why: str = option("--why ID", "Say whether this memory comes, and why not.", default=""),
+    session: str = option("--session HANDLE", "With --why: in this session.", default=""),
 ) -> None:
     """Print what an agent is handed: at the start, or for a prompt, a command or a file."""
     call.reader.sync()
     text = limits.check_query(" ".join(prompt))
-    preview = call.reader.preview(client and client_named(client).name)
+    client = client and client_named(client).name
+    tool = ToolCall(str(call.desk.folder or ""), line, (file,) if file else ())
+    if (why and budget) or (session and not why):
+        raise InvalidInput("Give --session only with --why, and --budget only without it.")
+    if why:
+        known = call.reader.session(id_prefix(session, "session")) if session else None
+        if session and not known:
+            raise NotFound("No session's handle starts so. List them with: memdesk sessions")
+        answer = call.reader.why(
+            call.reader.get(why), tool if line or file else text, client, known
+        )
+        call.out.result(answer.sentence, reason=answer.reason, why=answer.sentence)
+        return
+    preview = call.reader.preview(client)
     # An agent that runs this is asking for its briefing, as with the tool of the same name.
     wants_briefing = call.shell or budget is not None or not text
     if line or file:
-        tool = ToolCall(str(call.desk.folder or ""), line, (file,) if file else ())
         if shown := preview.denial(tool):
             call.out.line(("The command would be denied.", "bold"))
         shown = shown or preview.before_tool(tool)
@@ -49,8 +64,8 @@ def context(
         tokens=shown.tokens,
     )
     if line or file or (text and not call.shell):
-        for memory, why in zip(shown.memories, shown.reasons, strict=True):
-            call.out.line((memory.short_id, "id"), (f"  {why}", "dim"))
+        for memory, reason in zip(shown.memories, shown.reasons, strict=True):
+            call.out.line((memory.short_id, "id"), (f"  {reason}", "dim"))
 
 
 @command()

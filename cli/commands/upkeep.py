@@ -15,7 +15,7 @@ from memdesk.cli.print_memories import print_changed, print_table
 from memdesk.config.settings import usable_settings
 from memdesk.core.desk import Desk
 from memdesk.core.display import count, json_shapes, one_line
-from memdesk.core.display.descriptions import amounts, happened
+from memdesk.core.display.descriptions import amounts, happened, week_chart
 from memdesk.core.doctor import run_checks
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import SHORT_ID, id_prefix
@@ -57,7 +57,17 @@ def log(
 
 @command()
 def stats(call: Invocation) -> None:
-    """Count what the store holds."""
+    """Count what memory did here this week, and what the store holds."""
+    week = call.reader.week()
+    call.out.line(("The last 7 days in this project", "bold"))
+    call.out.line("\n".join(week_chart(week, 72)), "\n")
+    for memory, is_suspect, counts in week.rules:
+        call.out.line((memory.short_id, "id"), "  ", one_line(memory.text, 70))
+        call.out.line(
+            " " * 10,
+            (amounts(counts), "dim"),
+            (": probably a wrong check" if is_suspect else "", "warning"),
+        )
     numbers = call.reader.upkeep.statistics()
     unembedded = numbers.awaiting_vector
     table = {
@@ -74,7 +84,10 @@ def stats(call: Invocation) -> None:
         "Vectors": "no model" if unembedded is None else f"{unembedded:,} waiting",
     }
     print_table(call.out, table.items())
-    call.out.json(asdict(numbers))
+    days = {day: effect._asdict() for day, effect in week.days.items()}
+    rules = [{"id": it.memory.id, "suspect": it.is_suspect, **it.counts} for it in week.rules]
+    this_week = {"effect": week.total._asdict(), "days": days, "rules": rules}
+    call.out.json(asdict(numbers) | this_week)
 
 
 @command()

@@ -112,6 +112,7 @@ def brief(
     omitted = max(0, stored - counted - len(loaded))
     # The topics carry no standing, so they come only from what a person has seen.
     seen = [each for each in candidates if each.is_vouched_for and not each.doubted]
+    left_out = tuple(each for each in candidates if each.row not in chosen)
     topics = left_out_topics([each for each in seen if each.row not in chosen], seen, _MOST_TOPICS)
     if more := sum(each.row not in chosen for each in left):
         lines.append(f"More handoffs here: {more}. Use recall with type handoff.")
@@ -122,7 +123,7 @@ def brief(
         framing.frame(lines) if stored or left or given else "memdesk has no memories here yet."
     )
     text = f"{stated}\n{_ASKING_FOR_RULES}"
-    return Delivery(text, tuple(entry.memory for entry in given), reasons, omitted)
+    return Delivery(text, tuple(entry.memory for entry in given), reasons, omitted, left_out)
 
 
 @lru_cache(maxsize=4096)  # It is half of a briefing's time, and each subagent gets a briefing.

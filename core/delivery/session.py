@@ -64,13 +64,11 @@ class SessionDelivery:
     def at_start(self, *, is_resumed: bool = False, forked_from: str = "") -> Delivery:
         """Brief the agent. Unless it is resumed, its context is empty and all may come again."""
         delivery = Delivery()
-        delivered: dict[str, float] = {}
         began = self._desk.clock().timestamp()
+        delivered = self.delivered() if is_resumed else {}
         if self._desk.settings.deliver_briefing:
-            with self._desk.database.read() as db:
-                for mark in (Mark.BRIEFED, Mark.HAD) if is_resumed else ():
-                    delivered |= delivery_rows.marks(db, self._audience, mark)
-                if forked_from:  # It may be from before any later delivery, so those come again.
+            if forked_from:  # It may be from before any later delivery, so those come again.
+                with self._desk.database.read() as db:
                     delivered = delivery_rows.marks(db, session_handle(forked_from), Mark.BRIEFED)
             delivery = briefing.brief(
                 self._desk,
@@ -93,6 +91,12 @@ class SessionDelivery:
 
         self._try_to_write(record)
         return delivery
+
+    def delivered(self) -> dict[str, float]:
+        """By id, the change number of each memory that is in the agent's context."""
+        with self._desk.database.read() as db:
+            briefed = delivery_rows.marks(db, self._audience, Mark.BRIEFED)
+            return briefed | delivery_rows.marks(db, self._audience, Mark.HAD)
 
     def waiting(self) -> int:
         """Count the proposals of this project that a person has yet to decide."""
@@ -261,7 +265,10 @@ class SessionDelivery:
             session_rows.record(change, self._desk.record_current_project(change))
         if delivery:
             ids = [(memory.id, None) for memory in delivery.memories]
-            shown = ShownMemories(action, change.now, ids, moment=moment, reasons=delivery.reasons)
+            tokens = 0 if action is Action.OVERRIDDEN else delivery.tokens  # Nothing was sent.
+            shown = ShownMemories(
+                action, change.now, ids, tokens, moment=moment, reasons=delivery.reasons
+            )
             session_rows.record_shown(change, shown)
 
     def _mark(self, change: Change, mark: Mark, memories: Sequence[Memory]) -> None:

@@ -1,5 +1,6 @@
 """The words in which the command line and the app describe a memory and its history."""
 
+import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
@@ -14,6 +15,7 @@ from memdesk.core.model.activity import (
     AuditEvent,
     Delivered,
     Run,
+    Week,
     summary_and_reasons,
 )
 from memdesk.core.model.learning import Backtest, LearningOffer
@@ -221,6 +223,21 @@ def deliveries(delivered: Delivered, now: datetime) -> str:
         return "never"
     last = ago(delivered.last, now)
     return f"once, {last}" if delivered.times == 1 else f"{delivered.times:,} times, last {last}"
+
+
+def week_chart(week: Week, width: int) -> list[str]:
+    """A table of a week's days, with a bar for the deliveries in the room that is left."""
+    room = min(width - 52, 20)
+    most = max(1, *(day.delivered for day in week.days.values()))
+    head, row = "     Sess. Deliv. Tokens Den. Over.", "{:4} {:5,} {:6,} {:6,} {:4,} {:5,}"
+    if room > 0:
+        head = f"     Sessions Delivered {' ' * room}   Tokens Denied Overridden"
+        row = "{:4} {:8,} {:9,} {bar:{room}}{:9,} {:6,} {:10,}"
+    lines = [head]
+    for day, effect in week.days.items():
+        bar = "▇" * math.ceil(room * effect.delivered / most)
+        lines.append(row.format(f"{datetime.fromisoformat(day):%a}", *effect, bar=bar, room=room))
+    return [*lines, row.format("Week", *week.total, bar="", room=room)]
 
 
 def relabelling(

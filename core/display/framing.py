@@ -54,6 +54,8 @@ class Delivery:
     reasons: tuple[str, ...] = ()
     """Why each was chosen."""
     omitted: int = 0
+    left_out: tuple[Memory, ...] = ()
+    """Those that would have been sent, had there been room."""
     unchecked: tuple[Memory, ...] = ()
     """The rules whose patterns were too slow to be held against the call."""
 
@@ -77,7 +79,7 @@ def frame_rules(
     breaches: Mapping[int, Sequence[Breach]] | None = None,
 ) -> Delivery:
     """Frame as many whole rules as fit. Only a text that is too long for any reply is cut."""
-    lines, given = [], []
+    lines, given, left_out = [], [], []
     for memory in memories:
         line = rule_entry(memory, text=memory.text[: 4 * _LONGEST_RULE])
         if count_tokens(line) > _LONGEST_RULE:
@@ -90,12 +92,15 @@ def frame_rules(
             lines.append(line)
             given.append(memory)
             tokens -= cost
+        else:
+            left_out.append(memory)
     if not given:
         return Delivery()
-    omitted = len(memories) - len(given)
+    omitted = len(left_out)
     if omitted:
         lines.append(f"{omitted:,} more did not fit. memdesk's recall tool finds them.")
-    return Delivery(frame(lines), tuple(given), tuple(reasons[it.row] for it in given), omitted)
+    why = tuple(reasons[it.row] for it in given)
+    return Delivery(frame(lines), tuple(given), why, omitted, tuple(left_out))
 
 
 def _breach_lines(rule: Memory, breaches: Sequence[Breach]) -> list[str]:

@@ -156,6 +156,49 @@ class Delivered:
     last: datetime | None = None
 
 
+class Effect(NamedTuple):
+    """What was seen to happen, in a day or in a week."""
+
+    sessions: int
+    delivered: int
+    tokens: int
+    """Estimated, for what was delivered and for the denials' texts."""
+    denied: int
+    """A call counts once for each rule that denies it."""
+    overridden: int
+
+
+class RuleAtWork(NamedTuple):
+    """A rule, with what it did in a week."""
+
+    memory: Memory
+    is_suspect: bool
+    """It is overridden so often that its check is probably wrong."""
+    counts: dict[str, int]
+    """How often it denied, was overridden and was delivered."""
+
+
+@dataclass(frozen=True)
+class Week:
+    """What memory did in one project, today and on the six days before."""
+
+    days: dict[str, Effect]
+    """By date, as in 2026-03-02."""
+    rules: list[RuleAtWork]
+
+    @property
+    def total(self) -> Effect:
+        return Effect(*map(sum, zip(*self.days.values(), strict=True)))
+
+
+class Explanation(NamedTuple):
+    """Whether an agent gets a memory at some moment, and if not, why."""
+
+    reason: str
+    """A word for scripts."""
+    sentence: str
+
+
 def summary_and_reasons(event: AuditEvent) -> tuple[str, list[str]]:
     """A showing's detail, with a reason for each of its memories if it has them."""
     summary, *runs = event.detail.split("; ")

@@ -95,10 +95,13 @@ def event_numbers(db: sqlite3.Connection, trail: LogFilter, limit: int = -1) -> 
     A memory's events include the latest deliveries that held it.
     """
     about = "memory BETWEEN :memory AND :memory || 'g'"
+    by_author = "casefold(:actor) IN (casefold(actor_name), actor_kind)"
+    by_half_typed_name = f"""instr(casefold(actor_name), casefold(:actor)) = 1
+                             AND NOT EXISTS (SELECT 1 FROM {ACTIVITY} WHERE {by_author})"""
     clauses = {
         f"({about} OR instr(memories, char(34) || :memory))": trail.memory,
         "session BETWEEN :session AND :session || 'g'": trail.session,
-        "casefold(:actor) IN (casefold(actor_name), actor_kind)": trail.actor,
+        f"({by_author} OR {by_half_typed_name})": trail.actor,
     }
     where = " AND ".join(clause for clause, value in clauses.items() if value) or "1"
     query = f"SELECT number FROM {ACTIVITY} WHERE {where} ORDER BY number DESC LIMIT :limit"

@@ -56,6 +56,7 @@ EMPTIED = ("noting_marks", "name_verdicts", "name_checks")
 JOINED = (
     *("projects", "harmless", "backups", "sessions"),
     *("shown_in_session", "purged_runs", "lesson_requests", "audiences", "session_marks"),
+    "daily_counts",
 )
 """These keep their rows, and gain those that they lack."""
 # `_copy_in` has a rule for each other table. A test fails if a table has none.

@@ -208,6 +208,11 @@ def has_any(db: sqlite3.Connection, scope: Scope) -> bool:
     return bool(db.execute(query, _parameters(scope)).fetchone())
 
 
+def is_in_view(db: sqlite3.Connection, scope: Scope, row: int) -> bool:
+    query = f"SELECT 1 FROM memories m WHERE m.row = :row AND {DEFAULT_RULE}"
+    return bool(db.execute(query, _parameters(scope) | {"row": row}).fetchone())
+
+
 def marks(db: sqlite3.Connection, audience: str, mark: str) -> dict[str, float]:
     """By id, the memories that have this mark for an audience, each with its value."""
     query = "SELECT memory, value FROM session_marks WHERE audience = ? AND mark = ?"

@@ -69,8 +69,8 @@ def record_resumed(change: Change) -> None:
 
 
 def get(db: sqlite3.Connection, handle: str) -> Session | None:
-    """The session with this handle, which is the hash of its id."""
-    return next(iter(_select(db, "WHERE handle = ?", handle)), None)
+    """The session whose handle, which is the hash of its id, is this or starts so."""
+    return next(iter(_select(db, "WHERE handle BETWEEN ?1 AND ?1 || 'g'", handle)), None)
 
 
 def latest(db: sqlite3.Connection, limit: int) -> list[Session]:
@@ -151,6 +151,7 @@ class ShownMemories:
     at: datetime
     memories: Sequence[tuple[str, float | None]]
     """Each id, with its relevance if a query found it."""
+    tokens: int
     query: bytes | None = None
     moment: str = ""
     """For what was shown unasked, as in "for a prompt"."""
@@ -173,7 +174,7 @@ def record_shown(change: Change, showing: ShownMemories) -> None:
     event = AuditEvent(
         0, uuid.uuid4().hex, showing.at, change.actor, showing.action, None, None, detail
     )
-    _count(change.db, event, ids)
+    _count(change.db, event, ids, showing.tokens)
     if showing.query and ids:
         _count_recall(change.db, change.actor.session, showing, showing.query.hex())
     add_to_log(change.db, event, ids)
@@ -235,6 +236,48 @@ def delivery_period(db: sqlite3.Connection, project: str | None) -> tuple[float,
     return (first, last) if last else None
 
 
+def counts_of_the_week(
+    db: sqlite3.Connection, project: str | None, now: datetime
+) -> tuple[list[sqlite3.Row], list[sqlite3.Row]]:
+    """What memory did in a project, or with "" outside any: by day, and by the ten busiest rules.
+
+    A session counts on the day that it started, or if that was earlier, when it was last answered.
+    A rule is suspect if, since its last change, three and at least half of its denials were
+    overridden. Those come first, and the others by the denials that held, then by deliveries.
+    """
+    # A rule follows its repository, so it also counts for its own when the session is elsewhere.
+    week = """
+        WITH days AS (SELECT date(:now, 'unixepoch', 'localtime', value || ' days') AS day
+                      FROM json_each('[-6, -5, -4, -3, -2, -1, 0]')),
+        counts AS (
+            SELECT c.* FROM daily_counts c LEFT JOIN memories m ON m.id = c.memory
+            WHERE day IN days AND (:project IN (c.project, m.project)
+                OR c.project IN (SELECT id FROM merged_projects WHERE project = :project))),
+        started AS (
+            SELECT CASE WHEN date(started_at, 'unixepoch', 'localtime') IN days
+                        THEN date(started_at, 'unixepoch', 'localtime')
+                        ELSE date(last_shown, 'unixepoch', 'localtime') END AS day,
+                count(*) AS sessions
+            FROM sessions WHERE coalesce(project, '') = :project GROUP BY 1)"""
+    by_day = """
+        SELECT day, coalesce(sessions, 0), coalesce(sum(delivered), 0),
+            CAST(round(total(tokens)) AS INTEGER),
+            coalesce(sum(denied), 0), coalesce(sum(overridden), 0)
+        FROM days LEFT JOIN started USING (day) LEFT JOIN counts USING (day)
+        GROUP BY day ORDER BY day"""
+    by_rule = """
+        SELECT memory, total(overridden) FILTER (WHERE c.change = m.change)
+                >= max(3, total(denied) FILTER (WHERE c.change = m.change) / 2) AS is_suspect,
+            json_object('denied', sum(denied), 'overridden', sum(overridden),
+                        'delivered', sum(delivered))
+        FROM counts c JOIN memories m ON m.id = memory
+        WHERE m.status = 'active' AND m.tier IN ('durable', 'locked') AND m.type <> 'handoff'
+        GROUP BY memory ORDER BY is_suspect DESC, sum(denied) - sum(overridden) DESC,
+            sum(denied) DESC, sum(delivered) DESC, m.row LIMIT 10"""
+    asked = {"project": project, "now": now.timestamp()}
+    return db.execute(week + by_day, asked).fetchall(), db.execute(week + by_rule, asked).fetchall()
+
+
 def sessions_served(db: sqlite3.Connection, memory_ids: Sequence[str]) -> dict[str, int]:
     """In how many sessions each memory came first for a query. One agent cannot run this up."""
     rows = db.execute(
@@ -275,8 +318,21 @@ def forget_queries(db: sqlite3.Connection, memory_id: str) -> None:
         db.execute("UPDATE usage SET query_hashes = '' WHERE query_hashes <> ''")
 
 
-def _count(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str]) -> None:
+def _count(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str], tokens: int = 0) -> None:
     session, at = event.actor.session, event.at.timestamp()
+    db.execute(
+        """INSERT INTO daily_counts
+           SELECT date(?1, 'unixepoch', 'localtime'),
+               coalesce((SELECT project FROM sessions WHERE handle = ?2), ''), value,
+               coalesce((SELECT change FROM memories WHERE id = value), 0),
+               ?3 NOT IN ('stopped', 'overridden'), 1.0 * ?4 / json_array_length(?5),
+               ?3 = 'stopped', ?3 = 'overridden'
+           FROM json_each(?5) WHERE true
+           ON CONFLICT (day, project, memory, change) DO UPDATE
+           SET delivered = delivered + excluded.delivered, tokens = tokens + excluded.tokens,
+               denied = denied + excluded.denied, overridden = overridden + excluded.overridden""",
+        (at, session, event.action, tokens, json.dumps(ids)),
+    )
     if event.action is Action.OVERRIDDEN:  # The agent was shown nothing.
         ids = ()
     db.executemany(
@@ -335,6 +391,7 @@ def _fold(db: sqlite3.Connection) -> None:
     ).fetchall()
     db.executemany("DELETE FROM showings WHERE number = ?", [(number,) for number, _ in old])
     meta.put(db, meta.Key.FOLDED_UNTIL, repr(max(old[0][1], _folded_until(db))))
+    db.execute("DELETE FROM daily_counts WHERE day < date(?, 'unixepoch', '-8 days')", (old[0][1],))
     db.execute(
         """DELETE FROM shown_in_session WHERE session IN (
                SELECT session FROM shown_in_session GROUP BY session

@@ -58,6 +58,8 @@ async def test_the_common_keys_work_in_every_pane(use, team):
         for pane in "123456":
             await user.press(pane, "escape")
             before = user.screen
+            if pane == "5":  # From the week to its events.
+                await user.press("enter")
             await user.press("enter")
             assert "esc Close" in user.screen
             user.app.copy_to_clipboard("")

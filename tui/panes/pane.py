@@ -59,6 +59,7 @@ class Pane(Vertical, Generic[Listed]):
         bind("view", "See it whole"),
         bind("copy", "Copy its text"),
         bind("history", "See its history"),
+        bind("why", "Why an agent gets it, or not"),
         bind("purge", "Purge: erase it for good"),
         Binding("escape", "reset", "Drop the marks, or what you typed", show=False),
     ]
@@ -429,6 +430,16 @@ class Pane(Vertical, Generic[Listed]):
 
         memory = self.selected_memory()
         self.app.store.run(partial(self.reader.history, memory), show)
+
+    def action_why(self) -> None:
+        def answer() -> str:
+            here = self.reader.project_name or "global"
+            last = next((it for it in self.reader.sessions(200) if it.scope == here), None)
+            where = f"{last.agent}'s last session" if last else "a new session"
+            return f"{self.reader.why(memory, '', '', last).sentence}  (for {where})"
+
+        memory = self.selected_memory()
+        self.app.store.run(answer, self.app.say)
 
     def action_purge(self) -> None:
         memory = self.selected_memory()

@@ -44,6 +44,24 @@ CREATE TABLE session_marks (
 INSERT INTO session_marks SELECT audience, 'had', memory, change FROM delivered WHERE NOT as_stop;
 DROP TABLE delivered;
 
+-- What each memory did on each of the last days. A busy week has more showings than are kept.
+CREATE TABLE daily_counts (
+    day        TEXT NOT NULL,        -- in the user's zone
+    project    TEXT NOT NULL,        -- the session's, or '' outside any
+    memory     TEXT NOT NULL,
+    change     INTEGER NOT NULL,     -- memories.change at the time
+    delivered  INTEGER NOT NULL,
+    tokens     REAL NOT NULL,        -- an equal share of each text that held it
+    denied     INTEGER NOT NULL,
+    overridden INTEGER NOT NULL,
+    PRIMARY KEY (day, project, memory, change)
+) WITHOUT ROWID;
+INSERT INTO daily_counts
+SELECT date(at, 'unixepoch', 'localtime'), coalesce(project, ''), value, 0,
+       sum(action <> 'stopped'), 0, sum(action = 'stopped'), 0
+FROM showings LEFT JOIN sessions ON handle = session, json_each(memories)
+WHERE at > (SELECT max(at) FROM showings) - 8 * 86400 GROUP BY 1, 2, 3;
+
 -- The person's words that a proposal quotes, as a JSON array of [words, time, session].
 ALTER TABLE memories ADD COLUMN said TEXT;
 
