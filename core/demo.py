@@ -1,5 +1,6 @@
 """The throwaway store of `memdesk demo`."""
 
+import operator
 import random
 import string
 from collections.abc import Callable
@@ -88,6 +89,18 @@ _SESSIONS = (
     (8, "use log.info, not print", "make seed", 'print("refund", refund.id)'),
     (2, "I've told you before: never print in src/", "pytest -x", "print(response.json())"),
 )
+# By its age in hours, the commands of each session of the last week. A repeat overrides a denial.
+_WEEK = {
+    143: "git push -f",
+    121: "pytest tests/a.py;pytest tests/a.py",
+    120: "",
+    98: "git push -f",
+    97: "pytest -k refund;pytest -k refund",
+    96: "pytest",
+    49: "git push --force origin refunds",
+    25: "pytest tests/b.py;pytest tests/b.py;git push -f",
+    24: "",
+}
 
 
 def fill(settings: Settings, now: datetime, new_id: Callable[[], str] | None = None) -> None:
@@ -194,6 +207,20 @@ def add_learning(desk: Desk) -> None:
     for word, command in (("freeze_time", "pytest"), ("Redis", "make dev")):
         kept = next(memory for memory in stored if word in memory.text)
         agent.propose_triggers(kept.id, Triggers(commands=(command,)))
+
+
+def add_a_week(desk: Desk) -> None:
+    """Have agents work for a week, under one check that holds and one that is too wide."""
+    clock, person = desk.clock, Person(desk)
+    person.remember(Draft(text="Never force-push: add a commit", stops=("git push --force",)))
+    person.remember(Draft(text="Run only the tests that cover your change", stops=("pytest",)))
+    for hours, commands in _WEEK.items():
+        desk.clock = partial(operator.sub, clock(), timedelta(hours=hours))
+        session = Agent(desk, "claude-code").delivery()
+        session.at_start()
+        for command in commands.split(";"):
+            session.denial(ToolCall("/demo/api", command))
+    desk.clock = clock
 
 
 def _work_a_session(agent: Agent) -> None:

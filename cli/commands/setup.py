@@ -124,4 +124,5 @@ def demo(call: Invocation) -> None:
     demo_content.fill(settings, system_clock())
     desk = call.enter_context(Desk(settings, None))
     demo_content.add_learning(desk)
+    demo_content.add_a_week(desk)
     MemdeskApp(Person(desk), settings, is_demo=True).run_in_terminal(call.close)

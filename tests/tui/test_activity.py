@@ -1,5 +1,6 @@
 import pytest
 
+from memdesk.core import demo
 from memdesk.core.agent import Agent
 from memdesk.core.errors import SecretRefused
 from memdesk.core.model.triggers import ToolCall
@@ -32,6 +33,15 @@ async def test_week(use, busy, picture, size):
     async with use(busy, size) as user:
         await user.press("5")
         assert user.screen == picture
+
+
+async def test_the_demo_has_a_week(use, team, colour_picture):
+    demo.add_learning(team._desk)
+    demo.add_a_week(team._desk)
+    async with use(team) as user:
+        await user.press("5")
+        assert "wrong?" in user.screen
+        assert user.app.export_screenshot(simplify=True) == colour_picture
 
 
 async def test_a_rule_leads_to_its_events_and_they_to_its_edit(use, busy, picture):
