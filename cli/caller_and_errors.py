@@ -102,6 +102,10 @@ class Invocation(ExitStack):
         self.require_person(to)
         return Person(self.desk)
 
+    def rehearse(self, dry_run: bool) -> None:
+        """In a dry run, make every later change to a private copy of the store."""
+        self.desk = self.enter_context(self.desk.rehearsed(dry_run))
+
     def memory_or_runs(self, id_or_prefix: str) -> Memory | list[Run]:
         """Find the memory, or the captured runs, that an id names."""
         found: list[Memory | list[Run]] = []

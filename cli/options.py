@@ -36,6 +36,7 @@ GLOBAL = flag("--global", "For every project, not only this one.")
 HARMLESS = option(
     "--harmless N", "Declare the value that a refusal numbered N harmless.", default=()
 )
+WRITE_BACK = flag("--write-back", "Change the rule files that it is in, too.")
 DRY_RUN = flag("--dry-run", "Say what would happen; change nothing.")
 
 TYPES = _choice("--type TYPE", MemoryType, default=())

@@ -1,12 +1,13 @@
 """Prints memories, and what became of them, in the same way for every command."""
 
 import textwrap
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Output, Styled
 from memdesk.core.display import json_shapes, one_line, visible
 from memdesk.core.display.descriptions import (
+    DIFF_TONES,
     DOUBT_MARK,
     applies,
     checks,
@@ -137,13 +138,47 @@ def _outcome(call: Invocation, written: Written) -> str:
     return f"saved {where}{expiry}"
 
 
-def print_changed(out: Output, verb: str, memories: Sequence[Memory]) -> None:
+def print_changed(out: Output, verb: str, memories: Sequence[Memory], **more_json: object) -> None:
     """List the memories that a person's decision changed."""
     for memory in memories:
         print_memory_line(out, verb, memory)
         print_applicability(out, memory)
     print_doubted(out, [memory for memory in memories if memory.status is Status.ACTIVE])
-    out.json({"items": list(map(json_shapes.of_memory, memories))})
+    out.json({"items": list(map(json_shapes.of_memory, memories))} | more_json)
+
+
+def mend_rule_files(
+    call: Invocation,
+    corrected: Sequence[Memory],
+    print_change: Callable[..., None],
+    write_back: bool = False,
+    dry_run: bool = False,
+) -> None:
+    """Print a change, and write it into the rule files, or say that they have the old words."""
+    person, out = call.person("write to a rule file"), call.out
+    plans = person.write_backs(corrected)
+    files = [{"file": it.file, "diff": it.diff, "problem": it.problem} for it in plans]
+    if dry_run:
+        out.result("Dry run: nothing was changed.", files=files)
+    else:
+        print_change(files=files)
+    for each in plans:
+        if each.problem:
+            out.note(each.problem)
+            if write_back:
+                call.exit_code = FAILED
+        elif write_back or dry_run:
+            out.line((each.file, "bold"))
+            for line in each.diff:
+                out.line((line, DIFF_TONES.get(line[0], "dim")))
+            if not dry_run:
+                person.write_back(each)
+                out.line(f"Wrote {each.file}.")
+        else:
+            mend = f"memdesk edit {each.memory_id} --write-back"
+            out.warning(f"{each.file} still has the old words. Mend it: {mend}")
+    if (write_back or dry_run) and not plans:
+        out.line("No rule file here has old words of it.")
 
 
 def print_doubted(

@@ -56,7 +56,7 @@ from memdesk.core.tidy import actions
 if TYPE_CHECKING:
     from memdesk.core.failures.compaction import CompactedRun
     from memdesk.core.memories.promotion import Promotion
-    from memdesk.core.model.imports import ImportInput, ImportReport, Options
+    from memdesk.core.model.imports import ImportInput, ImportReport, Options, WriteBack
     from memdesk.core.model.learning import LearningOffer
     from memdesk.core.sharing.shared_file import ShareResult
     from memdesk.core.store.backups import Restored
@@ -79,6 +79,15 @@ class Decision:
     @property
     def memory(self) -> Memory:
         return self.memories[0]
+
+    @property
+    def corrected(self) -> list[Memory]:
+        """Those that it reworded or retired, whose old words a rule file may still have."""
+        return [
+            after
+            for before, after in self._steps
+            if before.text != after.text or (after.status in RETIRED and before.is_vouched_for)
+        ]
 
 
 class Person(Reader):
@@ -293,6 +302,22 @@ class Person(Reader):
         from memdesk.core.sharing import shared_file
 
         return shared_file.publish(self._desk, self.actor, chosen, remove=remove, dry_run=dry_run)
+
+    def write_backs(self, memories: Sequence[Memory]) -> list["WriteBack"]:
+        """Work out the change to each rule file here that still has these memories' old words."""
+        if not memories:
+            return []
+        from memdesk.core.imports import write_back
+
+        return write_back.plan(self._desk, memories)
+
+    def write_back(self, planned: "WriteBack") -> "WriteBack":
+        """Make one of those changes, and return the change that takes it back."""
+        from memdesk.core.imports import write_back
+
+        reverse = write_back.apply(self._desk, self.actor, planned)
+        self.sync()  # The rules below it may have other lines now.
+        return reverse
 
     def editor_page(self, memories: Sequence[Memory], is_global: bool) -> "EditorPage":
         """Write memories as a page of Markdown, to be edited and then given to `apply_page`."""

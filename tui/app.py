@@ -25,9 +25,10 @@ from memdesk.core.display import one_line
 from memdesk.core.errors import MemdeskError, ModelUnavailable
 from memdesk.core.model import Draft, Memory
 from memdesk.core.model.activity import Clients, LogPosition, Overview
+from memdesk.core.model.imports import WriteBack
 from memdesk.core.reader import Reader
 from memdesk.tui.base_app import Announcement, BaseApp
-from memdesk.tui.dialogs import TextPage
+from memdesk.tui.dialogs import TextPage, WriteBackOffer
 from memdesk.tui.keys import PANES, bind, commands_of, help_text
 from memdesk.tui.panes.pane import Pane
 from memdesk.tui.text import literal, named_styles
@@ -180,6 +181,19 @@ class MemdeskApp(BaseApp):
             self.store.run(self.reader.position, compare, replaces="poll")
         if not self.files.is_busy and time.monotonic() >= self._next_sync:
             self.files.run(self._sync_files, lambda news: self.store_changed() if news else None)
+
+    def announce(self, announcement: Announcement) -> None:
+        """Say what has changed, and offer to write it into each rule file that it outdates."""
+        super().announce(announcement)
+        for planned in reversed(announcement.write_backs):  # The last dialog lies on top.
+            if planned.problem:
+                self.say(f"{announcement.message} {planned.problem}", "warning")
+            else:
+                self.ask(WriteBackOffer(planned), partial(self._write_back, planned))
+
+    def _write_back(self, planned: WriteBack, _: bool) -> None:
+        write = self.writer().write_back
+        self.change(lambda: self.undoable(f"Wrote {planned.file}", partial(write, write(planned))))
 
     def store_changed(self, focus: Memory | None = None) -> None:
         def read() -> tuple[LogPosition, Overview]:

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextvars import copy_context
 from typing import Any, NamedTuple, TypeVar
@@ -17,6 +17,7 @@ from memdesk.core.display.descriptions import guard_remark
 from memdesk.core.errors import MemdeskError, NotAllowed
 from memdesk.core.model import Draft, Memory, Outcome, Tier, Written
 from memdesk.core.model.activity import Clients, Overview
+from memdesk.core.model.imports import WriteBack
 from memdesk.core.person import Decision, Person
 from memdesk.core.reader import Reader
 from memdesk.tui.keys import Keys
@@ -37,6 +38,8 @@ class Announcement(NamedTuple):
     message: str
     tone: Tone = "good"
     focus: Memory | None = None
+    write_backs: Sequence[WriteBack] = ()
+    """The changes to rule files that are to be offered."""
 
 
 Change = Callable[[], Announcement]
@@ -242,7 +245,8 @@ class BaseApp(TerminalApp):
             if changes.get(after.id, after.change) != after.change:
                 self._own_versions[after.id, changes[after.id]] = after
         undo = self.writer().undo
-        return self.undoable(summary, lambda: next(iter(undo(decision).memories), None), focus)
+        said = self.undoable(summary, lambda: next(iter(undo(decision).memories), None), focus)
+        return said._replace(write_backs=self.writer().write_backs(decision.corrected))
 
     def saved_new(self, verb: str, written: Written) -> Announcement:
         """Add a new memory to undo, and word it. Only purge erases, so undoing retires it."""

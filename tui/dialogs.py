@@ -15,11 +15,13 @@ from textual.widget import Widget
 from textual.widgets import Input, OptionList, Static
 
 from memdesk.core.display import one_line
+from memdesk.core.display.descriptions import DIFF_TONES
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import Memory
+from memdesk.core.model.imports import WriteBack
 from memdesk.tui.base_app import Answer, BaseApp
 from memdesk.tui.keys import MOVES, bind
-from memdesk.tui.text import line, literal
+from memdesk.tui.text import line, lines, literal
 from memdesk.tui.widgets import KeyBar, LineInput, Scroller
 
 PICKER_ROWS = 8
@@ -155,6 +157,22 @@ class TextPage(Dialog[None]):
 
     def action_turn(self, direction: int) -> None:
         self.frame.scroll_relative(y=direction * self.frame.size.height, animate=False)
+
+
+class WriteBackOffer(Dialog[bool]):
+    """Shows the change that a rule file needs, and asks whether to write it."""
+
+    BINDINGS = [
+        Binding("y", "dismiss(True)", "Write it"),
+        Binding("n,escape,q", "dismiss", "Leave the file"),
+    ]
+
+    def __init__(self, planned: WriteBack) -> None:
+        diff = (literal(each, DIFF_TONES.get(each[0], "quiet")) for each in planned.diff)
+        why = literal(f"{planned.file} still has the old words, and agents read them.\n")
+        super().__init__(
+            f"Write this to {planned.file}?", Scroller(lines(why, *diff), "page framed")
+        )
 
 
 class MemoryPicker(Dialog[Memory]):

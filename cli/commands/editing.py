@@ -8,6 +8,7 @@ import tempfile
 from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
+from functools import partial
 from pathlib import Path
 
 import typer
@@ -16,14 +17,19 @@ from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, text_argument
 from memdesk.cli.help_and_parsing import argument, command, flag
 from memdesk.cli.output import FAILED, REFUSED
-from memdesk.cli.print_memories import print_changed, print_erased, print_memory_line
+from memdesk.cli.print_memories import (
+    mend_rule_files,
+    print_changed,
+    print_erased,
+    print_memory_line,
+)
 from memdesk.core import limits
 from memdesk.core.display import count, one_line
 from memdesk.core.display.descriptions import amounts
 from memdesk.core.errors import InvalidInput, MemdeskError, Refused
 from memdesk.core.model import FOR_GOOD, SHORT_ID, Edit, Memory, MemoryType, Tier
 from memdesk.core.model.review import EditorPage
-from memdesk.core.person import Person
+from memdesk.core.person import Decision, Person
 from memdesk.core.text.times import parse_duration
 
 
@@ -47,6 +53,8 @@ def edit(
     ),
     ttl: str = options.TTL,
     harmless: list[int] = options.HARMLESS,
+    write_back: bool = options.WRITE_BACK,
+    dry_run: bool = options.DRY_RUN,
 ) -> None:
     """Change a memory's text, type, tier, tags, triggers or scope.
 
@@ -54,6 +62,8 @@ def edit(
     project keeps, or with --global, the global ones.
 
     --ttl never takes its expiry away. An empty trigger, as in --stops '', takes that away.
+
+    --write-back alone writes an earlier change into the rule files.
     """
     options.require_quoted(paths, text)
     wanted = Edit(
@@ -71,14 +81,18 @@ def edit(
         is_global=is_global,
         ttl=_new_lifetime(ttl),
     )
+    call.rehearse(dry_run)
     person = call.person("edit a memory")
     if memory_id is None:
-        if wanted != Edit(is_global=is_global):
+        if wanted != Edit(is_global=is_global) or write_back or dry_run:
             raise InvalidInput("Give the id of the memory to change. Find it with: memdesk search")
         chosen = person.own_memories(is_global=bool(is_global))
         _edit_in_editor(call, person, chosen, bool(is_global))
         return
     memory = person.get(memory_id)
+    if wanted == Edit() and (write_back or dry_run):
+        mend_rule_files(call, [memory], lambda **files: call.out.json(files), write_back, dry_run)
+        return
     if wanted == Edit():
         _edit_in_editor(call, person, [memory], memory.project is None)
         return
@@ -87,7 +101,13 @@ def edit(
             is_global = memory.project is None
         wanted = replace(wanted, paths=person.globs_from_top(paths, from_here=not is_global))
     decision = person.edit(memory, edit=wanted, harmless=harmless)
-    print_changed(call.out, "Edited", decision.memories)
+    _report(call, "Edited", decision, write_back, dry_run)
+
+
+def _report(call: Invocation, verb: str, done: Decision, write_back: bool, dry_run: bool) -> None:
+    printed = partial(print_changed, call.out, verb, done.memories)
+    memories = done.memories if write_back or dry_run else done.corrected
+    mend_rule_files(call, memories, printed, write_back, dry_run)
 
 
 def _new_lifetime(ttl: str) -> timedelta | None:
@@ -110,17 +130,29 @@ def unlock(call: Invocation, ids: list[str] = options.IDS) -> None:
 
 
 @command()
-def stale(call: Invocation, ids: list[str] = options.IDS) -> None:
+def stale(
+    call: Invocation,
+    ids: list[str] = options.IDS,
+    write_back: bool = options.WRITE_BACK,
+    dry_run: bool = options.DRY_RUN,
+) -> None:
     """Retire memories that are no longer true."""
+    call.rehearse(dry_run)
     decision = call.person("mark a memory stale").mark_stale(*call.memories(ids))
-    print_changed(call.out, "Marked stale", decision.memories)
+    _report(call, "Marked stale", decision, write_back, dry_run)
 
 
 @command()
-def expire(call: Invocation, ids: list[str] = options.IDS) -> None:
+def expire(
+    call: Invocation,
+    ids: list[str] = options.IDS,
+    write_back: bool = options.WRITE_BACK,
+    dry_run: bool = options.DRY_RUN,
+) -> None:
     """Retire memories that are no longer needed."""
+    call.rehearse(dry_run)
     decision = call.person("expire a memory").expire(*call.memories(ids))
-    print_changed(call.out, "Expired", decision.memories)
+    _report(call, "Expired", decision, write_back, dry_run)
 
 
 @command()
@@ -135,7 +167,7 @@ def supersede(
     for memory in others:
         if memory.id.startswith(new.lower()):
             print_memory_line(call.out, "Approved", memory)
-    print_changed(call.out, "Superseded", [retired])
+    mend_rule_files(call, [retired], partial(print_changed, call.out, "Superseded", [retired]))
 
 
 @command()
@@ -190,7 +222,9 @@ def _edit_in_editor(
         call.out.note(f"memdesk: {error}")
     if errors and sheet:
         call.out.note(f"\n{sheet.text.partition('-->')[2].strip()}\n")
-    call.out.result(f"{amounts(counts)}.", **counts, errors=list(map(str, errors)))
+    summary = f"{amounts(counts)}."
+    printed = partial(call.out.result, summary, **counts, errors=list(map(str, errors)))
+    mend_rule_files(call, chosen, printed)
     if errors:
         call.exit_code = REFUSED if all(isinstance(error, Refused) for error in errors) else FAILED
 

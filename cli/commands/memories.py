@@ -1,12 +1,14 @@
 """Saving, finding and printing memories."""
 
 from dataclasses import replace
+from functools import partial
 
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, text_argument
 from memdesk.cli.help_and_parsing import argument, command, flag, option
 from memdesk.cli.output import Output
 from memdesk.cli.print_memories import (
+    mend_rule_files,
     print_applicability,
     print_heading,
     print_memory,
@@ -54,9 +56,14 @@ def remember(
     replaces: str | None = option("--replaces ID", "What it corrects."),
     fixes: str | None = option("--fixes --from last|ID", "Its failure, run or transcript."),
     harmless: list[int] = options.HARMLESS,
+    write_back: bool = options.WRITE_BACK,
+    dry_run: bool = flag("--dry-run", "Show what --write-back would do."),
 ) -> None:
     """Save a memory. An agent's waits for review."""
     options.require_quoted(paths, text[1:])
+    if (write_back or dry_run) and not replaces:
+        raise InvalidInput("--write-back and --dry-run are for a correction. Add --replaces ID.")
+    call.rehearse(dry_run)
     draft = Draft(
         text=text_argument(text, limits.TEXT_BYTES),
         type=MemoryType.parse(kind or MemoryType.NOTE),
@@ -87,10 +94,10 @@ def remember(
         if written.outcome is not Outcome.DECLINED:
             print_table(call.out, origins([run]))
         return
-    if replaces and call.shell and not harmless:
+    if replaces and call.shell and not (harmless or write_back or dry_run):
         written = call.agent.propose_replacement(replaces, draft)
     elif replaces:
-        person = call.person("declare a value harmless")
+        person = call.person("declare a value harmless" if harmless else "write to a rule file")
         old = person.get(replaces)
         draft = replace(
             inherited(draft, old),
@@ -99,6 +106,8 @@ def remember(
             is_global=is_global or old.project is None,
         )
         written = Written(Outcome.SAVED, person.rewrite(old, draft, harmless).memories[-1])
+        mend_rule_files(call, [old], partial(print_written, call, written), write_back, dry_run)
+        return
     elif harmless:
         written = call.person("declare a value harmless").remember(draft, harmless)
     else:

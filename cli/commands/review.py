@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, replace
+from functools import partial
 
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
@@ -9,6 +10,7 @@ from memdesk.cli.help_and_parsing import argument, command, flag, option
 from memdesk.cli.main import print_waiting_count
 from memdesk.cli.output import FAILED, MOST_LISTED, Output
 from memdesk.cli.print_memories import (
+    mend_rule_files,
     print_changed,
     print_doubted,
     print_heading,
@@ -232,7 +234,8 @@ def approve(
         _decide_all(call, "Approved", chosen, person.approve_all)
         return
     decision = person.approve(*call.memories(ids))
-    print_changed(call.out, "Approved", decision.memories)
+    printed = partial(print_changed, call.out, "Approved", decision.memories)
+    mend_rule_files(call, decision.corrected, printed)
     for memory in decision.retired:
         print_memory_line(call.out, "Retired ", memory)
     if decision.held:

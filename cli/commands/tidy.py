@@ -2,11 +2,12 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import command, flag, option
-from memdesk.cli.print_memories import print_changed, print_heading, print_memory
+from memdesk.cli.print_memories import mend_rule_files, print_changed, print_heading, print_memory
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import amounts, deliveries
 from memdesk.core.errors import InvalidInput, NotFound
@@ -82,7 +83,7 @@ def tidy(
         changed = person.merge(*items).memories
     else:
         changed = person.fix(*(item for item in items if named or item.correction)).memories
-    print_changed(call.out, _DONE[verb], changed)
+    mend_rule_files(call, changed, partial(print_changed, call.out, _DONE[verb], changed))
     if not changed:
         call.out.line(f"There is nothing to {verb}.")
 

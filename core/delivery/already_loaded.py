@@ -26,6 +26,7 @@ class ClientRuleFiles:
             self._loads = self._client.rule_files
         self._lines: dict[Path, float] = {}
         """For each file that is known to be loaded, how many of its lines are."""
+        self._texts: dict[Path, str] = {}
         self._visited: set[Path] = set()
 
     def already_loaded(
@@ -41,6 +42,7 @@ class ClientRuleFiles:
             for rule in delivery_rows.in_rule_files(db, self._top, rows)
             if (rule.has_its_files_paths or (rule.has_paths and not by_paths))
             and rule.last_line <= self._lines_loaded(rule.file, rule.included_under)
+            and (rule.shared_as is None or rule.shared_as in self._texts[rule.file])
         }
 
     def not_loaded(self, db: sqlite3.Connection, chosen: dict[int, str]) -> dict[int, str]:
@@ -78,7 +80,9 @@ class ClientRuleFiles:
         for file in files:  # It grows as includes are found.
             with suppress(OSError, ValueError):
                 real = Path(os.path.realpath(file))
-                lines, named = _read(real, real.stat().st_mtime_ns, self._loads.most_bytes)
+                lines, named, self._texts[real] = _read(
+                    real, real.stat().st_mtime_ns, self._loads.most_bytes
+                )
                 if self._loads.follows_includes and len(files) < _MOST_FILES:
                     included = (Path(os.path.normpath(file.parent / name)) for name in named)
                     files += [each for each in included if each not in files]
@@ -86,13 +90,13 @@ class ClientRuleFiles:
 
 
 @lru_cache(_MOST_FILES)
-def _read(file: Path, _modified: int, most_bytes: int | None) -> tuple[float, list[str]]:
-    """How many of its lines the client reads, and the names of the files that it includes."""
+def _read(file: Path, _modified: int, most_bytes: int | None) -> tuple[float, list[str], str]:
+    """How many of its lines the client reads, the files that it includes, and its text."""
     if not file.is_file():
-        return -1, []
+        return -1, [], ""
     with file.open("rb") as opened:
         content = opened.read(_MOST_READ)
     is_cut = most_bytes is not None and len(content) > most_bytes
-    named = rule_files.included_in(content.decode(errors="replace"))
+    text = content.decode(errors="replace")
     lines = content[:most_bytes].count(b"\n") if is_cut else math.inf
-    return lines, [os.path.expanduser(name) for _, name in named]
+    return lines, [os.path.expanduser(name) for _, name in rule_files.included_in(text)], text

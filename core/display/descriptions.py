@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 from memdesk.core.display import count, one_line
 from memdesk.core.model import SHARED_FILE, SHORT_ID, Interval, Memory, Origin, Status, Written
@@ -26,6 +26,7 @@ from memdesk.core.text.similarity import likeness
 from memdesk.core.text.times import ago, local
 from memdesk.core.text.words import NEGATION
 
+DIFF_TONES: dict[str, Literal["bad", "good"]] = {"-": "bad", "+": "good"}
 DOUBT_MARK = re.compile("(‹doubt: [^‹›]*›)")
 _LEAST_LIKENESS_FOR_A_DIFF = 0.6
 _WORD = re.compile(r"\s*(?:\w+(?:['’.-]\w+)*|-{1,2}\w[\w-]*|\S)")

@@ -59,6 +59,7 @@ from memdesk.core.store import memory_rows, proposal_rows, source_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
 from memdesk.core.text import rule_wording
+from memdesk.core.text.similarity import text_hash
 from memdesk.core.text.text_files import read_text
 
 
@@ -290,7 +291,7 @@ class FileSync(FileImport):
         held.sort(key=lambda each: each.key != note.key)  # The rest are its parts'.
         known = held[0] if held else None
         new.earlier = _memory_of(change, known)
-        if (self.is_named or new.is_new) and self._asks_anew(change, new):
+        if (self.is_named or new.is_new) and self._asks_anew(change, new, known):
             del held[:1]
             if old and match_notes.is_masked_form(old.memory.text, note.draft.text):
                 held.append(old.stored)  # A new digest would be taken over what was masked.
@@ -301,7 +302,7 @@ class FileSync(FileImport):
             self._keep_up(change, new, stored)
         self.held += held
 
-    def _asks_anew(self, change: Change, new: CurrentNote) -> bool:
+    def _asks_anew(self, change: Change, new: CurrentNote, known: NoteVersion | None) -> bool:
         """Whether a note asks for something. A version that the file once held seldom does."""
         if new.earlier is None or new.earlier.is_withdrawn:
             return True
@@ -313,6 +314,8 @@ class FileSync(FileImport):
             removal = source_rows.removal(change.db, self.source, last.id) if last else None
             answer = _memory_of(change, removal)
             return bool(answer and was_accepted(answer) and answer.status is not Status.PURGED)
+        if known and known.agreed == text_hash(last.text).hex():
+            return False  # A person wrote it back, perhaps on another branch.
         # The file goes back on a change that was approved.
         old = new.previous
         is_revert = old and was_accepted(old.memory) and in_use(change, old.memory.id) == last

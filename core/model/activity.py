@@ -90,6 +90,8 @@ class Action(StrEnum):
     REOPENED = "reopened"
     SHARED = "shared"
     UNSHARED = "unshared"
+    WRITTEN_BACK = "written_back"
+    """A change to it was written into its rule file, or taken out again."""
     MOVED = "moved"
     """Its project was merged into another."""
     PROJECT_RENAMED = "project_renamed"

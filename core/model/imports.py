@@ -170,6 +170,17 @@ class SurveyedSource:
     """What could not be read in it, and why."""
 
 
+@dataclass(frozen=True)
+class WriteBack:
+    """What a rule file needs to say what a person has corrected: a diff, or else why it cannot."""
+
+    file: str
+    memory_id: str
+    """The short id of a memory that it is about."""
+    diff: tuple[str, ...] = ()
+    problem: str = ""
+
+
 ImportInput = Path | Piped | SourceLocation
 """What the caller names, pipes in, or picked from what `survey` found."""
 

@@ -96,6 +96,8 @@ class RuleInFile(NamedTuple):
     last_line: int
     has_paths: bool
     has_its_files_paths: bool
+    shared_as: str | None
+    """For the shared file, what it must hold. Its rows do not tell whether a text is current."""
 
 
 class SessionWork(NamedTuple):
@@ -156,19 +158,26 @@ def in_rule_files(
 ) -> Iterator[RuleInFile]:
     """Find those of the rows, or of all, that a followed file here held when it was last read."""
     among = "" if rows is None else "m.row IN (SELECT value FROM json_each(:rows)) AND"
-    query = f"""SELECT m.row, m.paths, i.digest, c.top, s.path, s.included_under,
+    query = f"""SELECT m.row, m.paths, i.digest, c.top, s.path, s.included_under, NULL,
                     coalesce(CAST(m.place AS INTEGER), 0)
                         + length(m.text) - length(replace(m.text, char(10), '')) AS last_line
                 FROM memories m JOIN source_items i ON i.memory = m.id
                     JOIN held_items ON item = i.id JOIN source_copies c ON c.id = copy
                     JOIN sources s ON s.id = i.source
                 WHERE {among} s.role = 'rules' AND c.top IN (:top, x'') AND NOT c.has_ended
-                    AND +m.status = 'active' AND +i.key = lower(hex(m.text_hash))"""
+                    AND +m.status = 'active' AND lower(hex(m.text_hash)) IN (+i.key, +i.agreed)
+                UNION ALL
+                SELECT m.row, m.paths, '', :top, s.path, NULL,
+                    iif(m.context IS NULL, '- ', ':** ') || replace(m.text, char(10), '<br>')
+                        || ' <!-- memdesk ', 0
+                FROM memories m JOIN source_items i ON i.memory = m.id
+                    JOIN sources s ON s.id = i.source
+                WHERE {among} s.role = 'shared' AND +m.status = 'active'"""
     asked = {"top": os.fsencode(top or ""), "rows": json.dumps(list(rows or ()))}
-    for row, paths, digest, folder, path, included_under, last_line in db.execute(query, asked):
+    for row, paths, digest, folder, path, under, shared_as, last_line in db.execute(query, asked):
         file = Path(os.fsdecode(folder), os.fsdecode(path))
         is_as_filed = digest.partition(" ")[2] == paths_hash(json.loads(paths or "[]"))
-        yield RuleInFile(row, file, included_under, last_line, bool(paths), is_as_filed)
+        yield RuleInFile(row, file, under, last_line, bool(paths), is_as_filed, shared_as)
 
 
 def distinct_paths(db: sqlite3.Connection) -> list[str]:

@@ -87,7 +87,10 @@ class NoteVersion:
     digest: str
     memory: str
     agreed: str = ""
-    """A shared memory's own digest when it was linked. Any other means that a person changed it."""
+    """A shared memory's own digest when it was linked. Any other means that a person changed it.
+
+    In a rule file, the hash of the memory's text that was written back as this version.
+    """
     id: str = field(default_factory=_new_id)
 
     @property
@@ -122,6 +125,16 @@ def hold(db: sqlite3.Connection, copy: WorkTreeCopy, versions: Iterable[NoteVers
     db.executemany(
         "INSERT OR IGNORE INTO held_items VALUES (?, ?)", [(copy.id, it.id) for it in versions]
     )
+
+
+def exchange_held(
+    db: sqlite3.Connection, copy: WorkTreeCopy, gone: list[NoteVersion], added: list[NoteVersion]
+) -> None:
+    """Have a copy hold some versions in place of others. One that it once had keeps its row."""
+    query = "DELETE FROM held_items WHERE copy = ? AND item IN (SELECT id FROM source_items"
+    db.executemany(f"{query} WHERE digest = ?)", [(copy.id, each.digest) for each in gone])
+    for each in added:
+        hold(db, copy, [put_version(db, each, *with_digest(db, copy.source, each.digest)[:1])])
 
 
 def remove_copy(db: sqlite3.Connection, copy: WorkTreeCopy) -> None:

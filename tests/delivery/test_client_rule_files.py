@@ -3,8 +3,9 @@
 import pytest
 
 from memdesk.core.clients import Moment
-from memdesk.core.model import Edit
+from memdesk.core.model import Edit, MemoryType
 from memdesk.core.model.imports import Options
+from tests.support import in_use, note
 
 RULE = "Never run `git commit --amend` on the heron fixtures."
 FOR_TESTS = '---\npaths: "tests/**"\nglobs: tests/**\napplyTo: "tests/**"\n---\n'
@@ -133,3 +134,20 @@ def test_no_weaker_guess_takes_the_place_of_what_the_client_has(
     person.import_all([api / "CLAUDE.md"], Options(approve=True))
 
     assert moments_with_the_rule(client) == {"start", *moments}
+
+
+@pytest.mark.parametrize("includes", ["@.memdesk/shared.md", "`@.memdesk/shared.md`"])
+def test_an_included_shared_file_is_neither_imported_nor_delivered_again(person, client, includes):
+    top = client.desk.folder
+    rule = note(person, RULE, type=MemoryType.CONSTRAINT)
+    person.share([rule])
+    (top / "CLAUDE.md").write_text(f"{includes}\n")
+    person.import_all([top / "CLAUDE.md"], Options(approve=True))
+
+    assert [it for it in in_use(person) if "heron" in it] == [RULE]
+    assert person.queue() == []
+    assert bool(moments_with_the_rule(client)) == includes.startswith("`")
+    assert "heron" in client.start(client="codex", session="e").context
+
+    person.edit(rule, edit=Edit(text=RULE.removeprefix("Never ")))
+    assert "heron" in client.start(client="claude-code", session="f").context
