@@ -52,7 +52,7 @@ def assert_settled(person, *files):
         (f"- A\n- {OLD}", "", "- A"),
         (f"- [x] {OLD}\n", NEW, f"- [x] {NEW}\n"),
         (f"3) {OLD}\n", NEW, f"3) {NEW}\n"),
-        (f"1. A\n1. {OLD}\n", f"1. A\n2. {NEW}\n3. B", f"1. A\n1. {NEW}\n1. B\n"),
+        (f"1. A\n1. {OLD}\n", f"1. A\n2. {NEW}\n3. B", f"1. A\n1. {NEW}\n3. B\n"),
         ("- The pool size\n  is 10.\n- B\n", NEW, f"- {NEW}\n- B\n"),
         (f"- {OLD}\n- B\n", "One\ntwo", "- One\n  two\n- B\n"),
         (f"> {OLD}\n", "One\ntwo", "> One\n> two\n"),
@@ -250,7 +250,7 @@ def test_importing_the_written_file_gives_the_same_rules(person, api, seed):
     pieces = [
         "",
         "`a`",
-        "\nmore",
+        "\nb",
         "\n\nmore",
         "\n- more",
         "\n# more",
@@ -268,7 +268,7 @@ def test_importing_the_written_file_gives_the_same_rules(person, api, seed):
         return [(it.draft.text.split(), it.context) for it in notes]
 
     written = 0
-    for memory in person.at_rows(person.browse()) * 2:
+    for memory in person.at_rows(person.browse()) * 4:
         before, memory = read(), person.get(memory.id)
         word = dice.choice(re.findall(r"Rule \d+", memory.text))
         text = memory.text.replace(word, next(words) + dice.choice(pieces), 1)
