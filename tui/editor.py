@@ -14,7 +14,6 @@ from memdesk.core.display import from_editor, visible
 from memdesk.core.errors import Find, MemdeskError, SecretRefused
 from memdesk.core.model import Draft, MemoryType, Tier
 from memdesk.core.model.queries import parse_paths
-from memdesk.core.model.triggers import SINGLE_CHECKS
 from memdesk.tui.base_app import Announcement
 from memdesk.tui.dialogs import Dialog
 from memdesk.tui.keys import bind
@@ -31,6 +30,7 @@ _PLACEHOLDERS = {
     "requires": "a command that must pass once its paths have changed",
     "when": "when it applies, in a line",
 }
+_SEPARATORS = {"tags": ",", "paths": ",", "commands": ";", "stops": ";"}
 
 
 class MemoryEditor(Dialog[None]):
@@ -87,16 +87,9 @@ class MemoryEditor(Dialog[None]):
         )
         rows = [Horizontal(*selects, classes="fields")]
 
-        self._as_opened = {
-            "tags": ", ".join(draft.tags),
-            "paths": ", ".join(draft.paths),
-            "commands": "; ".join(draft.commands),
-            "stops": "; ".join(draft.stops),
-            **{name: getattr(draft, name) or "" for name in (*SINGLE_CHECKS, "when")},
-        }
         self._fields = {}
-        for name, value in self._as_opened.items():
-            self._fields[name] = LineInput(_shown(value), _PLACEHOLDERS[name])
+        for name, placeholder in _PLACEHOLDERS.items():
+            self._fields[name] = LineInput(_shown(draft, name), placeholder)
             rows.append(Horizontal(Label(name.ljust(8)), self._fields[name], classes="fields"))
         self._sample = LineInput(placeholder="a command, a line or a path to try these on")
         self._verdict = Text()
@@ -140,22 +133,19 @@ class MemoryEditor(Dialog[None]):
         self.dismiss()
 
     def _typed(self) -> Draft:
-        def edited(name: str, split: Callable[[str], Any]) -> Any:
-            value = self._fields[name].value
-            if value == _shown(self._as_opened[name]):
-                return getattr(self._draft, name)
-            return split(value)
-
-        return Draft(
+        # A field that was not touched keeps its value, which may not survive being shown.
+        edited = {
+            name: _parsed(name, field.value)
+            for name, field in self._fields.items()
+            if field.value != _shown(self._draft, name)
+        }
+        return replace(
+            self._draft,
             text=from_editor(self._text.text, self._draft.text),
             type=self._type.selection,
             tier=self._tier.selection,
             is_global=self._scope.selection,
-            tags=edited("tags", lambda value: tuple(value.split(","))),
-            paths=edited("paths", lambda value: parse_paths(value)),
-            commands=edited("commands", lambda value: tuple(value.split(";"))),
-            stops=edited("stops", lambda value: tuple(value.split(";"))),
-            **{name: edited(name, str) for name in (*SINGLE_CHECKS, "when")},
+            **edited,
         )
 
     def _try_to_save(self) -> None:
@@ -193,9 +183,18 @@ class MemoryEditor(Dialog[None]):
         self.refresh_bindings()
 
 
-def _shown(value: str) -> str:
+def _shown(draft: Draft, name: str) -> str:
     """A field's text on one line. Its spaces stay as they are, since a pattern means each."""
+    value = getattr(draft, name) or ""
+    if name in _SEPARATORS:
+        value = f"{_SEPARATORS[name]} ".join(value)
     return visible(value).replace("\n", " ")
+
+
+def _parsed(name: str, typed: str) -> Any:
+    if name == "paths":
+        return parse_paths(typed)
+    return tuple(typed.split(_SEPARATORS[name])) if name in _SEPARATORS else typed
 
 
 def _select(options: Iterable[tuple[Any, object]], value: object) -> Any:

@@ -59,8 +59,9 @@ def log(
 def stats(call: Invocation) -> None:
     """Count what memory did here this week, and what the store holds."""
     week = call.reader.week()
-    call.out.line(("The last 7 days in this project", "bold"))
-    call.out.line("\n".join(week_chart(week, 72)), "\n")
+    call.out.line(("The last 7 days in this project\n", "bold"), "\n".join(week_chart(week, 72)))
+    if week.rules:
+        call.out.line(("\nThe rules that did most", "bold"))
     for memory, is_suspect, counts in week.rules:
         call.out.line((memory.short_id, "id"), "  ", one_line(memory.text, 70))
         call.out.line(
@@ -68,6 +69,7 @@ def stats(call: Invocation) -> None:
             (amounts(counts), "dim"),
             (": probably a wrong check" if is_suspect else "", "warning"),
         )
+    call.out.line()
     numbers = call.reader.upkeep.statistics()
     unembedded = numbers.awaiting_vector
     table = {

@@ -64,7 +64,7 @@ def explain(
 
 def _outcome(asked: SessionDelivery, memory: Memory, moment: str | ToolCall) -> Explanation | None:
     """What a delivery does with a memory, or None if it has no reason to send it."""
-    denied_by = ""
+    remark = "" if moment else ", in the briefing"
     if isinstance(moment, ToolCall):
         denial = asked.denial(moment)
         if memory in denial.memories + denial.left_out:
@@ -72,13 +72,13 @@ def _outcome(asked: SessionDelivery, memory: Memory, moment: str | ToolCall) -> 
         if memory in denial.unchecked:
             return Explanation("too_slow", _TOO_SLOW)
         if denial:
-            denied_by = f", though {denial.memories[0].short_id} denies the call first"
+            remark = f", though {denial.memories[0].short_id} denies the call first"
         delivery = asked.before_tool(moment)
     else:
         delivery = asked.for_prompt(moment) if moment else asked.at_start(is_resumed=True)
     if memory in delivery.memories:
         reason = delivery.reasons[delivery.memories.index(memory)]
-        return Explanation("delivered", f"It would be delivered ({reason}){denied_by}.")
+        return Explanation("delivered", f"It would be delivered ({reason}){remark}.")
     if memory in delivery.left_out:
         return Explanation("no_room", "It did not fit, since others went first.")
     return None
@@ -111,7 +111,7 @@ def _not_chosen(memory: Memory, moment: str | ToolCall) -> Explanation:
     has = descriptions.checks(memory) + descriptions.applies(replace(memory, when=None))
     if isinstance(moment, ToolCall):
         if _is_let_through(memory, moment.command):
-            return Explanation("unless", f"Its unless pattern lets this through: {memory.unless}")
+            return Explanation("unless", "Its unless pattern lets this through.")
     elif moment or not has:
         return Explanation("not_among_best", "It is not among the best for this moment.")
     listed = " · ".join(map(": ".join, has)) or "It has none."

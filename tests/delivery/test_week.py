@@ -90,3 +90,12 @@ def test_a_purged_rule_is_counted_and_not_named(person, client, settings):
 
     assert (person.week().total.denied, person.week().rules) == (1, [])
     assert not files_holding(settings.store.parent, "otter")
+
+
+def test_a_merged_project_brings_its_week(person, client, open_desk, home):
+    note(person, "Use pnpm", is_global=True)
+    client.start()
+    Agent(open_desk(repository(home / "web")), "codex").delivery().at_start()
+    person.merge_projects("web", "api")
+
+    assert person.week().total[:2] == (2, 2)

@@ -124,7 +124,7 @@ class ActivityPane(Pane[Line]):
             [
                 self.age_cell(event.at),
                 OptionalCell(one_line(event.actor.name, 12)),
-                Text(event.action.replace("_", " "), "accent"),
+                Text(event.action.words, "accent"),
             ],
             lambda _: line(about),
             [OptionalCell((event.actor.session or "")[:SHORT_ID], "quiet")],
