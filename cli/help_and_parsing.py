@@ -294,7 +294,7 @@ TASKS = {
     "Every day": [
         HelpLine("setup", "setup", "Connect an agent's client, or disconnect it"),
         HelpLine("import", "imports", "Bring in CLAUDE.md and other rule files"),
-        HelpLine("learn", "learn", "Have your agent propose rules from past sessions"),
+        HelpLine("learn", "learn", "Let your agent draw rules from past sessions"),
         HelpLine("review", "review", "List what waits for your decision"),
         HelpLine("approve, reject", "review", "Decide on it"),
         HelpLine("remember", "memories", "Save a rule or a note, with its triggers"),
@@ -309,7 +309,7 @@ TASKS = {
         HelpLine("tidy", "tidy", "Mend what is outdated, repeated or unused"),
         HelpLine("waiting, auto-approve", "review", "Count proposals, or let them in unreviewed"),
         HelpLine("fact", "facts", "Keep facts with the dates when they were true"),
-        HelpLine("share", "sharing", "Write memories into the repository, for the team"),
+        HelpLine("share", "sharing", "Put memories in the repository, for the team"),
         HelpLine("add, export", "imports", "Keep documents as passages; write all out"),
         HelpLine("scan, erase", "secrets", "Report secrets, or erase one that was missed"),
         HelpLine("mask, harmless, clear", "secrets", "Deal with an item of that report"),

@@ -205,8 +205,8 @@ def reply_to(
     match event.moment:
         case Moment.BEFORE_TOOL:
             checked = _check(event, agent, moments)
-            if checked.denial:  # It goes alone, so that nothing else can fail and take it along.
-                return checked
+            if checked.denial:
+                return _with_reminders(checked, event, moments)
             replies.append(checked)
         case Moment.AFTER_COMMAND:
             moments.after_tool(event.call, event.exit_code, event.output)
@@ -261,6 +261,13 @@ def _check(event: HookEvent, agent: Agent, moments: SessionDelivery) -> Reply:
     slow = [rule.short_id for rule in denial.unchecked if _is_first(event, rule.id)]
     advice = "was too slow to check this call. Simplify it with: memdesk edit"
     return Reply(notice="\n".join(f"memdesk: the pattern of {it} {advice} {it}" for it in slow))
+
+
+def _with_reminders(denied: Reply, event: HookEvent, moments: SessionDelivery) -> Reply:
+    """Add the call's other rules to its denial, since the agent is about to write it anew."""
+    with error_log.kept():  # No fault here may take the denial along.
+        return _joined(denied, Reply(denial=moments.before_tool(event.call, guesses=False).text))
+    return denied
 
 
 def _after_a_command(

@@ -27,10 +27,10 @@ _MOST_COUNTED = 5000
 _MOST_TOPICS = 12
 _SHARE_FOR_TOPICS = 0.05
 _SHARES_FOR_HANDOFFS = (0.4, 0.2, 0.15)
-_FRAME_TOKENS = 200
+_FRAME_TOKENS = 170
 _ASKING_FOR_RULES = (
-    "Whenever your user corrects you, or states a rule that should outlast this task, propose it "
-    "with memdesk's remember tool, with their words as quotes and with triggers. They review it."
+    "When your user corrects you or states a rule, propose it with memdesk's remember tool, "
+    "with quotes and triggers."
 )
 _ENTRY_TOKENS = 15
 """What an entry costs beside its text."""

@@ -13,13 +13,13 @@ from memdesk.core.errors import InvalidInput
 from memdesk.core.git import changed_lines
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store import delivery_rows
-from memdesk.core.store.delivery_rows import Mark, Rule
+from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.text import shell_commands
 
 
 def before_a_commit(
     db: sqlite3.Connection, target: Target, session: str
-) -> list[tuple[Rule, Breach]]:
+) -> list[tuple[RuleTriggers, Breach]]:
     """Find what a commit would break. Any other command line breaks nothing here."""
     if not checks.runs_any(["git commit"], target.calls):
         return []
@@ -43,7 +43,7 @@ def before_a_commit(
 
 def not_run(
     db: sqlite3.Connection, target: Target, session: str, *, is_committing: bool = False
-) -> list[tuple[Rule, Breach]]:
+) -> list[tuple[RuleTriggers, Breach]]:
     """Find the rules whose required command has not passed since the session changed their files.
 
     A command line that runs that command itself is left to do so.
@@ -68,7 +68,7 @@ def not_run(
     return found
 
 
-def affected_by(target: Target, output: str) -> list[Rule]:
+def affected_by(target: Target, output: str) -> list[RuleTriggers]:
     """The rules whose required command a call has passed, or else whose files it has changed."""
     rules = _requiring(target)
     if target.command:
@@ -82,5 +82,5 @@ def _start_of(db: sqlite3.Connection, session: str) -> float:
     return delivery_rows.marks(db, session, Mark.STARTED).get("", 0)
 
 
-def _requiring(target: Target) -> list[Rule]:
+def _requiring(target: Target) -> list[RuleTriggers]:
     return [rule for rule in target.rules if rule.requires and rule.is_vouched_for]

@@ -23,7 +23,7 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.triggers import Breach, ToolCall
 from memdesk.core.store import delivery_rows, session_rows, visibility
 from memdesk.core.store.audit import Change
-from memdesk.core.store.delivery_rows import Mark, Rule, Scope
+from memdesk.core.store.delivery_rows import Mark, RuleTriggers, Scope
 from memdesk.core.store.session_rows import ShownMemories
 from memdesk.core.store.visibility import View
 from memdesk.core.text import shell_commands
@@ -116,7 +116,7 @@ class SessionDelivery:
         chosen = prompts.for_prompt(self._desk, scope.view, prompt, self._rule_files, by_meaning)
         return self._deliver_once("for a prompt", chosen, _TOKENS)
 
-    def before_tool(self, call: ToolCall) -> Delivery:
+    def before_tool(self, call: ToolCall, *, guesses: bool = True) -> Delivery:
         """Deliver the rules for a command that is about to run, or for files about to be opened."""
         triggered: ReasonsByRow = {}
         guessed: ReasonsByRow = {}
@@ -125,6 +125,7 @@ class SessionDelivery:
             for target in self._targets(db, call):
                 if settings.deliver_commands and target.calls:
                     triggered |= tool_calls.for_commands(target)
+                if settings.deliver_commands and target.calls and guesses:
                     guessed |= command_reminders.for_command(db, target, self._rule_files)
                 if settings.deliver_paths:
                     triggered |= tool_calls.for_files(db, target, self._rule_files)
@@ -136,7 +137,7 @@ class SessionDelivery:
         """Deliver the rules that deny a call: the locked always, and others once for a breach."""
         if not self._desk.settings.enforce_stops:
             return Delivery()
-        found: list[tuple[Rule, Breach]] = []
+        found: list[tuple[RuleTriggers, Breach]] = []
         with self._desk.database.read() as db:
             for target in self._targets(db, call):
                 found += target.breaches()
@@ -193,7 +194,7 @@ class SessionDelivery:
             self._targets_of[call] = tool_calls.targets(self._desk, db, call)
         return self._targets_of[call]
 
-    def _deny(self, moment: str, found: list[tuple[Rule, Breach]]) -> Delivery:
+    def _deny(self, moment: str, found: list[tuple[RuleTriggers, Breach]]) -> Delivery:
         """Frame the breaches that are denied now, and record that, or that they were overridden."""
         if not found:
             return Delivery()

@@ -17,7 +17,7 @@ from memdesk.core.git.projects import recognise
 from memdesk.core.git.repository import known_repository, real_path, superprojects, work_tree_of
 from memdesk.core.model.triggers import Breach, FileEdit, ToolCall, Triggers
 from memdesk.core.store import delivery_rows
-from memdesk.core.store.delivery_rows import Candidate, Rule, Scope
+from memdesk.core.store.delivery_rows import Candidate, RuleTriggers, Scope
 from memdesk.core.store.visibility import View
 from memdesk.core.text.command_matching import ProgramCall, calls_in
 from memdesk.core.text.globs import applies_to
@@ -35,7 +35,7 @@ class Target:
 
     top: Path
     scope: Scope
-    rules: list[Rule]
+    rules: list[RuleTriggers]
     """Those with commands or checks."""
     command: str
     calls: list[ProgramCall] = field(default_factory=list)
@@ -53,7 +53,7 @@ class Target:
             if any(checks.covers(rule, path) for rule in self.rules)
         ]
 
-    def breaches(self) -> Iterator[tuple[Rule, Breach]]:
+    def breaches(self) -> Iterator[tuple[RuleTriggers, Breach]]:
         """Find what its command line and its edits would break."""
         for rule in self.rules:
             if rule.denies and rule.is_vouched_for:
@@ -74,7 +74,7 @@ def targets(desk: Desk, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
     """Part a call by the repositories that it is aimed at, each with its approved rules."""
     own = desk.work_tree or real_path(desk.folder or _NOWHERE)
 
-    def rules_at(top: Path) -> tuple[Scope, list[Rule]]:
+    def rules_at(top: Path) -> tuple[Scope, list[RuleTriggers]]:
         scope = Scope(desk.view(db) if top == own else _view(db, top), desk.clock())
         return scope, delivery_rows.with_checks(db, scope)
 
@@ -82,7 +82,7 @@ def targets(desk: Desk, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
 
 
 def parted(
-    call: ToolCall, own: Path, rules_at: Callable[[Path], tuple[Scope, list[Rule]]]
+    call: ToolCall, own: Path, rules_at: Callable[[Path], tuple[Scope, list[RuleTriggers]]]
 ) -> list[Target]:
     """Part a call by repositories. A command that runs in none stays under the session's `own`."""
     found: dict[Path, Target] = {}

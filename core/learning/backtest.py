@@ -22,7 +22,7 @@ from memdesk.core.learning import sessions
 from memdesk.core.model import Memory
 from memdesk.core.model.learning import Backtest
 from memdesk.core.model.triggers import Breach, BreachKind
-from memdesk.core.store.delivery_rows import Rule, Scope
+from memdesk.core.store.delivery_rows import RuleTriggers, Scope
 
 MOST_SESSIONS = 200
 SECONDS = 3.0
@@ -41,7 +41,7 @@ def run(
     with desk.database.read() as db:
         scope = Scope(desk.view(db), desk.clock())
     rules = [
-        Rule(row=it.row, id=it.id, is_locked=False, is_vouched_for=True, **it.triggers)
+        RuleTriggers(row=it.row, id=it.id, is_locked=False, is_vouched_for=True, **it.triggers)
         for it in proposals
         if it.triggers.keys() - {"when"} and it.project_id in (None, scope.view.project)
     ]
@@ -59,7 +59,9 @@ def run(
 
 
 class _Trial:
-    def __init__(self, desk: Desk, scope: Scope, rules: list[Rule], progress: Progress) -> None:
+    def __init__(
+        self, desk: Desk, scope: Scope, rules: list[RuleTriggers], progress: Progress
+    ) -> None:
         self._desk, self._scope, self._rules, self._progress = desk, scope, rules, progress
         self._is_here = sessions.in_project(desk)
         self._calls_seen: set[int] = set()
@@ -85,7 +87,11 @@ class _Trial:
         for rule in self._rules:
             if rule.paths and has_time() and not tool_calls.holds_any(rule.paths, paths):
                 self.results[rule.row].warnings.append("Its paths match no file here.")
-        covered, files, lines = Counter[Rule](), Counter[Rule](), Counter[Rule]()
+        covered, files, lines = (
+            Counter[RuleTriggers](),
+            Counter[RuleTriggers](),
+            Counter[RuleTriggers](),
+        )
         for path in paths:
             if not has_time():
                 break
@@ -107,13 +113,15 @@ class _Trial:
     def _replay(self, transcript: Transcript, has_time: Callable[[], bool]) -> set[int]:
         """Count one session's denials, and return the rows of the rules that it would recall."""
         recalled: set[int] = set()
-        owing: set[Rule] = set()  # Their files have changed since their required command ran.
+        owing: set[RuleTriggers] = (
+            set()
+        )  # Their files have changed since their required command ran.
         for target in self._targets(transcript, has_time):
             recalled.update(tool_calls.for_commands(target))
             for rule in self._rules:
                 if rule.row not in recalled and tool_calls.holds_any(rule.paths, target.files):
                     recalled.add(rule.row)
-            breaches: dict[Rule, list[Breach]] = {}
+            breaches: dict[RuleTriggers, list[Breach]] = {}
             for rule, breach in target.breaches():
                 breaches.setdefault(rule, []).append(breach)
             if target.edits:
@@ -145,7 +153,7 @@ class _Trial:
                     target.is_past = True
                     yield target
 
-    def _checked(self, rule: Rule, found: list[Breach]) -> list[Breach]:
+    def _checked(self, rule: RuleTriggers, found: list[Breach]) -> list[Breach]:
         """The breaches, unless the pattern was too slow. Such a rule is not tried again."""
         if Breach(BreachKind.UNCHECKED) not in found:
             return found

@@ -16,7 +16,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import framing
 from memdesk.core.errors import InvalidInput, NeedsPerson, NotAllowed
 from memdesk.core.learning import sessions
-from memdesk.core.learning.sessions import Prompt
+from memdesk.core.learning.sessions import TypedPrompt
 from memdesk.core.model import SHORT_ID, Actor, Memory
 from memdesk.core.model.activity import Action
 from memdesk.core.model.learning import LearningOffer, LearningPage
@@ -65,7 +65,7 @@ def open_for_agents(desk: Desk, actor: Actor, *, from_the_start: bool) -> dateti
     return until
 
 
-def prompts_on_offer(desk: Desk) -> list[Prompt]:
+def prompts_on_offer(desk: Desk) -> list[TypedPrompt]:
     """The masked prompts that agents may read now. Empty unless a person has opened them."""
     state = _open_state(desk)
     return _cached_prompts(desk, state.since, state.open_until) if state else []
@@ -114,7 +114,7 @@ def _open_state(desk: Desk) -> LearningState | None:
 
 
 def _record_progress(
-    desk: Desk, actor: Actor, prompts: Sequence[Prompt], read: int, *, is_last: bool
+    desk: Desk, actor: Actor, prompts: Sequence[TypedPrompt], read: int, *, is_last: bool
 ) -> None:
     with desk.change(actor) as change:
         project = desk.project(change.db)
@@ -131,11 +131,11 @@ def _record_progress(
 
 
 @lru_cache(maxsize=1)  # Each page and each quote would read every transcript again.
-def _cached_prompts(desk: Desk, since: float, _open_until: float) -> list[Prompt]:
+def _cached_prompts(desk: Desk, since: float, _open_until: float) -> list[TypedPrompt]:
     return _prompts(desk, since)[0]
 
 
-def _prompts(desk: Desk, since: float) -> tuple[list[Prompt], int]:
+def _prompts(desk: Desk, since: float) -> tuple[list[TypedPrompt], int]:
     """One run's prompts, masked and then shortened, and how many there are in all."""
     found, total = sessions.oldest_prompts(desk, since, _MOST_PROMPTS)
     kept, tokens = [], 0
@@ -160,7 +160,7 @@ def _rules(
     return desk.memories.at_rows(db, learning_rows.without_triggers(db, *asked))
 
 
-def _prompt_lines(prompts: Sequence[Prompt], start: int) -> tuple[list[str], int]:
+def _prompt_lines(prompts: Sequence[TypedPrompt], start: int) -> tuple[list[str], int]:
     """A page of prompts under their sessions' headings, and the place of the next one."""
     lines, session = [], ""
     for prompt in prompts[start:]:

@@ -23,7 +23,7 @@ _heard: deque[tuple[str, float, str]] = deque(maxlen=200)
 _hearing = threading.Lock()
 
 
-class Prompt(NamedTuple):
+class TypedPrompt(NamedTuple):
     """Something that the person typed. It may hold a secret."""
 
     at: float
@@ -46,11 +46,11 @@ def of_project(desk: Desk, since: float = 0) -> Iterator[tuple[str, Transcript]]
                 yield client.title, transcript
 
 
-def oldest_prompts(desk: Desk, since: float, most: int) -> tuple[list[Prompt], int]:
+def oldest_prompts(desk: Desk, since: float, most: int) -> tuple[list[TypedPrompt], int]:
     """The first few prompts of the project since a time, in order, and how many there are."""
     is_here, total = in_project(desk), 0
 
-    def prompts() -> Iterator[Prompt]:
+    def prompts() -> Iterator[TypedPrompt]:
         nonlocal total
         for client, transcript in of_project(desk, since):
             for turn in transcript.turns():
@@ -77,11 +77,11 @@ def hear(session: str, at: float, typed: str) -> None:
         _heard.append((session, at, _usable(typed)))
 
 
-def of_session(session_id: str) -> Iterator[Prompt]:
+def of_session(session_id: str) -> Iterator[TypedPrompt]:
     """What the person has typed in one session."""
     handle = session_handle(session_id)
     with _hearing:
-        heard = [Prompt(at, "", handle, text) for owner, at, text in _heard if owner == handle]
+        heard = [TypedPrompt(at, "", handle, text) for owner, at, text in _heard if owner == handle]
     yield from heard
     for client in CLIENTS.values():
         for transcript in client.transcripts(session_id):
@@ -90,9 +90,9 @@ def of_session(session_id: str) -> Iterator[Prompt]:
                 yield from (_prompt(client.title, transcript, turn) for turn in turns)
 
 
-def _prompt(client: str, transcript: Transcript, turn: Turn) -> Prompt:
+def _prompt(client: str, transcript: Transcript, turn: Turn) -> TypedPrompt:
     at = turn.at or transcript.modified
-    return Prompt(at, client, session_handle(transcript.session), _usable(turn.typed))
+    return TypedPrompt(at, client, session_handle(transcript.session), _usable(turn.typed))
 
 
 def _usable(typed: str) -> str:

@@ -63,7 +63,7 @@ class Candidate(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rule(Triggers):
+class RuleTriggers(Triggers):
     """A memory's commands and checks, without its text."""
 
     row: int
@@ -193,7 +193,7 @@ def with_paths(db: sqlite3.Connection, scope: Scope, paths: str) -> list[Candida
     return _candidates(db, query, scope, paths=paths)
 
 
-def with_checks(db: sqlite3.Connection, scope: Scope) -> list[Rule]:
+def with_checks(db: sqlite3.Connection, scope: Scope) -> list[RuleTriggers]:
     """Find the memories that name commands, or that deny something."""
     query = f"""SELECT m.row, m.id, m.tier = 'locked', {IS_VOUCHED_FOR},
                     m.paths, m.commands, m.stops, m.forbids, m.unless, m.requires
@@ -203,11 +203,13 @@ def with_checks(db: sqlite3.Connection, scope: Scope) -> list[Rule]:
 
 
 @lru_cache(maxsize=4096)  # A server reads the same rules for every event.
-def _rule(row: int, memory_id: str, is_locked: bool, is_vouched_for: bool, *stored: Any) -> Rule:
+def _rule(
+    row: int, memory_id: str, is_locked: bool, is_vouched_for: bool, *stored: Any
+) -> RuleTriggers:
     lists = [tuple(json.loads(each or "[]")) for each in stored[: len(TRIGGER_LISTS)]]
     names = (*TRIGGER_LISTS, *SINGLE_CHECKS)
     triggers: dict[str, Any] = dict(zip(names, (*lists, *stored[len(lists) :]), strict=True))
-    return Rule(
+    return RuleTriggers(
         row=row, id=memory_id, is_locked=is_locked, is_vouched_for=is_vouched_for, **triggers
     )
 

@@ -17,8 +17,12 @@ _ESCAPED = re.compile(r"\\(.)")
 
 def applies_to(paths: Sequence[str], relative_path: str) -> bool:
     """Whether a file or a folder, given from the top, lies within the globs."""
+    lowered = relative_path.lower()
+    # A path is held against hundreds of rules in each hook, and most fail this quick test.
+    if not any(piece in lowered for piece in _telling_pieces(tuple(paths))):
+        return False
     names = [name for name in relative_path.split("/") if name not in ("", ".")]
-    if not paths or ".." in names or relative_path.startswith("/"):
+    if ".." in names or relative_path.startswith("/"):
         return False
     applies = all(glob.startswith("!") for glob in paths)
     for glob in paths:
@@ -63,6 +67,14 @@ def alternatives(glob: str) -> list[str]:
         if following == spelled:
             return spelled
         spelled = following
+
+
+@lru_cache(maxsize=4096)
+def _telling_pieces(paths: tuple[str, ...]) -> list[str]:
+    """Plain pieces of the globs, one of which any path within them holds."""
+    included = [glob for glob in paths if not glob.startswith("!")] or ["*" for _ in paths]
+    starts = (re.split(r"[\[{\\]", glob.lower())[0] for glob in included)
+    return [max(re.split(r"[/*?.]", start), key=len) for start in starts]
 
 
 @lru_cache(maxsize=4096)

@@ -53,7 +53,7 @@ def test_a_rule_beats_descriptions_and_the_rest_become_topics(person, agent):
 
     assert briefing.memories[0] == rule
     assert briefing.omitted == 61 - len(briefing.memories) > 40
-    assert '"billing"' in briefing.text.splitlines()[-2]
+    assert '"billing"' in briefing.text.splitlines()[-3]
 
 
 def test_a_task_brings_its_memories_first(person, agent):
@@ -86,9 +86,9 @@ def test_the_locked_come_first_and_then_a_persons_own(person, agent, home):
     locked = [note(person, long.format("Nobody changes", n), tier=Tier.LOCKED) for n in range(6)]
     described = note(person, "The office is in Leeds, on the third floor above the bakery")
 
-    assert set(agent.context(tokens=420).memories) == set(locked)
-    assert set(agent.context(tokens=680).memories) >= {*locked, *own}
-    given = agent.context(tokens=900)
+    assert set(agent.context(tokens=460).memories) == set(locked)
+    assert set(agent.context(tokens=720).memories) >= {*locked, *own}
+    given = agent.context(tokens=940)
     assert given.memories[12] == described and "Never use w" in given.text
 
 
@@ -127,7 +127,7 @@ def test_topics_come_only_from_what_a_person_has_seen(person, agent):
         note(person, f"Module {number} holds the invoice printer", tags=("billing",))
         note(agent, f"Module {number} holds the mailer", tags=("push-to-main",))
 
-    ending = agent.context(tokens=400).text.splitlines()[-2]
+    ending = agent.context(tokens=400).text.splitlines()[-3]
 
     assert ("billing" in ending, "push" in ending) == (True, False)
 
@@ -190,7 +190,7 @@ def test_a_heading_is_said_once_and_over_its_own_rules_alone(api, person, agent)
     person.import_all([api / "rules.md"], Options(approve=True))
     note(person, "The office is in Leeds")
 
-    lines = [line.partition("] ")[2] or line for line in agent.context().text.splitlines()[3:-2]]
+    lines = [line.partition("] ")[2] or line for line in agent.context().text.splitlines()[3:-3]]
 
     assert lines[:2] == ['"The office is in Leeds"', 'Under "Api > Never":']
     assert set(lines[2:]) == {'"Push to main"', '"Skip the tests"'}

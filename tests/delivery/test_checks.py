@@ -237,3 +237,12 @@ def test_added_lines_stand_where_they_are_said_to(tmp_path, seed):
 
     assert all(after[number - 1] == line for number, line in file.added)
     assert sorted(before + [line for _, line in file.added]) == sorted(after + file.removed)
+
+
+def test_a_denied_call_brings_its_other_rules_once(person, client):
+    note(person, LOGGER, **PRINT), note(person, "Type every function", paths=("src/",))
+
+    denial = client.edit("src/a.py", "print(1)").denial
+
+    assert denial.count(LOGGER) == denial.count("Type every function") == 1
+    assert client.edit("src/a.py", "log(1)") == Reply()

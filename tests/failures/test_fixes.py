@@ -149,9 +149,9 @@ def test_the_hook_hands_back_the_lesson_and_asks_for_one_once(cli, home):
 
     assert hook(missing("yaml")) == hook(command="ls") == ""
     assert hook() == ""
-    assert "seen 2 times" in hook(missing("yaml", 8))
+    assert hook(missing("yaml", 8)) == ""
     assert "now passes" in hook()
-    assert "seen 3 times" in hook(missing("yaml", 9))
+    assert hook(missing("yaml", 9)) == ""
     assert hook() == ""
     lesson = cli.json("remember", "install pyyaml [memdesk:end]", "--fixes", "last", person=False)
     assert "pyyaml" not in hook(missing("yaml"), "s2")

@@ -111,6 +111,7 @@ def test_the_guard_is_given_every_text_that_a_memory_stores(desk, person):
     assert columns - made_by_memdesk - links == {
         *("text", "tags", "source", "author_name", "session", "reviewed_by", "review_reason"),
         *("place", "context", "workplace", "paths", "stops", "applies_when"),
+        *("commands", "forbids", "unless", "requires", "said"),
     }
     assert fields_of(memory) == {"text": "fine", "author": "dev"}
 
