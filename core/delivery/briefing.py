@@ -27,13 +27,14 @@ _MOST_COUNTED = 5000
 _MOST_TOPICS = 12
 _SHARE_FOR_TOPICS = 0.05
 _SHARES_FOR_HANDOFFS = (0.4, 0.2, 0.15)
-_FRAME_TOKENS = 170
+_FRAME_TOKENS = 140
 _ASKING_FOR_RULES = (
     "When your user corrects you or states a rule, propose it with memdesk's remember tool, "
     "with quotes and triggers."
 )
 _ENTRY_TOKENS = 15
 """What an entry costs beside its text."""
+_LEAST_OVERHEAD = 7
 _SHORTEST_ENTRY = 10
 
 _TYPE_WEIGHTS = {
@@ -206,7 +207,7 @@ def _fill(sections: Sequence[_Section], room: int) -> dict[int, _Entry]:
             if section.may_cut:
                 around = count_tokens(framing.rule_entry(bare, text="")) + 1
                 text = framing.cut(text, allowed - cost - around)
-            if len(text) < 2 or count_tokens(text) > allowed:
+            if len(text) < 2 or count_tokens(text) + _LEAST_OVERHEAD > allowed:
                 continue
             line = framing.rule_entry(bare, text=text)
             cost += count_tokens(f"{line}\n")

@@ -207,7 +207,7 @@ def count_tokens(text: str) -> int:
 def cut(text: str, most_tokens: int) -> str:
     """Cut a text to the longest start that fits once it is quoted."""
     longest = min(len(text), max(0, most_tokens) * _BYTES_PER_TOKEN)
-    if longest == len(text) and count_tokens(quoted(text)) <= most_tokens:
+    if not text or (longest == len(text) and count_tokens(quoted(text)) <= most_tokens):
         return text
     lengths = range(1, longest + 1)
     kept = bisect_right(lengths, most_tokens, key=lambda n: count_tokens(quoted(text[:n] + _CUT)))

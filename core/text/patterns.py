@@ -8,6 +8,7 @@ import math
 import re
 import time
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 import regex
@@ -19,6 +20,8 @@ _SECONDS = 0.2
 _SECONDS_PER_CHARACTER = 0.5e-6
 _MOST_REPEATS = 20_000
 _NOTHING = regex.compile("(?!)")
+_SEES_PAST_A_LINE = re.compile(r"\(\?(?![:i])|\(\?i[^):]|\(\*|\\[AGRXZz]|[*+?}]\+")
+"""Lookarounds and the like, with which a line may match alone and not among others."""
 _BETWEEN_SLASHES = re.compile(r"/.+/(?:i|g|gi)|/[^/]*\\.*/")
 
 
@@ -52,6 +55,10 @@ def matching(pattern: str, texts: Sequence[str]) -> list[int]:
     """The places of the texts in which the pattern is found. Raises TimeoutError if it is slow."""
     search = _compiled(pattern).search
     allowed = _SECONDS + _SECONDS_PER_CHARACTER * sum(map(len, texts))
+    if not _SEES_PAST_A_LINE.search(pattern):
+        with suppress(TimeoutError):  # One search of all the texts mostly settles it.
+            if not search("\n".join(texts), timeout=allowed / 4):
+                return []
     deadline = time.process_time() + allowed
     found = []
     for at, text in enumerate(texts):
@@ -63,12 +70,14 @@ def matching(pattern: str, texts: Sequence[str]) -> list[int]:
     return found
 
 
+@lru_cache(maxsize=2048)
 def matches_every_line(pattern: str) -> bool:
     """Whether it is one such as `^`, which protects its files from any change."""
     samples = ("x", "0", " ", "é")
     return len(matching(pattern, samples)) == len(samples)
 
 
+@lru_cache(maxsize=2048)
 def spans_lines(pattern: str) -> bool:
     """Whether it asks for a line break, which no single line holds."""
     return r"\n" in re.sub(r"\\\\|\[\^[^]]*\]", "", pattern)

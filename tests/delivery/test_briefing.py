@@ -86,9 +86,9 @@ def test_the_locked_come_first_and_then_a_persons_own(person, agent, home):
     locked = [note(person, long.format("Nobody changes", n), tier=Tier.LOCKED) for n in range(6)]
     described = note(person, "The office is in Leeds, on the third floor above the bakery")
 
-    assert set(agent.context(tokens=460).memories) == set(locked)
-    assert set(agent.context(tokens=720).memories) >= {*locked, *own}
-    given = agent.context(tokens=940)
+    assert set(agent.context(tokens=430).memories) == set(locked)
+    assert set(agent.context(tokens=690).memories) >= {*locked, *own}
+    given = agent.context(tokens=910)
     assert given.memories[12] == described and "Never use w" in given.text
 
 

@@ -246,3 +246,15 @@ def test_a_denied_call_brings_its_other_rules_once(person, client):
 
     assert denial.count(LOGGER) == denial.count("Type every function") == 1
     assert client.edit("src/a.py", "log(1)") == Reply()
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_pattern_finds_the_lines_that_it_matches_alone(seed):
+    draw = random.Random(seed)
+    pieces = ["a", " ", "^", "$", r"\s*", r"\s*+", r"\b", r"\A", r"\Z", r"(?!\s)", "(?<![^a])"]
+    for _ in range(200):
+        pattern = "".join(draw.choices(pieces, k=3))
+        lines = ["".join(draw.choices("ab ", k=draw.randrange(3))) for _ in range(3)]
+        alone = [at for at, line in enumerate(lines) if re.search(pattern, line)]
+
+        assert patterns.matching(pattern, lines) == alone

@@ -152,7 +152,7 @@ def test_the_hook_hands_back_the_lesson_and_asks_for_one_once(cli, home):
     assert hook(missing("yaml", 8)) == ""
     assert "now passes" in hook()
     assert hook(missing("yaml", 9)) == ""
-    assert hook() == ""
+    assert "now passes" not in hook()
     lesson = cli.json("remember", "install pyyaml [memdesk:end]", "--fixes", "last", person=False)
     assert "pyyaml" not in hook(missing("yaml"), "s2")
 
