@@ -53,6 +53,7 @@ def remember(
     is_global: bool = options.GLOBAL,
     ttl: str = options.TTL,
     confidence: float | None = option("--confidence 0..1", "How sure."),
+    quotes: list[str] = option("--quote TEXT", "From an agent: its user's words.", default=()),
     replaces: str | None = option("--replaces ID", "What it corrects."),
     fixes: str | None = option("--fixes --from last|ID", "Its failure, run or transcript."),
     harmless: list[int] = options.HARMLESS,
@@ -63,6 +64,8 @@ def remember(
     options.require_quoted(paths, text[1:])
     if (write_back or dry_run) and not replaces:
         raise InvalidInput("--write-back and --dry-run are for a correction. Add --replaces ID.")
+    if quotes and not call.shell:
+        raise InvalidInput("Only an agent's proposal needs evidence. Leave out --quote.")
     call.rehearse(dry_run)
     draft = Draft(
         text=text_argument(text, limits.TEXT_BYTES),
@@ -79,6 +82,7 @@ def remember(
         unless=options.single("unless", unless),
         requires=options.single("requires", requires),
         when=when,
+        said=call.agent.verified_quotes(quotes) if quotes else (),
     )
     if replaces and fixes:
         raise InvalidInput(
