@@ -185,10 +185,10 @@ class MemdeskApp(BaseApp):
     def announce(self, announcement: Announcement) -> None:
         """Say what has changed, and offer to write it into each rule file that it outdates."""
         super().announce(announcement)
+        if problems := [each.problem for each in announcement.write_backs if each.problem]:
+            self.say(" ".join(problems), "warning")
         for planned in reversed(announcement.write_backs):  # The last dialog lies on top.
-            if planned.problem:
-                self.say(f"{announcement.message} {planned.problem}", "warning")
-            else:
+            if not planned.problem:
                 self.ask(WriteBackOffer(planned), partial(self._write_back, planned))
 
     def _write_back(self, planned: WriteBack, _: bool) -> None:

@@ -23,3 +23,15 @@ async def test_an_edit_is_offered_to_each_file_and_undone_step_by_step(
         assert claude.read_text() == PAGE
         await user.press("u")
     assert (person.queue(), person.write_backs(person.at_rows(person.browse()))) == ([], [])
+
+
+async def test_each_file_that_must_be_edited_by_hand_is_named(use, open_desk, api):
+    person = Person(open_desk(api))
+    bring(person, *(saved(api / name, PAGE) for name in ("AGENTS.md", "CLAUDE.md")), approve=True)
+    async with use(person) as user:
+        await user.search("pool")
+        await user.press("e", "end")
+        await user.paste(" @docs/pool.md")
+        await user.press("ctrl+s")
+        assert "AGENTS.md:4" in user.screen.rpartition("╯")[2]
+        assert "CLAUDE.md:4" in user.screen.rpartition("╯")[2]
