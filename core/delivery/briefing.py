@@ -120,9 +120,7 @@ def brief(
     if omitted or not more:
         lines.append(_last_line(stored, omitted, topics, topic_tokens))
     reasons = tuple(entry.section.reason for entry in given)
-    stated = (
-        framing.frame(lines) if stored or left or given else "memdesk has no memories here yet."
-    )
+    stated = framing.frame(lines) if omitted or more or given else "memdesk has nothing to add."
     text = f"{stated}\n{_ASKING_FOR_RULES}"
     return Delivery(text, tuple(entry.memory for entry in given), reasons, omitted, left_out)
 

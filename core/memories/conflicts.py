@@ -361,7 +361,10 @@ def _reversals(denying: RuleWording, asking: RuleWording) -> Iterator[tuple[str,
     # Two that rule out the same words are on one side.
     if denying.denied & asking.denied:
         return
-    for denial, request in product(denying.denials, asking.requests):
+    # So are two that pick the same tool, though one names the other's rival in passing.
+    picked = {_KIND_OF_CHOICE.get(stem) for stem in denying.asked & asking.asked} - {None}
+    denials = [it for it in denying.denials if _KIND_OF_CHOICE.get(it[0].stem) not in picked]
+    for denial, request in product(denials, asking.requests):
         asked = [word for word in denial if word.stem in request]
         names = [word for word in denial if word.is_name]
         if denial[0] not in asked or (names and set(names).isdisjoint(asked)):

@@ -74,6 +74,7 @@ def test_a_negated_sentence_is_a_conflict_however_close_the_model_finds_it(plain
     [
         ("Run the hooks", "Never skip the hooks"),
         ("Use pnpm", "Use pnpm, not npm"),
+        ("It is published on npm. Add it with bun.", "Install with bun, never npm"),
         ("`make test` runs all tests", "`make test-unit` runs unit tests only"),
         ("Prefer named exports over default exports", "Avoid default exports"),
         ("Never edit the generated client", "The generated client is in `gen/`"),
