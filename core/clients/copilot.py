@@ -1,5 +1,6 @@
 """Copilot's command line, and VS Code, which runs the same engine and reads the same hooks."""
 
+import os
 import re
 import sys
 from collections.abc import Mapping
@@ -97,6 +98,9 @@ class Copilot(Client):
 
     def loads_rule_files(self, subagent_kind: str) -> bool:
         return subagent_kind in ("", "general-purpose")
+
+    def session_of_call(self, meta: object, injected: str, announced: str) -> str:
+        return os.environ.get("COPILOT_AGENT_SESSION_ID", "")
 
     def read(self, payload: Payload, own_folder: str = "") -> HookEvent:
         if "agentName" in payload:  # This is the one event that does not name itself.

@@ -3,7 +3,7 @@
 import pytest
 
 from memdesk.core.clients import CLIENTS
-from memdesk.core.clients.base import LEARN, LEARN_PROMPT
+from memdesk.core.clients.base import LEARN_DESCRIPTION, LEARN_PROMPT
 from memdesk.core.display import framing
 from tests.clients.programs import PROGRAMS, ClaudeCode, Codex, Copilot, Gemini, OpenCode, OpenCode2
 from tests.clients.scripted_model import CONTEXT_IS_FULL
@@ -85,7 +85,7 @@ def test_a_session_and_its_subagent_are_briefed(program, set_up, cli):
 
     talk = client.run(PROMPT, *script)
 
-    assert talk.sent(0).count(RULE) == 1 and LEARN not in talk.sent(0)
+    assert talk.sent(0).count(RULE) == 1 and LEARN_DESCRIPTION not in talk.sent(0)
     assert RULE in talk.sent(0).partition(framing.BEGINNING)[2].partition(framing.END)[0]
     helpers = [talk.sent(at) for at in range(len(talk.requests)) if PROMPT not in talk.sent(at)]
     assert {each.count(RULE) for each in helpers} == ({1} if script else set())
