@@ -1,14 +1,17 @@
 """Where a dependency has no wheel: what is installed, and how memdesk gets by."""
 
+import re
 import runpy
 import sys
 import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
 from hatchling.builders.wheel import WheelBuilder
 from packaging import tags
 from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from memdesk.core import doctor
 from memdesk.core.errors import SecretRefused
@@ -140,3 +143,20 @@ def test_without_kingfisher_a_token_is_refused_and_a_commit_is_not(bare, open_de
     for token in (f"ghp_{fakes.chars(36)}", fakes.aws_key_id(), fakes.vendor_token()):
         with pytest.raises(SecretRefused):
             note(person, f"It printed {token}")
+
+
+def test_every_package_that_the_source_imports_is_declared():
+    top = Path(__file__).parents[1]
+    project = tomllib.loads((top / "pyproject.toml").read_text())["project"]
+    wanted = project["dependencies"] + project["optional-dependencies"]["ocr"]
+    declared = {canonicalize_name(Requirement(each).name) for each in wanted}
+    folders = ("agents", "cli", "config", "core", "tui")
+    source = "".join(file.read_text() for each in folders for file in (top / each).rglob("*.py"))
+    imported = set(re.findall(r"(?m)^ *(?:from|import) (\w+)[\w.]*(?: import | as |$)", source))
+    installed = packages_distributions()
+
+    others = (imported & installed.keys()) - {"memdesk"}
+
+    assert len(others) > 15
+    for name in others:
+        assert declared & set(map(canonicalize_name, installed[name])), name

@@ -32,6 +32,7 @@ LEARN_PROMPT = (
     "Call memdesk's learn tool, and do what it says, page by page, until it gives no next."
 )
 LEARN_DESCRIPTION = "Propose rules from your past sessions"
+_SKILL_FILE = f"skills/{LEARN}/SKILL.md"
 # The last field keeps it out of the model's context until a person types its name.
 _LEARN_SKILL = f"""---
 name: {LEARN}
@@ -152,11 +153,6 @@ def hook_entries(file: Path, hook: Fields, **events: list[str] | None) -> Iterat
         yield ClientEntry(file, ("hooks", event), None, value)
 
 
-def learn_entry(file: Path, content: str = _LEARN_SKILL) -> ClientEntry:
-    """Make the skill or the command with which a person starts the learn tool."""
-    return ClientEntry(file, (), None, content, f"the command {LEARN}")
-
-
 class Client(ABC):
     """An agent's client: its files, its settings, its hooks' events and what can turn them off."""
 
@@ -170,7 +166,7 @@ class Client(ABC):
     """What is left for the person after set-up, since trust is theirs to give."""
 
     learn_command = f"/{LEARN}"
-    """What a person types in it to start learning, if set-up installs such a command."""
+    """What a person types in it to run its `learn_entry`."""
 
     shell: tuple[str, ...]
     """Its tools that run a command. Those that read a file, and those that change one, follow."""
@@ -210,6 +206,10 @@ class Client(ABC):
 
         They are the user's settings and not a project's, so nothing is written into a repository.
         """
+
+    def learn_entry(self, name: str = _SKILL_FILE, content: str = _LEARN_SKILL) -> ClientEntry:
+        """Make the skill or the command with which a person starts the learn tool."""
+        return ClientEntry(self.folder() / name, (), None, content, f"the command {LEARN}")
 
     def last_step(self) -> str:
         """Say what the person still has to do after set-up."""

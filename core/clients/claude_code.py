@@ -8,14 +8,12 @@ from pathlib import Path
 
 from memdesk.config.locations import moved
 from memdesk.core.clients.base import (
-    LEARN,
     SERVER,
     Client,
     ClientEntry,
     Launch,
     LoadedFiles,
     hook_entries,
-    learn_entry,
 )
 from memdesk.core.clients.events import (
     INTERRUPTED,
@@ -78,7 +76,7 @@ class ClaudeCode(Client):
                 Stop=None,
             ),
             ClientEntry(settings, ("permissions", "allow"), None, f"mcp__{SERVER}", permission),
-            learn_entry(self.folder() / "skills" / LEARN / "SKILL.md"),
+            self.learn_entry(),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

@@ -21,7 +21,6 @@ from memdesk.core.clients.base import (
     LoadedFiles,
     SettingsByFile,
     hook_entries,
-    learn_entry,
 )
 from memdesk.core.clients.events import (
     CommandResult,
@@ -67,7 +66,6 @@ class Codex(Client):
 
     def entries(self, launch: Launch) -> list[ClientEntry]:
         config = self.folder() / "config.toml"
-        skill = self.folder() / "skills" / LEARN
         tools = [*self.shell, *self.changing]
         # By default Codex waits a second for a server, which is about what ours takes to start.
         # Marking ours as required would stop Codex from starting whenever memdesk is broken.
@@ -85,8 +83,8 @@ class Codex(Client):
                 PostToolUse=tools,
                 Stop=None,
             ),
-            learn_entry(skill / "SKILL.md"),
-            learn_entry(skill / "agents/openai.yaml", _ONLY_BY_NAME),
+            self.learn_entry(),
+            self.learn_entry(f"skills/{LEARN}/agents/openai.yaml", _ONLY_BY_NAME),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

@@ -10,14 +10,12 @@ from platformdirs import user_config_path
 
 from memdesk.config.locations import moved
 from memdesk.core.clients.base import (
-    LEARN,
     Client,
     ClientEntry,
     Fields,
     Launch,
     LoadedFiles,
     hook_entries,
-    learn_entry,
 )
 from memdesk.core.clients.events import (
     CommandResult,
@@ -86,7 +84,7 @@ class Copilot(Client):
                 PostToolUse=[*self.shell, *self.changing],
                 Stop=None,
             ),
-            learn_entry(self.folder() / "skills" / LEARN / "SKILL.md"),
+            self.learn_entry(),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

@@ -3,14 +3,12 @@
 from pathlib import Path
 
 from memdesk.core.clients.base import (
-    LEARN,
     Client,
     ClientEntry,
     Fields,
     Launch,
     LoadedFiles,
     hook_entries,
-    learn_entry,
 )
 from memdesk.core.clients.events import (
     CommandResult,
@@ -68,7 +66,7 @@ class Cursor(Client):
                 postToolUse=[*self.shell, *self.reading, *self.changing],
                 postToolUseFailure=[*self.shell],
             ),
-            learn_entry(self.folder() / "skills" / LEARN / "SKILL.md"),
+            self.learn_entry(),
         ]
 
     def read(self, payload: Payload, own_folder: str = "") -> HookEvent:

@@ -23,7 +23,6 @@ from memdesk.core.clients.base import (
     LoadedFiles,
     SettingsByFile,
     hook_entries,
-    learn_entry,
 )
 from memdesk.core.clients.events import CommandResult, HookEvent, Payload, Reply, field, text
 from memdesk.core.clients.transcripts import (
@@ -82,7 +81,7 @@ class Gemini(Client):
                 AfterTool=[*self.shell, *self.reading, *self.changing, _DELEGATING],
                 AfterAgent=None,
             ),
-            learn_entry(self.folder() / f"commands/{LEARN}.toml", _LEARN_COMMAND),
+            self.learn_entry(f"commands/{LEARN}.toml", _LEARN_COMMAND),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

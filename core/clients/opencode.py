@@ -16,7 +16,6 @@ from memdesk.core.clients.base import (
     Fields,
     Launch,
     LoadedFiles,
-    learn_entry,
 )
 from memdesk.core.clients.events import (
     INTERRUPTED,
@@ -48,7 +47,8 @@ class OpenCode(Client):
     folder_argument = "workdir"
     takes_context_before_a_tool = False
 
-    rule_files = LoadedFiles(("AGENTS.md|CLAUDE.md",), ("AGENTS.md",), loads_nested=True)
+    # Only version 1 falls back on CLAUDE.md.
+    rule_files = LoadedFiles(("AGENTS.md",), ("AGENTS.md",), loads_nested=True)
 
     def folder(self) -> Path:
         return moved("XDG_CONFIG_HOME", ".config") / "opencode"
@@ -64,7 +64,7 @@ class OpenCode(Client):
         return [
             ClientEntry(folder / "opencode.json", ("mcp",), SERVER, server, "the MCP server"),
             ClientEntry(folder / "plugins/memdesk.js", (), None, plugin, "a plugin"),
-            learn_entry(folder / f"commands/{LEARN}.md"),
+            self.learn_entry(f"commands/{LEARN}.md"),
         ]
 
     def transcript_places(self) -> Mapping[Path, str]:

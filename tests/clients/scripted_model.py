@@ -17,6 +17,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 PORT = 8700
 CONTEXT_IS_FULL = "context is full"
 """After a step's arguments, it makes the client compact the conversation."""
+# OpenCode 2 asks for a summary with these headings, and takes no other.
+_SUMMARY = ("## Objective", "## Requirements", "## Decisions", "## Work State", "## Next Move")
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
@@ -79,8 +81,12 @@ class Model(BaseHTTPRequestHandler):
         if api is None:
             return self.send_error(404)
         step = "A title"
+        if "<template>" in str(request.get("messages", ())[-1:]):
+            step = "".join(f"{heading}\n- None\n" for heading in _SUMMARY)
         # A client also asks for titles and summaries, and offers no tools for those.
-        if api is openai or any(t.get("functionDeclarations", t) for t in request.get("tools", ())):
+        elif api is openai or any(
+            t.get("functionDeclarations", t) for t in request.get("tools", ())
+        ):
             self.server.requests.append(request)
             step = self.server.script.pop(0) if self.server.script else "Done."
         self.send_response(200)

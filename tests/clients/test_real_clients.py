@@ -209,7 +209,8 @@ def test_a_gemini_subagent_and_its_parent_each_get_a_files_rule(set_up, cli):
 
 @each_of(ClaudeCode, Codex, Gemini, OpenCode)
 def test_the_learn_command_brings_its_text(program, set_up):
-    client, typed = set_up(program), CLIENTS[program.name].learn_command
+    # With -p, Gemini puts a briefing before the prompt, and then sees no command in it.
+    client, typed = set_up(program, is_briefed=False), CLIENTS[program.name].learn_command
     if program is OpenCode:  # Only its app reads a command in a prompt.
         client.options, typed = ["--command", typed.removeprefix("/")], ""
 

@@ -42,7 +42,7 @@ def moments_with_the_rule(client, name="claude-code"):
         ("AGENTS.md", "", {"AGENTS.override.md": ""}, "cursor", "codex"),
         ("tests/AGENTS.md", "", {"tests/CLAUDE.md": "@AGENTS.md"}, "claude-code", "codex"),
         ("tests/AGENTS.md", "", {}, "opencode", "claude-code"),
-        ("CLAUDE.md", "", {"AGENTS.md": ""}, "vscode", "opencode"),
+        ("CLAUDE.md", "", {}, "vscode", "opencode"),
         ("tests/GEMINI.md", "", {}, "gemini", "claude-code"),
         (".cursor/rules/a.mdc", FOR_TESTS, {}, "cursor", "claude-code"),
         (".github/instructions/a.instructions.md", FOR_TESTS, {}, "vscode", "cursor"),
