@@ -224,8 +224,11 @@ def why_not_followed(target: Path, bounds: Path) -> str | None:
     """Why a link is not followed. A cloned repository could point one at any private file."""
     if not target.is_relative_to(bounds) or real_path(Path.home()).is_relative_to(bounds):
         return "it leads outside the repository"
-    if not {".git", ".memdesk"}.isdisjoint(target.relative_to(bounds).parts):
-        return "it is not a file of rules"
+    parts = target.relative_to(bounds).parts
+    if ".memdesk" in parts:
+        return "shared memories reach Review by themselves"
+    if ".git" in parts:
+        return _NO_RULES
     return None if os.path.exists(target) else "it leads to no file"  # noqa: PTH110
 
 
@@ -238,7 +241,7 @@ def _link_obstacle(target: Path, top: Path, suffixes: Sequence[str]) -> str | No
         return why
     if os.path.isdir(target):  # noqa: PTH112
         return "it leads back up" if top.is_relative_to(target) else None
-    return None if _is_wanted(target, suffixes) else "it is not a file of rules"
+    return None if _is_wanted(target, suffixes) else _NO_RULES
 
 
 def _is_read(path: Path) -> bool:
