@@ -124,6 +124,7 @@ def retire_duplicates(desk: Desk, actor: Actor, since: int) -> Counter[str]:
         (_surplus_fact_remainders, _fold),
         (_orphaned_copies, _refold),
         (_answered_questions, _close),
+        (_reworded_alike, _fold),
         (_asked_twice, _fold),
         (_orphaned_copies, _refold),
     ):
@@ -229,6 +230,15 @@ def _answered_questions(db: sqlite3.Connection, now: datetime) -> Pairs:
             )
             if is_moot or not _any_in_use(targets):
                 yield item, target
+
+
+def _reworded_alike(db: sqlite3.Connection, now: datetime) -> Pairs:
+    """Each rewording from a file whose memory has since been edited to say just that."""
+    for item, asked, (target, *others) in _questions(db, now, Group.OPEN_QUESTIONS):
+        is_alike = is_same_text(item, target) and item.paths == target.paths
+        is_edited = target.status is Status.ACTIVE and memory_rows.revisions(db, target.id)
+        if asked.kind is ProposalKind.REPLACEMENT and is_alike and is_edited and not others:
+            yield item, target
 
 
 def _asked_twice(db: sqlite3.Connection, now: datetime) -> Pairs:

@@ -224,3 +224,20 @@ def test_either_machine_withdraws_the_change_that_both_proposed(followers, home)
     (home / "api" / "rules.md").write_text(rules(OLD))
 
     assert list(map(queued, followers)) == [[]] * 2
+
+
+def test_a_correction_that_arrives_by_file_and_then_by_merge_is_asked_about_no_more(
+    followers, home
+):
+    laptop, server = followers
+    sync(*followers)
+    edited = laptop.edit(laptop.search(OLD).hits[0].memory, edit=Edit(text=NEW))
+    laptop.write_back(*laptop.write_backs(edited.corrected))
+    assert queued(server) == [NEW]
+
+    sync(*followers)
+
+    assert list(map(queued, followers)) == [[]] * 2
+    (home / "api" / "rules.md").write_text(rules("The pool size is 70."))
+    server.approve(*server.waiting())
+    assert sorted(found(server.search(""))) == sorted([*KEPT, "The pool size is 70."])
