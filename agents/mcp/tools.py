@@ -24,6 +24,7 @@ from memdesk.core.text.times import TimeRole, parse_moment
 
 _MOST_HITS = 50
 _LATEST_FAILURES = 5
+_QUEUED = "Those queued wait for a person's review. Of the others, resend only what you can mend."
 _ABOUT: Json = {"about": f"Stored memories. {framing.STANDINGS}"}
 
 
@@ -196,10 +197,7 @@ def propose_triggers(
             queued += 1
         else:
             problems.append(f"{item}: {_written(written).content['message']}")
-    message = "They wait for a person's review." + (
-        " Mend and resend the others." if problems else ""
-    )
-    return ToolReply({"queued": queued, "problems": problems, "message": message})
+    return ToolReply({"queued": queued, "problems": problems, "message": _QUEUED})
 
 
 def promote(agent: Agent, id: Text) -> ToolReply:

@@ -335,7 +335,7 @@ def _remarks(report: ImportReport, options: Options) -> Iterator[str]:
     if any(problem.finds for problem in report.problems):
         yield "The secrets are still in their files: rotate them. To see them: memdesk scan"
     if report.held and options.approve:
-        why = "never approved, in an unnamed export, or with a stop"
+        why = "never approved, in an unnamed export, or able to deny"
         yield f"--approve does not reach {report.held:,}: {why}."
     if report.waiting:
         yield f"{report.waiting:,} waiting for review. Open memdesk to decide."

@@ -1,16 +1,20 @@
 """Holds commands and changed files against what rules deny, and lists the breaches."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import groupby
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from operator import attrgetter
 from pathlib import Path
 
 from memdesk.core.errors import NotAllowed
 from memdesk.core.git import changed_lines
-from memdesk.core.git.changed_lines import ChangedFile, without_old
+from memdesk.core.git.changed_lines import ChangedFile
 from memdesk.core.model import SHARED_FILE, SHORT_ID
 from memdesk.core.model.triggers import Breach, BreachKind, BrokenRule, CheckReport, Triggers
 from memdesk.core.text.command_matching import ProgramCall, matching_calls
 from memdesk.core.text.globs import applies_to
+
+_GAP = "\0"
 
 
 def in_command(rule: Triggers, line: str, calls: Sequence[ProgramCall]) -> Iterator[Breach]:
@@ -35,14 +39,23 @@ def in_command(rule: Triggers, line: str, calls: Sequence[ProgramCall]) -> Itera
         yield Breach(BreachKind.UNCHECKED)
 
 
-def in_files(rule: Triggers, files: Iterable[ChangedFile]) -> Iterator[Breach]:
+def in_files(rule: Triggers, files: Iterable[ChangedFile]) -> list[Breach]:
     """The added lines that a rule forbids. Of a file that it protects, only the first."""
+    files = [file for file in files if covers(rule, file.path)]
     try:
-        for file in files:
-            if covers(rule, file.path):
-                yield from _in_file(rule, file)
+        if rule.forbids == "^":
+            # A file that only loses lines is changed too.
+            found = (_forbidden(rule, it.path, it.added or [(1, "")])[:1] for it in files)
+            return [Breach(BreachKind.PROTECTED, it.path, it.line) for it in chain(*found)]
+        new = [it for file in files for it in _forbidden(rule, file.path, file.added)]
+        lost = ((file.path, list(enumerate(file.removed))) for file in files if new)
+        old = [it for path, lines in lost for it in _forbidden(rule, path, lines)]
     except TimeoutError:
-        yield Breach(BreachKind.UNCHECKED)
+        return [Breach(BreachKind.UNCHECKED)]
+    # An old breach that only moves, within its file or else to another, is no new one.
+    for key in (attrgetter("path", "text"), attrgetter("text")):
+        new, old = _without(new, old, key), _without(old, new, key)
+    return new
 
 
 def of_work_tree(
@@ -88,29 +101,41 @@ def found_in(pattern: str | None, texts: Sequence[str]) -> list[int]:
     return patterns.matching(pattern, texts)
 
 
-def _in_file(rule: Triggers, file: ChangedFile) -> list[Breach]:
+def _forbidden(rule: Triggers, path: str, lines: list[tuple[int, str]]) -> list[Breach]:
+    """Find the matches among numbered lines. Their texts are without indentation."""
     from memdesk.core.text import patterns
 
-    if patterns.matches_every_line(rule.forbids or ""):
-        lines = _forbidden(rule, file.added)[:1] if file.added else [(1, "")]
-        return [Breach(BreachKind.PROTECTED, file.path, number) for number, _ in lines]
-    added, removed = file.added, list(enumerate(file.removed))
-    if patterns.spans_lines(rule.forbids or ""):
-        added, removed = _as_runs(added), _as_runs(removed)
-    lines = _forbidden(rule, added)
-    if lines:  # An old breach that is only moved or indented is no new one.
-        lines = without_old(lines, (line for _, line in _forbidden(rule, removed)))
-    return [Breach(BreachKind.LINE, file.path, number, line) for number, line in lines]
+    pattern = rule.forbids or ""
+    if patterns.spans_lines(pattern):
+        lines = _with_gaps(lines)
+        found = patterns.matching_across(pattern, [text for _, text in lines])
+    else:
+        found = {at: lines[at][1] for at in found_in(pattern, [text for _, text in lines])}
+    excepted = set(found_in(rule.unless, list(found.values())))
+    return [
+        Breach(BreachKind.LINE, path, lines[at][0], "\n".join(map(str.strip, text.split("\n"))))
+        for nth, (at, text) in enumerate(found.items())
+        if text != _GAP and nth not in excepted
+    ]
 
 
-def _forbidden(rule: Triggers, lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    matching = [lines[at] for at in found_in(rule.forbids, [line for _, line in lines])]
-    excepted = set(found_in(rule.unless, [line for _, line in matching]))
-    return [each for at, each in enumerate(matching) if at not in excepted]
+def _with_gaps(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
+    """Follow each run of neighbouring lines with one that stands for the unchanged ones."""
+    numbers = {number for number, _ in lines}
+    parted = []
+    for number, text in lines:
+        parted.append((number, text))
+        if number and number + 1 not in numbers:
+            parted.append((number, _GAP))
+    return parted
 
 
-def _as_runs(lines: list[tuple[int, str]]) -> list[tuple[int, str]]:
-    """Join neighbouring lines, under the number of the first."""
-    runs = groupby(enumerate(lines), lambda it: it[1][0] and it[1][0] - it[0])
-    together = ([line for _, line in run] for _, run in runs)
-    return [(run[0][0], "\n".join(text for _, text in run)) for run in together]
+def _without(some: list[Breach], others: list[Breach], key: Callable[..., object]) -> list[Breach]:
+    """Leave out one of some breaches for each of the others that has the same key."""
+    left = Counter(map(key, others))
+    kept = []
+    for breach in some:
+        left[key(breach)] -= 1
+        if left[key(breach)] < 0:
+            kept.append(breach)
+    return kept

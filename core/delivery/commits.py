@@ -6,24 +6,28 @@ files that have changed since the session began.
 
 import sqlite3
 from contextlib import suppress
+from itertools import takewhile
+from pathlib import PurePath
 
 from memdesk.core.delivery import checks
-from memdesk.core.delivery.tool_calls import Target
+from memdesk.core.delivery.tool_calls import NOWHERE, Target
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import changed_lines
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store import delivery_rows
 from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.text import shell_commands
+from memdesk.core.text.command_matching import ProgramCall, matching_calls
 
 
 def before_a_commit(
     db: sqlite3.Connection, target: Target, session: str
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find what a commit would break. Any other command line breaks nothing here."""
-    if not checks.runs_any(["git commit"], target.calls):
+    committing = matching_calls("git commit", target.calls)
+    if not committing:
         return []
-    found = not_run(db, target, session, is_committing=True)
+    found = not_run(db, target, session, committing[0])
     rules = [rule for rule in target.rules if rule.forbids_commits and rule.is_vouched_for]
     began = _start_of(db, session)
 
@@ -31,27 +35,40 @@ def before_a_commit(
         is_covered = any(checks.covers(rule, path) for rule in rules)
         return is_covered and changed_lines.changed_at(target.top / path) >= began
 
-    # The index cannot say what will be committed, since the same line may add to it first.
-    is_adding = checks.runs_any(["git add"], target.calls)
+    # What the same line stages is not in the index yet, so it is read from the work tree.
+    adding = matching_calls("git add", target.calls)
+    places = [place for call in adding for place in _staged_by(call)] + committing[0].files
+    is_all = checks.runs_any(["git commit --all"], committing)
+
+    def is_named(path: str) -> bool:
+        return any(map(PurePath(path).is_relative_to, places))
+
+    files = []
     with suppress(InvalidInput):  # If git cannot list the changes, it cannot commit them.
-        files = (
-            changed_lines.in_git(target.top, new=is_adding, is_wanted=is_wanted) if rules else []
-        )
-        found += [(rule, breach) for rule in rules for breach in checks.in_files(rule, files)]
-    return found
+        if rules:
+            files += changed_lines.in_git(
+                target.top,
+                staged=not is_all,
+                new=False,
+                is_wanted=lambda path: not is_named(path) and is_wanted(path),
+            )
+        if rules and places:
+            files += changed_lines.in_git(
+                target.top, is_wanted=lambda path: is_named(path) and is_wanted(path)
+            )
+    return found + [(rule, breach) for rule in rules for breach in checks.in_files(rule, files)]
 
 
 def not_run(
-    db: sqlite3.Connection, target: Target, session: str, *, is_committing: bool = False
+    db: sqlite3.Connection, target: Target, session: str, commit: ProgramCall | None = None
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find the rules whose required command has not passed since the session changed their files.
 
-    A command line that runs that command itself is left to do so.
+    A command line that runs that command before its commit is left to do so.
     """
-    rules = [
-        it for it in _requiring(target) if not checks.runs_any([it.requires or ""], target.calls)
-    ]
-    if not rules or not (is_committing or delivery_rows.work_of(db, session).work):
+    earlier = list(takewhile(lambda call: call is not commit, target.calls))
+    rules = [it for it in _requiring(target) if not checks.runs_any([it.requires or ""], earlier)]
+    if not rules or not (commit or delivery_rows.work_of(db, session).work):
         return []
     times: dict[str, float] = {}
     with suppress(InvalidInput):
@@ -77,10 +94,18 @@ def affected_by(target: Target, output: str) -> list[RuleTriggers]:
     return [rule for rule in rules if any(checks.is_within(rule, path) for path in target.files)]
 
 
+def _staged_by(adding: ProgramCall) -> list[str]:
+    """The places that a `git add` names. With none, a glob or a variable, that is everywhere."""
+    is_vague = any(sign in word for word in adding.words for sign in "*$")
+    return ["."] if is_vague or not adding.files else adding.files
+
+
 def _start_of(db: sqlite3.Connection, session: str) -> float:
     """When a session began. If no hook saw that, every uncommitted change counts as its own."""
     return delivery_rows.marks(db, session, Mark.STARTED).get("", 0)
 
 
 def _requiring(target: Target) -> list[RuleTriggers]:
-    return [rule for rule in target.rules if rule.requires and rule.is_vouched_for]
+    """A file outside every project, such as the agent's own plan, calls for no command."""
+    rules = [] if target.top == NOWHERE else target.rules
+    return [rule for rule in rules if rule.requires and rule.is_vouched_for]

@@ -25,7 +25,7 @@ from memdesk.core.text.globs import applies_to
 ReasonsByRow = dict[int, str]
 """The chosen memories, best first. A reason is in memdesk's own words, since it is stored."""
 
-_NOWHERE = Path("/")
+NOWHERE = Path("/")
 """Stands for the top of whatever lies in no repository. Only global rules apply there."""
 
 
@@ -72,7 +72,7 @@ class Target:
 
 def targets(desk: Desk, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
     """Part a call by the repositories that it is aimed at, each with its approved rules."""
-    own = desk.work_tree or real_path(desk.folder or _NOWHERE)
+    own = desk.work_tree or real_path(desk.folder or NOWHERE)
 
     def rules_at(top: Path) -> tuple[Scope, list[RuleTriggers]]:
         scope = Scope(desk.view(db) if top == own else _view(db, top), desk.clock())
@@ -88,7 +88,7 @@ def parted(
     found: dict[Path, Target] = {}
     line = _usable(call.command)
 
-    def holding(path: Path, otherwise: Path = _NOWHERE) -> dict[Path, Target]:
+    def holding(path: Path, otherwise: Path = NOWHERE) -> dict[Path, Target]:
         top = work_tree_of(path) or (own if path.is_relative_to(own) else otherwise)
         tops = [top, *superprojects(top)]
         for each in tops:

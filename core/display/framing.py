@@ -116,6 +116,8 @@ def _breach_lines(rule: Memory, breaches: Sequence[Breach]) -> list[str]:
             BreachKind.NOT_RUN: f"It requires this to pass first: {quoted(rule.requires or '')}",
         }
         lines.append(f"  {said[kind]}")
+    if rule.requires and breaches[0].kind is BreachKind.PROTECTED:
+        lines.append(f"  This command writes it: {quoted(rule.requires)}")
     if len(breaches) > _MOST_BREACHES:
         lines.append(f"  And {len(breaches) - _MOST_BREACHES:,} more like these.")
     return lines

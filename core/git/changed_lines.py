@@ -4,8 +4,7 @@ import codecs
 import operator
 import os
 import re
-from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -115,17 +114,6 @@ def changed_at(file: Path) -> float:
     """When a file last changed. For a deleted one, that is when its folder did."""
     existing = next(each for each in (file, *file.parents) if os.path.lexists(each))
     return existing.lstat().st_ctime
-
-
-def without_old(lines: Iterable[tuple[int, str]], old: Iterable[str]) -> list[tuple[int, str]]:
-    """Leave out each line that an old one stands for, however it is indented."""
-    left = Counter(map(str.strip, old))
-    kept = []
-    for number, line in lines:
-        left[line.strip()] -= 1
-        if left[line.strip()] < 0:
-            kept.append((number, line))
-    return kept
 
 
 def _not_from(files: list[ChangedFile], theirs: dict[str, ChangedFile]) -> list[ChangedFile]:

@@ -1,8 +1,8 @@
 """Checks the words that a proposal quotes against what the person really typed."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from itertools import chain
 
 from memdesk.core import limits
 from memdesk.core.desk import Desk
@@ -14,6 +14,8 @@ from memdesk.core.text import times
 _TELLING = 20
 """A quote with fewer characters could stand in any session, so only its last use counts."""
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
+# Cut from a word or from its negation, a quote would show the person what they never said.
+_WHOLE = r"(?i)(?<![a-z])(?<!n't )(?<!\bnot )(?<!\bnever )(?<!\bdont ){}(?![a-z])"
 
 
 def verified(desk: Desk, session_id: str, given: Sequence[str]) -> tuple[Quote, ...]:
@@ -27,28 +29,32 @@ def verified(desk: Desk, session_id: str, given: Sequence[str]) -> tuple[Quote, 
         return ()
     with desk.database.read() as db:
         wanted = [_spaced(desk.guard.mask(db, each)) for each in typed]
-        own = (
+        own = [
             it._replace(text=desk.guard.mask(db, it.text)) for it in sessions.of_session(session_id)
-        )
-        found: list[dict[str, Quote]] = [{} for _ in wanted]
-        for prompt in chain(material.prompts_on_offer(desk), own):
-            text = _spaced(prompt.text)
-            for words, by_session in zip(wanted, found, strict=True):
-                start = text.translate(_PLAIN_QUOTES).find(words.translate(_PLAIN_QUOTES))
-                if start >= 0:
-                    at = times.iso(datetime.fromtimestamp(prompt.at, UTC))
-                    quote = Quote(text[start : start + len(words)], at, prompt.session)
-                    by_session[prompt.session] = quote
+        ]
+    prompts = [it._replace(text=_spaced(it.text)) for it in material.prompts_on_offer(desk) + own]
     quotes: list[Quote] = []
-    for number, (words, by_session) in enumerate(zip(wanted, found, strict=True), 1):
-        if not by_session:
+    for number, words in enumerate(wanted, 1):
+        uses = _uses(words, prompts)
+        if not uses:
             raise InvalidInput(
                 f"Nothing was saved: quote {number} is not in what your user typed, as far as "
-                "memdesk can see. Copy their words exactly, with no gaps, or leave it out."
+                "memdesk can see. Copy their words exactly and whole, with any negation and no "
+                "gaps, or leave it out."
             )
-        uses = list(by_session.values())
         quotes += uses if len(words) >= _TELLING else uses[-1:]
     return newest_quotes(quotes)
+
+
+def _uses(words: str, prompts: Sequence[sessions.TypedPrompt]) -> list[Quote]:
+    """The last use of some words in each session, as they were typed."""
+    search = re.compile(_WHOLE.format(re.escape(words.translate(_PLAIN_QUOTES)))).search
+    by_session = {}
+    for at, _, session, text in prompts:
+        if found := search(text.translate(_PLAIN_QUOTES)):
+            when = times.iso(datetime.fromtimestamp(at, UTC))
+            by_session[session] = Quote(text[found.start() : found.end()], when, session)
+    return list(by_session.values())
 
 
 def _spaced(text: str) -> str:

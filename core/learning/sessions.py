@@ -1,7 +1,6 @@
 """Finds a project's past sessions in every client, and what the person typed in them."""
 
 import heapq
-import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -9,7 +8,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memdesk.core.clients import CLIENTS
-from memdesk.core.clients.transcripts import Transcript, Turn
+from memdesk.core.clients.transcripts import Transcript, Turn, typed_in
 from memdesk.core.desk import Desk
 from memdesk.core.git.repository import common_folder, real_path, work_tree_of
 from memdesk.core.model import session_handle
@@ -17,10 +16,6 @@ from memdesk.core.store import project_rows
 
 LONGEST_PROMPT = 20_000
 """How much of a prompt is read. The rest of a longer one is something pasted."""
-
-_heard: deque[tuple[str, float, str]] = deque(maxlen=200)
-"""The latest prompts that this process's hooks were told of. They are never written."""
-_hearing = threading.Lock()
 
 
 class TypedPrompt(NamedTuple):
@@ -32,6 +27,10 @@ class TypedPrompt(NamedTuple):
     session: str
     """Its handle."""
     text: str
+
+
+_heard: deque[TypedPrompt] = deque(maxlen=200)
+"""The latest prompts that this process's hooks were told of. They are never written."""
 
 
 def of_project(desk: Desk, since: float = 0) -> Iterator[tuple[str, Transcript]]:
@@ -73,16 +72,13 @@ def oldest_prompts(desk: Desk, since: float, most: int) -> tuple[list[TypedPromp
 
 def hear(session: str, at: float, typed: str) -> None:
     """Keep a prompt in memory, since its transcript may be late or unreadable."""
-    with _hearing:
-        _heard.append((session, at, _usable(typed)))
+    _heard.append(TypedPrompt(at, "", session, _usable(typed_in(typed))))
 
 
 def of_session(session_id: str) -> Iterator[TypedPrompt]:
     """What the person has typed in one session."""
     handle = session_handle(session_id)
-    with _hearing:
-        heard = [TypedPrompt(at, "", handle, text) for owner, at, text in _heard if owner == handle]
-    yield from heard
+    yield from (prompt for prompt in _heard.copy() if prompt.session == handle)
     for client in CLIENTS.values():
         for transcript in client.transcripts(session_id):
             if transcript.session == session_id:

@@ -59,7 +59,7 @@ class Triggers:
         if not new:
             return self
         changed = replace(self, **{name: _CHECKS[name](it) for name, it in new.items()})
-        if changed.unless and not (changed.stops or changed.forbids or changed.commands):
+        if changed.unless and not (changed.stops or changed.forbids):
             raise InvalidInput(
                 "An unless pattern makes an exception, and nothing is denied here. "
                 "Give stops or forbids with it, or leave it out."
@@ -116,8 +116,11 @@ def _checked_pattern(pattern: str, is_exception: bool = False) -> str | None:
     if not pattern.strip():
         return None
     checked = patterns.checked(limits.check_size("pattern", pattern, limits.PATTERN_BYTES))
-    if is_exception and patterns.matches_every_line(checked):
-        raise InvalidInput("The unless pattern lets every line through. Narrow it.")
+    if (is_exception or checked != "^") and patterns.matches_every_line(checked):
+        raise InvalidInput(
+            "A pattern matches every line. Narrow it, and put a backslash before each | or * that "
+            "stands for itself. To forbid any change to the files, forbid ^ alone."
+        )
     return checked
 
 

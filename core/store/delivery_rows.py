@@ -85,6 +85,8 @@ class Mark(StrEnum):
     """A tool changed a file within its paths, at this time."""
     PASSED = "passed"
     """The command that it requires passed, at this time."""
+    WORKED_IN = "worked in"
+    """One of those two happened in a work tree. The mark is on its top, and on no memory."""
 
 
 class RuleInFile(NamedTuple):

@@ -22,11 +22,14 @@ _MOST_REPEATS = 20_000
 _NOTHING = regex.compile("(?!)")
 _SEES_PAST_A_LINE = re.compile(r"\(\?(?![:i])|\(\?i[^):]|\(\*|\\[AGRXZz]|[*+?}]\+")
 """Lookarounds and the like, with which a line may match alone and not among others."""
+_ANY_LINE = re.compile(r"\^|\^?\.[*+]?|\^?\.[*+]\$")
 _BETWEEN_SLASHES = re.compile(r"/.+/(?:i|g|gi)|/[^/]*\\.*/")
 
 
 def checked(typed: str) -> str:
     """Return a pattern as it is stored. Raises InvalidInput if it could not do what was meant."""
+    if _ANY_LINE.fullmatch(typed):
+        return "^"
     pattern = typed.replace("\n", r"\n").replace("\t", r"\t").replace("\r", r"\r")
     if re.search(r"[\x00-\x1f]", pattern):
         raise InvalidInput(
@@ -53,34 +56,47 @@ def checked(typed: str) -> str:
 
 def matching(pattern: str, texts: Sequence[str]) -> list[int]:
     """The places of the texts in which the pattern is found. Raises TimeoutError if it is slow."""
-    search = _compiled(pattern).search
-    allowed = _SECONDS + _SECONDS_PER_CHARACTER * sum(map(len, texts))
+    search, allowed = _compiled(pattern).search, _allowed(texts)
     if not _SEES_PAST_A_LINE.search(pattern):
         with suppress(TimeoutError):  # One search of all the texts mostly settles it.
             if not search("\n".join(texts), timeout=allowed / 4):
                 return []
-    deadline = time.process_time() + allowed
+    # The processor's clock costs more than a line's search, so the wall's is read first.
+    wall_deadline, deadline = time.monotonic() + allowed, time.thread_time() + allowed
     found = []
     for at, text in enumerate(texts):
-        left = deadline - time.process_time()
-        if left <= 0:
+        if time.monotonic() > wall_deadline and time.thread_time() > deadline:
             raise TimeoutError
-        if search(text, timeout=left):
+        if search(text, timeout=allowed):
             found.append(at)
     return found
 
 
-@lru_cache(maxsize=2048)
+def matching_across(pattern: str, lines: Sequence[str]) -> dict[int, str]:
+    """The whole lines of each match in a text, by the place of the first. It may time out too."""
+    text, found = "\n".join([*lines, ""]), {}
+    at = start = 0
+    for match in _compiled(pattern).finditer(text, timeout=_allowed(lines)):
+        at += text.count("\n", start, match.start())
+        start = match.start()
+        if at < len(lines):
+            found[at] = "\n".join(lines[at : at + match[0][:-1].count("\n") + 1])
+    return found
+
+
 def matches_every_line(pattern: str) -> bool:
-    """Whether it is one such as `^`, which protects its files from any change."""
-    samples = ("x", "0", " ", "é")
-    return len(matching(pattern, samples)) == len(samples)
+    """Whether it is one such as `|| true`, which needs nothing of a line and excludes nothing."""
+    return not re.search(r"\^.|\(\?<?!", pattern) and len(matching(pattern, ("", "x"))) == 2
 
 
 @lru_cache(maxsize=2048)
 def spans_lines(pattern: str) -> bool:
     """Whether it asks for a line break, which no single line holds."""
     return r"\n" in re.sub(r"\\\\|\[\^[^]]*\]", "", pattern)
+
+
+def _allowed(texts: Sequence[str]) -> float:
+    return _SECONDS + _SECONDS_PER_CHARACTER * sum(map(len, texts))
 
 
 @lru_cache(maxsize=2048)

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from memdesk.core.clients import Moment, Reply
+from memdesk.core.errors import InvalidInput
 from memdesk.core.git import changed_lines
 from memdesk.core.model import Edit, Tier
 from memdesk.core.model.activity import Action
@@ -258,3 +259,52 @@ def test_a_pattern_finds_the_lines_that_it_matches_alone(seed):
         alone = [at for at, line in enumerate(lines) if re.search(pattern, line)]
 
         assert patterns.matching(pattern, lines) == alone
+
+
+def test_a_match_across_lines_is_named_and_excepted_by_its_own_lines(person, client):
+    note(person, "No sleep after a flush", forbids=r"flush\n\s*sleep", unless="# ok")
+
+    denial = client.edit("a.rb", "top # ok\nflush\nsleep 1 # ok\nflush\n  sleep 2\nend\n").denial
+
+    assert r'"a.rb:4": "flush\nsleep 2"' in denial and "a.rb:2" not in denial
+
+
+def test_an_old_match_across_lines_is_not_new_when_its_file_is_rewritten(person, client, write):
+    note(person, "No sleep after a flush", forbids=r"flush\n\s*sleep", tier=Tier.LOCKED)
+    write("a.rb", "one\nflush\nsleep 1\ntwo\n")
+
+    assert client.edit("a.rb", "1\n  flush\n  sleep 1\n2\n").denial == ""
+    assert client.edit("a.rb", "1\nflush\nsleep 9\n2\n").denial
+
+
+def test_a_pattern_for_all_but_some_lines_protects_no_file(person, client, write):
+    note(person, "Only imports", paths=("__init__.py",), forbids="^(?!import |$)")
+    write("__init__.py", "import a\nimport b\n")
+
+    assert client.edit("__init__.py", "import a\n").denial == ""
+    assert '"__init__.py:1": "x = 1"' in client.edit("__init__.py", "x = 1\n").denial
+
+
+@pytest.mark.parametrize("pattern", ["^", ".", ".*", "^.+$"])
+def test_a_generated_files_denial_names_its_generator(person, client, pattern):
+    assert note(person, "Generated", forbids=pattern, requires="make api").forbids == "^"
+
+    assert 'writes it: "make api"' in client.edit("a.py", "x").denial
+
+
+@pytest.mark.parametrize("pattern", ["|| true", "print|", "x*", r"\s*$"])
+def test_a_pattern_that_matches_every_line_by_accident_is_refused(person, pattern):
+    with pytest.raises(InvalidInput, match="every line"):
+        note(person, "No", forbids=pattern)
+
+
+def test_an_exception_to_a_mere_reminder_is_refused(person):
+    with pytest.raises(InvalidInput, match="nothing is denied"):
+        note(person, "No", commands=("git commit",), unless="--amend")
+
+
+@pytest.mark.parametrize("path", [r".*\.py$", "^src/", r"src\api", "*.@(ts|js)", "test$"])
+def test_a_path_that_is_no_glob_is_refused(agent, path):
+    assert agent.globs_from_top(["app/(shop)/$id.tsx", r"app/\[slug\]/", "config/.*"])
+    with pytest.raises(InvalidInput, match="Write a glob"):
+        agent.globs_from_top([path])

@@ -1,13 +1,15 @@
 """What is checked before an agent's commit, and at its turn's end."""
 
+import re
 import time
 
 import pytest
 
 from memdesk.core.clients import Moment
 from memdesk.core.model import Tier
+from memdesk.core.person import Person
 from memdesk.core.text.times import system_clock
-from tests.support import commit, git, note
+from tests.support import commit, git, note, repository
 
 COMMIT = "git add -A && git commit -m Mend"
 
@@ -154,3 +156,62 @@ def test_a_protected_file_may_be_written_by_its_generator(person, client, write,
 
     assert client.edit("gen/a.py", "y", "x").denial
     assert bool(client.command(COMMIT).denial) is (generator is None)
+
+
+@pytest.mark.parametrize(
+    ("command", "named"),
+    [
+        ("git commit -m Mend", {"staged"}),
+        ("git commit -am Mend", {"unstaged"}),
+        ("git add staged.py && git commit -m Mend", set()),
+        ("git add staged.py && git commit -am Mend", {"unstaged"}),
+        ("git add sub && git commit -m Mend", {"staged", "sub/untracked"}),
+        ("cd sub && git add . && git commit -m Mend", {"staged", "sub/untracked"}),
+        ("git add sub '*.py' && git commit -m Mend", {"unstaged", "sub/untracked"}),
+        (COMMIT, {"unstaged", "sub/untracked"}),
+    ],
+)
+def test_a_commit_is_judged_by_what_it_will_hold(api, person, client, write, command, named):
+    note(person, "Use the logger", forbids=r"print\(")
+    write("staged.py", ""), write("unstaged.py", ""), commit(api), client.start()
+    write("staged.py", "print(1)\n"), git(api, "add", "."), write("staged.py", "log(1)\n")
+    write("unstaged.py", "print(2)\n"), write("sub/untracked.py", "print(3)\n")
+
+    assert set(re.findall(r'"(\S+)\.py:1"', client.command(command).denial)) == named
+
+
+def test_a_breach_that_moves_to_another_file_is_not_new(api, person, client, write):
+    note(person, "Use the logger", forbids=r"print\(")
+    write("a.py", "print(0)\n"), commit(api), client.start()
+
+    write("b.py", "print(0)\nprint(1)\n"), (api / "a.py").unlink()
+
+    assert re.findall(r"b\.py:\d", client.command(COMMIT).denial) == ["b.py:2"]
+
+
+def test_lines_that_are_added_apart_are_no_run(api, person, client, write):
+    note(person, "No sleep after a flush", forbids=r"flush\n\s*sleep")
+    write("a.rb", "work\n"), commit(api), client.start()
+
+    write("a.rb", "flush\nwork\nsleep\nflush\nsleep\n")
+
+    assert re.findall(r"a\.rb:\d", client.command(COMMIT).denial) == ["a.rb:4"]
+
+
+def test_a_required_command_after_the_commit_is_too_late(linted, client):
+    changed(client, "src/a.py")
+
+    assert client.command(f"{COMMIT} && make lint").denial
+
+
+def test_a_turn_is_held_for_another_repository_and_not_for_a_file_in_none(
+    open_desk, home, person, client
+):
+    note(person, "Check", requires="make check", is_global=True)
+    note(Person(open_desk(repository(home / "web"))), "Test", requires="npm test")
+    client.start(), changed(client, home / "plans/plan.md")
+    assert held(client) == ""
+
+    changed(client, home / "web/a.ts")
+
+    assert '"npm test"' in held(client)

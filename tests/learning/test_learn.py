@@ -236,3 +236,13 @@ async def test_the_loop_through_a_real_client(cli, mcp_server, home, api):  # no
     assert remember.meta == {"anthropic/alwaysLoad": True}
     said = [it.get("said") for it in cli.json("review", cwd=api)["items"]]
     assert [each[0]["quote"] for each in said if each] == [SAID]
+
+
+@pytest.mark.parametrize("quote", ["use tabs here", "push to main", "e", "ain", "task has ended"])
+def test_a_quote_is_not_cut_from_its_word_or_its_negation_nor_from_a_clients_notice(agent, quote):
+    agent.hear("Don’t use tabs here, and never push to main")
+    agent.hear("<task-notification>The task has ended</task-notification>")
+
+    assert propose(agent, "don't use tabs").memory.said[0].quote == "Don’t use tabs"
+    with pytest.raises(InvalidInput, match="quote 1 is not"):
+        propose(agent, quote)
