@@ -24,14 +24,14 @@ _FOR_RULES = """\
 No prompts are left. Below are approved rules with no triggers, which are not recalled at the \
 moment when they matter. Send triggers for this page in one propose_triggers call: \
 rules=[{"id": "3fa9c2e1", "paths": [...], "commands": [...]}, ...]. Look at the repository's \
-files first, so that the globs fit. Leave out a rule that only describes, or that bears on all \
-work."""
+files first, so that the globs fit. A rule that is marked for some paths keeps them, unless you \
+give others. Leave out a rule that only describes, or that bears on all work."""
 
 _ON_TRIGGERS = """\
 Triggers match by glob and by whole words, never by meaning. Ask what an agent that did not know \
-the rule would be doing at the \
-moment when it needs it, and name that, as narrowly as covers those moments. A rule that \
-bears on all work, or on no file or command, needs none: it then comes when a session starts.
+the rule would be doing at the moment when it needs it, and name that, as narrowly as covers those \
+moments. A rule that bears on all work, or on no file or command, needs none: it then comes when a \
+session starts.
 - paths: globs of the files that the rule governs. It comes at their first read or edit. \
 "tests/**/*.py" for a rule on writing tests; the source files that call for a changelog entry or a \
 regenerated file, as well as that file.

@@ -232,6 +232,7 @@ def _carry_out(
     if edited != target:
         edit_and_retire.require_unflagged(asked)
         changed = edit_and_retire.changed_fields(target, edited)
+        edited = edit_and_retire.with_person_as_reviewer(change, edited)
         target = write_path.apply(
             desk, change, Action.EDITED, edited, other=asked.id, detail=changed
         )
@@ -248,7 +249,7 @@ def _activate(desk: Desk, change: Change, memory: Memory, replaced: list[Memory]
             if copy.lacks_triggers_of(memory):
                 if copy.is_locked or copy.project != memory.project or memory.expires_at:
                     continue
-                joined = copy.joined_with(memory)
+                joined = edit_and_retire.with_person_as_reviewer(change, copy.joined_with(memory))
                 write_path.apply(desk, change, Action.EDITED, joined, other=memory.id)
             merged = replace(
                 memory, status=Status.SUPERSEDED, superseded_by=copy.id, duplicate_of=copy.id

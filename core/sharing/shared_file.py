@@ -34,6 +34,7 @@ from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import audit, memory_rows, source_rows
 from memdesk.core.store.audit import Change
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
+from memdesk.core.text.command_matching import normal_start
 from memdesk.core.text.text_files import read_text
 
 _UNCOMMITTED = "uncommitted"
@@ -169,11 +170,17 @@ def _parse(text: str) -> FileContents:
         if not isinstance(content, Content):
             contents.others.append(Malformed(line=each.line, why=str(content)))
             continue
+        stops = []
+        for stop in content.stops:
+            try:
+                stops.append(normal_start(stop))
+            except InvalidInput as error:  # Version 0.2 shared such stops, and their rules hold.
+                contents.others.append(Malformed(line=each.line, why=str(error)))
         item = KeyedNote(
             key=each.identity,
             digest=content.digest,
             line=each.line,
-            draft=content.draft,
+            draft=replace(content.draft, stops=tuple(stops)),
             contexts=(content.context,) if content.context else (),
             valid=content.valid,
         )

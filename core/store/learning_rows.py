@@ -40,16 +40,19 @@ def without_triggers(
 ) -> list[int]:
     """The next rows of the approved rules that have no triggers, and none proposed.
 
-    A locked one is left out, since no proposal can change it.
+    A rule file's own folder or globs do not count, until triggers have been proposed for it. A
+    locked rule is left out, since no proposal can change it.
     """
     rule, parameters = visibility.condition(view, now)
     query = f"""SELECT m.row FROM memories m
                 WHERE {rule} AND {IS_VOUCHED_FOR} AND m.change > :since AND m.row > :after
                     AND m.tier = 'durable' AND m.type NOT IN ('fact', 'handoff', 'task_state')
                     AND NOT is_passage
-                    AND coalesce(paths, commands, stops, forbids, requires) IS NULL
+                    AND coalesce(commands, stops, forbids, requires) IS NULL
+                    AND (m.paths IS NULL OR m.source IS NOT NULL)
                     AND NOT EXISTS (SELECT 1 FROM proposals p JOIN memories asking
-                        ON asking.id = p.memory WHERE target = m.id AND asking.status = 'pending')
+                        ON asking.id = p.memory WHERE target = m.id
+                            AND (asking.status = 'pending' OR m.paths IS NOT NULL))
                 ORDER BY m.row LIMIT :most"""
     return first_column(db, query, since=since, after=after, most=most, **parameters)
 

@@ -86,6 +86,10 @@ def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memor
         raise NotAllowed("One of the two leaves some paths out. Edit their paths, then merge them.")
     if stays.clashes_with(goes):
         raise NotAllowed("Each of the two has a check of its own. Keep both, or edit one.")
+    for one, other in ((stays, goes), (goes, stays)):
+        is_wider = set(one.paths) != set(paths) and (one.forbids or not paths)
+        if one.denies and is_wider and other.lacks_triggers_of(one):
+            raise NotAllowed(f"{one.short_id} would deny beyond its paths. Keep both, or edit one.")
     joined = replace(stays.joined_with(goes), paths=paths, when=stays.when or goes.when)
     if stays.is_locked or stays.project != goes.project:
         if replace(joined, when=stays.when) != stays:

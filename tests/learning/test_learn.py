@@ -10,7 +10,8 @@ from memdesk.core.agent import Agent
 from memdesk.core.errors import InvalidInput, NeedsPerson, NotAllowed
 from memdesk.core.learning.material import OPEN_FOR
 from memdesk.core.model import Draft, Outcome, Status, Tier
-from memdesk.core.model.triggers import Triggers
+from memdesk.core.model.imports import Options
+from memdesk.core.model.triggers import ToolCall, Triggers
 from tests.agents.conftest import mcp_server  # noqa: F401
 from tests.learning import saved
 from tests.learning.conftest import material, pages_of
@@ -246,3 +247,29 @@ def test_a_quote_is_not_cut_from_its_word_or_its_negation_nor_from_a_clients_not
     assert propose(agent, "don't use tabs").memory.said[0].quote == "Don’t use tabs"
     with pytest.raises(InvalidInput, match="quote 1 is not"):
         propose(agent, quote)
+
+
+def test_a_rule_files_own_paths_are_no_triggers_yet(api, person, agent):
+    (api / "web").mkdir(), (api / "web/CLAUDE.md").write_text("- Never use the any type here\n")
+    person.import_all([api / "web/CLAUDE.md"], Options(approve=True))
+    note(person, "Given by hand", paths=("web/",))
+
+    given = material(person, agent)
+    assert "any type" in given and "by hand" not in given
+
+    person.approve(agent.propose_triggers(given[3:11], Triggers(paths=("web/*.ts",))).memory)
+    assert person.learning_offer(from_the_start=True).is_empty
+
+
+@pytest.mark.parametrize("is_by_id", [True, False])
+def test_an_approved_check_holds_on_an_auto_approved_rule(api, person, agent, is_by_id):
+    person.set_auto_approve(True)
+    rule = note(agent, "Install with pnpm")
+    if is_by_id:
+        proposal = agent.propose_triggers(rule.id, Triggers(stops=("npm",))).memory
+    else:
+        proposal = note(agent, rule.text, stops=("npm",))
+
+    person.approve(proposal)
+
+    assert agent.delivery().denial(ToolCall(str(api), "npm ci"))

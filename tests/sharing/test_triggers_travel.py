@@ -71,3 +71,15 @@ def test_the_sheet_shows_and_edits_them(person):
     edited = person.apply_page(sheet, sheet.text.replace("web/**", "app/**"))
     assert edited.counts == {"edited": 1}
     assert person.get(memory.id).triggers == memory.triggers | {"paths": ("app/**",)}
+
+
+def test_a_shared_rule_arrives_without_its_stop_that_could_never_fire(api, machine):
+    (api / ".memdesk").mkdir()
+    item = '- Delete nothing <!-- memdesk 0123456789ab {"stops": ["^rm -rf", "shred *"]} -->\n'
+    (api / ".memdesk/shared.md").write_text(item)
+    person = machine("one", api)
+
+    problem = person.share([]).problem
+
+    assert [it.stops for it in person.waiting()] == [("shred",)]
+    assert "line 1: The start of a command is a regular expression" in problem

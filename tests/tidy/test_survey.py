@@ -78,6 +78,14 @@ def test_a_locked_memory_stays_and_takes_over_no_stop(person):
         person.merge(*items(person))
 
 
+@pytest.mark.parametrize("paths", [(), ("src/**",)])
+def test_a_merge_does_not_spread_a_pattern_to_other_files(person, paths):
+    note(person, SHORT, paths=("src/gen/**",), forbids="^")
+    note(person, LONG, paths=paths)
+    with pytest.raises(NotAllowed, match="beyond its paths"):
+        person.merge(*items(person))
+
+
 def test_many_copies_merge_into_one(person):
     for ending in ("", ".", "!", ", please", ", always"):
         note(person, SHORT + ending)
