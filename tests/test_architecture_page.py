@@ -13,7 +13,7 @@ def test_its_layers_are_those_that_the_linter_holds():
     (held,) = (each["layers"] for each in contracts["contracts"] if "containers" in each)
     rows = PAGE.partition("<!-- layers -->\n")[2].partition("\n\n")[0].splitlines()[2:]
 
-    assert [" : ".join(re.findall(r"`(\w+)`", row.split("|")[1])) for row in rows] == held
+    assert [" : ".join(re.findall(r"`(\w+)`", row.split("|")[0])) for row in rows] == held
 
 
 def test_its_files_and_make_targets_exist():

@@ -40,7 +40,7 @@ def test_every_link_leads_somewhere():
 
 
 def test_the_python_page_names_only_methods_that_exist():
-    owners = {"| `Agent(": Agent, "| `Person(": Person, "`person.upkeep`": Upkeep}
+    owners = {"`Agent(": Agent, "`Person(": Person, "`person.upkeep`": Upkeep}
     for start, owner in owners.items():
         (line,) = (each for each in page("docs/python.md").splitlines() if each.startswith(start))
         names = re.findall(r"`(\w+)`", line)

@@ -20,7 +20,7 @@ _STEP = re.compile(
     r"|^```\w+ file=(?P<file>\S+)\n(?P<content>.*?)^```$"
     r"|^<!-- (?P<prompt>\w*)\$ (?P<hidden>.*?) -->$"
     r"|^<!-- (?P<days>\d+) days? later -->$"
-    rf"|^<!-- (?P<table>{'|'.join(TABLES)}) -->$(?:\n\|[^\n]*)*",
+    rf"|^<!-- (?P<table>{'|'.join(TABLES)}) -->$(?:\n[^\n]+)*",
     re.MULTILINE | re.DOTALL,
 )
 _COMMAND = re.compile(r"^(\w*)\$ ((?:.*\\\n)*.*)\n", re.MULTILINE)

@@ -10,8 +10,8 @@ from memdesk.core.model.activity import OutputBuffer
 
 
 def _table(headings, rows):
-    lines = (f"| {' | '.join(row)} |" for row in (headings, *rows))
-    return "\n".join([next(lines), "|---" * len(headings) + "|", *lines])
+    rule = "|".join(["---"] * len(headings))
+    return "\n".join([" | ".join(headings), rule, *map(" | ".join, rows)])
 
 
 def _settings():

@@ -81,7 +81,7 @@ def test_no_two_classes_share_a_name():
 
 
 def test_every_error_that_the_manual_names_is_in_one_module():
-    table = (ROOT / "docs/python.md").read_text().partition("| Error |")[2].partition("\n\n")[0]
+    table = (ROOT / "docs/python.md").read_text().partition("Error | Means")[2].partition("\n\n")[0]
     names = re.findall(r"`([A-Z]\w+)`", table)
 
     assert "SecretRefused" in names
