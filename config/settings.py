@@ -13,6 +13,32 @@ from memdesk.config import locations, runtime_folder
 from memdesk.config.locations import PREFIX, SettingsError
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+# Spelled out, since a hook reads the settings and cannot wait for Textual to load.
+ThemeName = Literal[
+    "dark",
+    "light",
+    "ansi-dark",
+    "ansi-light",
+    "atom-one-dark",
+    "atom-one-light",
+    "catppuccin-frappe",
+    "catppuccin-latte",
+    "catppuccin-macchiato",
+    "catppuccin-mocha",
+    "dracula",
+    "flexoki",
+    "gruvbox",
+    "monokai",
+    "nord",
+    "rose-pine",
+    "rose-pine-dawn",
+    "rose-pine-moon",
+    "solarized-dark",
+    "solarized-light",
+    "textual-dark",
+    "textual-light",
+    "tokyo-night",
+]
 
 
 def _login_name() -> str:
@@ -77,7 +103,9 @@ class Settings:
     ask_for_handoff: bool = _setting(
         True, "Whether a session that did real work is asked for a handoff."
     )
-    theme: Literal["dark", "light"] = _setting("dark", "The app's theme: `dark` or `light`.")
+    theme: ThemeName = _setting(  # noqa: RUF009
+        "dark", "The app's [theme](app.md#colours): `dark`, `light`, or one of Textual's."
+    )
     keys: Mapping[str, str] = _setting(dict, "A table of [the app's keys](app.md#changing-keys).")
 
     def but(self, **changes: Any) -> Self:

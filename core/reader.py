@@ -165,12 +165,17 @@ class Reader:
 
         return find_files.first_run_state(self._desk)
 
-    def preview_import(self, places: tuple["SourceLocation", ...]) -> "ImportReport":
+    def preview_import(
+        self, places: tuple["SourceLocation", ...], progress: Progress = quietly
+    ) -> "ImportReport":
         """Report what importing these sources would do. Nothing is stored."""
         from memdesk.core.imports import import_files
         from memdesk.core.model.imports import Options
 
-        return import_files.import_all(self._desk, self.actor, places, Options(dry_run=True))
+        progress("Reading", 0, 0)
+        return import_files.import_all(
+            self._desk, self.actor, places, Options(dry_run=True), progress
+        )
 
     def overview(self) -> Overview:
         """The counts and switches that the app's header shows."""

@@ -40,8 +40,18 @@ _WIDTHS = [(0, "-narrow"), (130, "-wide")]
 _HEIGHTS = [(0, "-short"), (16, "-tall")]
 _SIGNALS: dict[str, Any] = {"success": "#4ebf71", "warning": "#d78700", "error": "#d7263d"}
 _THEMES = (
-    Theme("dark", "#5fafd7", background="#121212", foreground="#d0d0d0", **_SIGNALS),
-    Theme("light", "#005f87", background="#ffffff", foreground="#1c1c1c", dark=False, **_SIGNALS),
+    Theme(
+        "dark", "#5fafd7", accent="#af87ff", background="#121212", foreground="#d0d0d0", **_SIGNALS
+    ),
+    Theme(
+        "light",
+        "#005f87",
+        accent="#8700af",
+        background="#ffffff",
+        foreground="#1c1c1c",
+        dark=False,
+        **_SIGNALS,
+    ),
 )
 
 
@@ -53,7 +63,7 @@ class MemdeskApp(BaseApp):
     VERTICAL_BREAKPOINTS = _HEIGHTS
     BINDINGS = [
         *(bind(it, f"Go to {it.title()}", "Go to a pane", action=f"pane('{it}')") for it in PANES),
-        bind("start", "First steps", action="pane('start')"),
+        bind("start", "Go to Start", "First steps", action="pane('start')"),
         bind("new", "Write a new memory"),
         bind("learn", "Learn from history"),
         bind("undo", "Undo", "Undo, step by step", footer=True),
@@ -80,6 +90,7 @@ class MemdeskApp(BaseApp):
         for each in _THEMES:
             self.register_theme(each)
         theme = "ansi-dark" if self.no_color else settings.theme
+        self._own_theme = theme
         if theme == "dark":
             # Textual starts dark, and assigning a theme has it parse every stylesheet twice.
             self.set_reactive(MemdeskApp.theme, theme)
@@ -170,13 +181,14 @@ class MemdeskApp(BaseApp):
             if (position != self._position or is_old) and not self.pane.is_reloading:
                 self.store_changed()
 
-        progress = self.scans.progress or self.files.progress
+        progress = self.scans.progress or self.files.progress or self.store.progress
         if not self.said_at:  # Upkeep gives way to a message, which would wrap and move the panes.
             progress = progress or self.upkeep.progress
         elif time.monotonic() - self.said_at > _MESSAGE_SECONDS:
             self.say("")
         if progress != self._progress.content:
             self._progress.update(progress)
+            self.pane.progressed()
         if not self.store.awaits("poll"):
             self.store.run(self.reader.position, compare, replaces="poll")
         if not self.files.is_busy and time.monotonic() >= self._next_sync:
@@ -253,9 +265,10 @@ class MemdeskApp(BaseApp):
         self.push_screen(TextPage("Keys", help_text(self.keys, sections, self.size.width)))
 
     def action_switch_theme(self) -> None:
-        if not self.no_color:
-            self.theme = "light" if self.theme == "dark" else "dark"
-            self._name_styles()
+        own = self._own_theme
+        is_dark = self.current_theme.dark
+        opposite = "light" if is_dark else "dark"
+        self._use_theme(opposite if self.available_themes[own].dark == is_dark else own)
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         # Textual's own commands are left out: one writes the screen, a draft included, to a file.
@@ -266,6 +279,14 @@ class MemdeskApp(BaseApp):
                 if binding.id != "palette":
                     run = partial(self.run_action, binding.action, owner)
                     yield SystemCommand(title, f"key: {self.keys.of(binding)}", run)
+        for name in self.available_themes:
+            how = f'To keep it, set theme = "{name}"'
+            yield SystemCommand(f"Theme: {name}", how, partial(self._use_theme, name))
+
+    def _use_theme(self, name: str) -> None:
+        if not self.no_color:
+            self.theme = name
+            self._name_styles()
 
     def _name_styles(self) -> None:
         self.console.push_theme(named_styles(self.get_css_variables(), self.no_color))

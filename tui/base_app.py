@@ -50,8 +50,8 @@ class JobThread:
     """One thread. Jobs run, and their results arrive, in the order in which they were given."""
 
     def __init__(self, app: TerminalApp, on_error: Callable[[MemdeskError], None]) -> None:
-        self.progress = ""
-        """How far the running job has got, as the status line shows it."""
+        self._progress = ""
+        self._started = 0.0
         self._app = app
         self._on_error = on_error
         self._thread = ThreadPoolExecutor(1)
@@ -72,10 +72,11 @@ class JobThread:
         """
 
         def work() -> Result:
+            self._started = time.monotonic()
             try:
                 return job()
             finally:
-                self.progress = ""
+                self._progress = ""
 
         try:
             # With the context, a job still finds the app once its widget is gone, as after a quit.
@@ -106,13 +107,18 @@ class JobThread:
 
         self._app.run_worker(deliver, description="core call")  # type: ignore[arg-type]
 
+    @property
+    def progress(self) -> str:
+        """How far the running job has got. Its seconds show life where a step cannot be counted."""
+        return self._progress and f"{self._progress} {time.monotonic() - self._started:.0f}s"
+
     def report_progress(self, task: str, done: int, total: int) -> None:
         """Note how far the running job has got. Jobs hand this to core."""
         if total:
             bar = "█" * (8 * done // total)
-            self.progress = f"{task} {bar:░<8} {100 * done // total}%"
+            self._progress = f"{task} {bar:░<8} {100 * done // total}%"
         else:
-            self.progress = f"{task}…"
+            self._progress = f"{task}… {done:,}" if done else f"{task}…"
         # These would take the processor from the keys, so they work in the person's pauses.
         while task in (EMBEDDING, BACKTESTING) and time.monotonic() - self._app.last_key_at < 1:
             time.sleep(0.1)

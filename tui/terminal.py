@@ -34,6 +34,7 @@ from memdesk.core import errors
 # After Esc, these start a sequence that the terminal sends. Any other character is the next key.
 _ESCAPE_THEN_KEYS = re.compile(r"\x1b(?:(?![\[\]OP^_])[ -~\r\t][ -~\r\t]{0,30})?")
 _ESCAPE_SECONDS = 0.1
+_RESET = "\x1b[0m"
 _SECONDS_FOR_A_DIALOG_TO_OPEN = 2.0
 
 
@@ -116,7 +117,7 @@ class SentLines:
     def changes(self, screen: Iterable[Strip], console: Console) -> str:
         changes = []
         for y, line in enumerate(screen):
-            drawn = _in_few_pieces(line).render(console)
+            drawn = _in_few_codes(_in_few_pieces(line), console)
             if self.sent.get(y) != drawn:
                 self.sent[y] = drawn
                 changes += [Control.move_to(0, y).segment.text, drawn]
@@ -134,6 +135,20 @@ def _in_few_pieces(line: Strip) -> Strip:
         else:
             pieces.append(Segment(text, style))
     return Strip(pieces)
+
+
+def _in_few_codes(line: Strip, console: Console) -> str:
+    """Draw a line. Where a piece differs from the last only in its ink, only the ink is sent."""
+    drawn, last = "", None
+    for text, style, _ in line:
+        look = (style.without_color, style.bgcolor) if style and style.color else None
+        if style and look and look == last:
+            drawn = drawn.removesuffix(_RESET)
+            drawn += Strip([Segment(text, Style(color=style.color))]).render(console)
+        else:
+            drawn += Strip([Segment(text, style)]).render(console)
+        last = look
+    return drawn
 
 
 def _look_of_a_space(style: Style | None) -> object:

@@ -1,5 +1,6 @@
 """Builds styled text. Stored text enters through core's `display`, and never as markup."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Literal
 
@@ -13,7 +14,7 @@ from memdesk.core.model import Memory
 from memdesk.core.reader import Reader
 
 Tone = Literal[
-    "", "accent", "good", "warning", "bad", "quiet", "bold", "bold accent", "bold warning"
+    "", "accent", "good", "warning", "bad", "code", "quiet", "bold", "bold accent", "bold warning"
 ]
 """The name of a style. `named_styles` says how each looks."""
 
@@ -22,16 +23,27 @@ _CSS_VARIABLES = {
     "good": "text-success",
     "warning": "text-warning",
     "bad": "text-error",
+    "code": "text-accent",
 }
-_WITHOUT_COLOUR = {"accent": "bold", "good": "", "warning": "", "bad": ""}
 _CONTEXT_WORDS = 8
+
+_MARGIN = re.compile(r"^ *(?:(?:[-*+]|\d{1,9}[.)]) +)?")
+_FENCE = re.compile(r"(`{3,})[^`]*$|(~{3,})")
+_CODE_SPAN = re.compile(r"(?<!`)(`{1,2})(?!`).{1,400}?(?<!`)\1(?!`)")
+# A heading, a quotation, HTML, a rule, a shell's prompt, a link's definition, a table or columns.
+_KEEPS_ITS_LINE = re.compile(r"^(?:[#><$|]|[-=_*]{3}|\[[^\]]*\]:)| \| |   ")
+_PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_]+[,.;]?(?!\S)")
+_NARROWEST_WRAP = 56
+_WORDS_OF_PROSE = 4
 
 
 def named_styles(css_variables: Mapping[str, str], no_color: bool) -> Theme:
     """Tell Rich how each tone looks, alone and with emphasis, in the colours of the app's theme."""
     styles = {"quiet": "dim"}
     for tone, variable in _CSS_VARIABLES.items():
-        colour = _WITHOUT_COLOUR[tone] if no_color else Color.parse(css_variables[variable]).hex6
+        colour = Color.parse(css_variables[variable]).rich_color.name
+        if no_color:
+            colour = "bold" if tone == "accent" else ""
         for emphasis in ("", "bold ", "bold underline "):
             styles[emphasis + tone] = emphasis + colour
     return Theme(styles)
@@ -47,6 +59,62 @@ def literal(text: str, tone: Tone = "") -> Text:
 def line(text: str, tone: Tone = "", most: int = 400) -> Text:
     """Show the start of a text on one line, with its hidden characters spelled out."""
     return Text(one_line(text, most), tone)
+
+
+def with_code(drawn: Text) -> Text:
+    """Colour what stands between backticks. The backticks stay."""
+    drawn.highlight_regex(_CODE_SPAN, "code")
+    return drawn
+
+
+def prose(text: str) -> Text:
+    """Show a memory's text with its hard-wrapped paragraphs joined, and its code in colour.
+
+    Only white space changes. Rendered Markdown would hide comments and links that an agent reads.
+    """
+    blocks: list[tuple[list[str], Tone]] = []
+    fence = before = ""
+    indent = 0
+    for row in visible(text).expandtabs(4).split("\n"):
+        margin, words = split_margin(row)
+        if fence:
+            blocks.append(([row], "code"))
+            if words.startswith(fence) and not words.strip(fence[0] + " "):
+                fence = ""
+        elif opening := _FENCE.match(words):
+            blocks.append(([row], "code"))
+            fence, before = opening[1] or opening[2], ""
+        elif not margin.strip() and len(margin) <= indent and _is_wrapped(before, words):
+            blocks[-1][0].append(words)
+            before = row
+        elif not margin.strip() and len(margin) >= indent + 4:
+            blocks.append(([row], "code"))
+            before = ""
+        else:
+            blocks.append(([row], ""))
+            before = row
+            if words:
+                indent = len(margin)
+    joined = ((" ".join(rows), tone) for rows, tone in blocks)
+    return lines(*(Text.styled(it, tone) if tone else with_code(Text(it)) for it, tone in joined))
+
+
+def split_margin(row: str) -> tuple[str, str]:
+    """Split a line where its words start, after its indent and any marker of a list."""
+    words = _MARGIN.sub("", row)
+    return row[: len(row) - len(words)], words
+
+
+def _is_wrapped(row: str, following: str) -> bool:
+    """Tell whether a line of prose ends only because the next word would not fit."""
+    words = split_margin(row)[1]
+    return (
+        bool(following)
+        and len(row) + len(following.partition(" ")[0]) >= _NARROWEST_WRAP
+        and not row.endswith(("  ", "\\", ":"))
+        and not (_KEEPS_ITS_LINE.search(words) or _KEEPS_ITS_LINE.search(following))
+        and len(_PLAIN_WORD.findall(words)) >= _WORDS_OF_PROSE
+    )
 
 
 def lines(*parts: Text | None) -> Text:
@@ -74,7 +142,7 @@ def labelled(*pairs: tuple[str, str]) -> Text:
 
 def with_doubts(marked: str) -> Text:
     """Show a text that `mark_doubts` made, with its possible secrets in colour."""
-    drawn = literal(marked)
+    drawn = prose(marked)
     drawn.highlight_regex(DOUBT_MARK, "bold warning")
     return drawn
 

@@ -22,6 +22,7 @@ from memdesk.core.model.activity import Overview
 from memdesk.core.model.queries import as_pasted
 from memdesk.tui.base_app import BaseApp
 from memdesk.tui.keys import MOVES, PANES, bindings_of
+from memdesk.tui.text import split_margin
 
 Listed = TypeVar("Listed")
 Key = Any
@@ -31,14 +32,8 @@ _WIDEST_CELL = 24
 # Wrapping a line takes more than its length, so a very long one is wrapped a piece at a time.
 _WRAPPED_AT_ONCE = 4000
 
-# Each shortens the panes' titles more than the one before. The current pane keeps its own.
-_SHORTER_TITLES: tuple[Mapping[str, str], ...] = (
-    {},
-    {"activity": "Log", "failures": "Fails"},
-    dict.fromkeys(PANES[3:], ""),
-    dict.fromkeys(PANES, ""),
-)
-_LEAST_OF_THE_SCOPE = 8
+_MAIN_PANES = PANES[:3]
+_LEAST_OF_THE_SCOPE = 6
 _MAIN_KEYS = 2
 _KEYS_WANTED_NEXT = ("help", "undo", "quit")
 _GAP = "  "
@@ -266,8 +261,13 @@ class Scroller(ScrollView, can_focus=True):
             if len(line) <= width and line.cell_len <= width:
                 self._lines.append(line)
                 continue
-            for piece in line.divide(range(_WRAPPED_AT_ONCE, len(line), _WRAPPED_AT_ONCE)):
-                self._lines += piece.wrap(self.app.console, width, overflow="fold")
+            # What is wrapped stands under the first line's words, so that a list keeps its shape.
+            indent = min(len(split_margin(line.plain)[0]), width // 2)
+            margin, *pieces = line.divide(range(indent, len(line), _WRAPPED_AT_ONCE))
+            for piece in pieces:
+                for part in piece.wrap(self.app.console, width - indent, overflow="fold"):
+                    self._lines.append(Text.assemble(margin, part))
+                    margin = Text(" " * indent)
         self.virtual_size = Size(width, len(self._lines))
         self._count_rest()
         self.refresh()
@@ -378,7 +378,7 @@ class Header(Widget):
         self._is_demo = is_demo
 
     def render(self) -> Text:
-        """Fit the line. The program's name goes first, then the later titles, then the others."""
+        """Fit the line. The program's name goes first, then the project's, then the last panes."""
         overview, width = self.overview, self.size.width
         scope = one_line(overview.scope, 40) if overview else ""
         right = Text()
@@ -386,33 +386,32 @@ class Header(Widget):
             right.append("auto-approve ", "warning")
         if self._is_demo:
             right.append("demo ", "warning")
-        for titles in _SHORTER_TITLES:
-            left = self._tabs(titles)
-            room = width - left.cell_len - right.cell_len - 1
-            if room >= min(len(scope), _LEAST_OF_THE_SCOPE):
-                break
+        names = [*PANES] if self.current in PANES else [self.current, *PANES]
+        tabs = [self._tab(name) for name in names]
+        spare = [tab for name, tab in zip(names, tabs, strict=True) if name != self.current]
+        left = Text(" ").join(tabs)
+        while spare and left.cell_len + right.cell_len >= width:
+            tabs.remove(spare.pop())
+            left = Text(" ").join([*tabs, Text("…", "quiet")])
+        room = width - left.cell_len - right.cell_len - 2
         if room - len(scope) >= 10:
             left = Text.assemble((" memdesk  ", "bold"), left)
-        if room > 2:
-            right.append(scope if len(scope) <= room else "…" + scope[1 - room :])
-        gap = " " * (width - left.cell_len - right.cell_len - 1)
-        return Text.assemble(left, gap, right, " ", no_wrap=True, overflow="crop")
+        if room >= min(len(scope), _LEAST_OF_THE_SCOPE):
+            right.append(scope if len(scope) <= room else "…" + scope[1 - room :]).append(" ")
+        gap = " " * (width - left.cell_len - right.cell_len)
+        return Text.assemble(left, gap, right, no_wrap=True, overflow="crop")
 
-    def _tabs(self, titles: Mapping[str, str]) -> Text:
+    def _tab(self, name: str) -> Text:
         overview = self.overview
         counts = {"review": overview.waiting, "secrets": overview.findings} if overview else {}
-        tabs = Text()
-        for name in PANES if self.current in PANES else (self.current, *PANES):
-            title = name.title() if name == self.current else titles.get(name, name.title())
-            label = f"{self.app.keys[name]} {title}".strip()
-            if counts.get(name):
-                label += f"·{counts[name]:,}"
-            if name == self.current:
-                tabs.append(f"[{label}]", "bold accent")
-            else:
-                tabs.append(label if tabs else f" {label}", "quiet")
-            tabs.append(" ")
-        return tabs
+        label = f"{self.app.keys[name]} {name.title()}"
+        if counts.get(name):
+            label += f"·{counts[name]:,}"
+        if name == self.current:
+            return Text(f"[{label}]", "bold accent")
+        if name == "secrets" and counts.get(name):
+            return Text(label, "warning")
+        return Text(label, "" if name in _MAIN_PANES else "quiet")
 
 
 class KeyBar(Widget):

@@ -261,14 +261,15 @@ class FileImport(ABC):
 
     def take(self, entries: Iterable[SourceEntry]) -> None:
         run, remaining = self.run, iter(entries)
+        task = "Reading" if run.options.dry_run else "Importing"
         while batch := list(islice(remaining, limits.BATCH)):
             writes = []
             with self.desk.database.read() as db:
                 for entry in batch:
+                    run.progress(task, run.entries_read, 0)
+                    run.entries_read += 1
                     with self._reporting_errors(entry):
                         writes.append((entry, self._prepare(db, entry)))
-            run.entries_read += len(batch)
-            run.progress("Importing", run.entries_read, 0)
             with run.change(notes_names=self.notes_names) as change:
                 if not self.is_still_wanted(change):
                     return

@@ -1,11 +1,14 @@
 """What stays in sight when room is short: in a row, the help, the footer and a small screen."""
 
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from memdesk.config.key_bindings import DEFAULT_KEYS
 from memdesk.core.text.words import stem
+from memdesk.tui.keys import PANES
 from memdesk.tui.panes.search import snippet
 from tests.support import found
 from tests.tui.conftest import TINY
@@ -57,6 +60,9 @@ async def test_every_pane_shows_rows_and_its_main_keys_at_40_by_10(use, team, pi
             await user.press(pane, "escape")
             screens.append(user.screen)
             assert "\n│>" in user.screen and "? Help" in user.screen
+            tabs = re.findall(r"(?<![·\d])(\d) ?(\w*)", user.screen.partition("\n")[0])
+            assert pane in dict(tabs)
+            assert all(name == PANES[int(key) - 1].title() for key, name in tabs)
         await user.type("1")
         assert "a Approve  r Reject  u Undo" in user.screen
         await user.type("ja")

@@ -1,10 +1,12 @@
 """What holds in every pane: help, the palette, themes, read-only mode, and text staying text."""
 
 import re
+from typing import get_args
 
 import pytest
 
 from memdesk.config import locations
+from memdesk.config.settings import ThemeName
 from memdesk.core.agent import Agent
 from memdesk.core.model import Tier
 from memdesk.core.person import Person
@@ -62,11 +64,14 @@ async def test_automatic_approval_shows_in_the_header(use, person):
         assert "auto-approve" in user.screen.split("\n")[0]
 
 
-async def test_the_theme_switches(use, person):
-    async with use(person) as user:
+async def test_the_theme_switches_and_comes_back(use, person):
+    async with use(person, theme="nord") as user:
+        assert set(get_args(ThemeName)) == user.app.available_themes.keys()
         dark = user.app.screen.styles.background
         await user.press("ctrl+t")
         assert user.app.screen.styles.background.brightness > 0.9 > dark.brightness
+        await user.press("ctrl+t")
+        assert user.app.screen.styles.background == dark
 
 
 async def test_switching_the_theme_gives_the_colours_of_starting_in_it(use, team):

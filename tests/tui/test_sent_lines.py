@@ -13,7 +13,18 @@ from textual.strip import Strip
 from memdesk.tui.terminal import SentLines, lines_of
 
 CONSOLE = Console(file=io.StringIO(), force_terminal=True, color_system="256")
-STYLES = ["", "red", "blue", "red on white", "blue on white", "underline", "reverse red", "bold"]
+STYLES = [
+    "",
+    "red",
+    "blue",
+    "red on white",
+    "blue on white",
+    "underline",
+    "reverse red",
+    "bold",
+    "bold red",
+    "bold blue",
+]
 
 
 def looks(text):

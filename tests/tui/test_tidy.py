@@ -100,7 +100,7 @@ async def test_the_header_fits_with_every_warning(use, team):
     async with use(team, is_demo=True) as user:
         await user.press("5")
         header = user.screen.splitlines()[0]
-    assert "[5 Activity] 6 7" in header and header.endswith("auto-approve demo acme/api")
+    assert "4 Facts [5 Activity] … auto-approve demo " in header
 
 
 async def test_each_key_asks_before_it_changes_several(use, untidy):

@@ -19,6 +19,12 @@ from memdesk.tui.text import and_more, lines, paragraphs
 from memdesk.tui.widgets import Key, Listed, OptionalCell
 
 MOST_NAMED = 6
+_TYPE_TONES = {MemoryType.CONSTRAINT: "accent", MemoryType.DECISION: "", MemoryType.LESSON: "good"}
+_BADGE_TONES = {
+    **dict.fromkeys(("secret", "denies", "conflict", "disputes"), "bad"),
+    **dict.fromkeys(("promote", "triggers", "locked"), "accent"),
+    **dict.fromkeys(("similar", "unused"), "quiet"),
+}
 _TIER_LABELS = {
     Tier.EPHEMERAL: "ephemeral: scratch that expires within hours",
     Tier.WORKING: "working: scratch that expires within days",
@@ -150,7 +156,15 @@ def title_of(memory: Memory) -> str:
 
 
 def type_cell(memory: Memory) -> Text:
-    return OptionalCell(memory.type.removeprefix("user_").removesuffix("_state"), "quiet")
+    return OptionalCell(
+        memory.type.removeprefix("user_").removesuffix("_state"),
+        _TYPE_TONES.get(memory.type, "quiet"),
+    )
+
+
+def badge_cell(badge: str) -> Text:
+    """Show the word that sets a row apart, in the colour of how much care it asks for."""
+    return Text(badge, _BADGE_TONES.get(badge, "warning"))
 
 
 def last_part(path: str | None) -> str:

@@ -116,6 +116,9 @@ class Pane(Vertical, Generic[Listed]):
         memory = self.memory_of(item)
         return memory.text if memory else None
 
+    def progressed(self) -> None:
+        """Called when a slow job has got further, which the status line shows in any case."""
+
     @property
     def first_focus(self) -> Widget:
         """What has the keys when the person comes to this pane."""

@@ -15,9 +15,17 @@ from memdesk.core.model import SHARED_FILE, Memory, Status, TagChange, Tier
 from memdesk.core.model.queries import Hit, Query, Results, parse_query
 from memdesk.tui.dialogs import Prompt
 from memdesk.tui.keys import bind
-from memdesk.tui.panes.memory_pane import MemoryPane, last_part, title_of, type_cell
+from memdesk.tui.panes.memory_pane import MemoryPane, badge_cell, last_part, title_of, type_cell
 from memdesk.tui.panes.pane import count_memories, subject_of
-from memdesk.tui.text import highlighted, labelled, lines, literal, paragraphs, with_applicability
+from memdesk.tui.text import (
+    highlighted,
+    labelled,
+    lines,
+    paragraphs,
+    prose,
+    with_applicability,
+    with_code,
+)
 from memdesk.tui.widgets import OptionalCell, RowCells
 
 _HITS = 100
@@ -127,7 +135,7 @@ class SearchPane(MemoryPane[Hit]):
         memory = item.memory
         scope = last_part(memory.scope) if self.all_projects else ""
         right = [
-            Text(" ".join(standing(memory)[:1]), "warning"),
+            badge_cell(" ".join(standing(memory)[:1])),
             Text(one_line(scope, 12), "quiet"),
         ]
         if item.reasons:
@@ -136,15 +144,19 @@ class SearchPane(MemoryPane[Hit]):
             right += [score, OptionalCell(top, "quiet")]
         else:
             right.append(self.age_cell(memory.created_at))
-        main = partial(snippet, memory.text, item.terms)
-        return RowCells([type_cell(memory)], main, right, _ROOM_FOR_A_RULE)
+        return RowCells(
+            [type_cell(memory)],
+            lambda width: with_code(snippet(memory.text, item.terms, width)),
+            right,
+            _ROOM_FOR_A_RULE,
+        )
 
     def describe(self, item: Hit) -> tuple[str, Text]:
         memory = item.memory
         title = title_of(memory)
         if memory.place:  # At 80x24 the reasons push a passage's source out of sight.
             title = f"{last_part(memory.citation)} · {title}"
-        body = with_applicability(memory, highlighted(literal(memory.text), item.terms))
+        body = with_applicability(memory, highlighted(prose(memory.text), item.terms))
         why = _reasons(item, self.table.index + 1) if item.reasons else None
         facts = labelled(
             *origins(self.reader.runs_behind(memory)),

@@ -103,7 +103,9 @@ class StartPane(Pane[FirstStep]):
 
     def describe(self, item: FirstStep) -> tuple[str, Text]:
         if not item.offer:
-            offer = ""
+            offer = self.app.scans.progress if self.table.key == _IMPORT else ""
+        elif self._is_working:
+            offer = self.app.files.progress
         elif isinstance(self.reader, Person):
             offer = f"{self.app.keys['view']} {item.offer}."
         else:
@@ -122,6 +124,9 @@ class StartPane(Pane[FirstStep]):
             left = sum(step.box is Checkbox.TO_DO for step in self.items.values())
             back = f"{self.app.keys['start']} brings them back"
             self.set_title("First steps", f"{left} to go" if left else "all done", back)
+
+    def progressed(self) -> None:
+        self.selected()
 
     def action_step(self) -> None:
         if self._is_working:
@@ -149,7 +154,7 @@ class StartPane(Pane[FirstStep]):
         def failed(error: MemdeskError) -> None:
             done(ImportReport(failed=1, problems=(Problem(0, str(error)),)))
 
-        job = partial(self.reader.preview_import, standing.new)
+        job = partial(self.reader.preview_import, standing.new, self.app.scans.report_progress)
         self.app.scans.run(job, done, failed, replaces="preview")
 
     def _choose_a_client(self) -> None:
@@ -311,7 +316,9 @@ def _importing(standing: FirstRunState, preview: ImportReport | None) -> FirstSt
         reach = " They will hold in every project."
     new, imported = _files(standing.new), _files(standing.imported)
     if standing.new and preview is None:
-        return step(Checkbox.TO_DO, f"reading {new}…", [f"Reading {new}…"])
+        return step(
+            Checkbox.TO_DO, f"reading {new}…", [f"Looking for rules, and for secrets, in {new}."]
+        )
     warnings = _left_out(preview) if preview else []
     if preview and preview.added:
         state = f"{count(preview.added, 'rule')} in {new}"

@@ -17,7 +17,7 @@ from memdesk.core.person import Decision
 from memdesk.core.text.times import ago
 from memdesk.tui.base_app import Announcement
 from memdesk.tui.keys import bind
-from memdesk.tui.panes.memory_pane import MemoryPane, last_part, title_of
+from memdesk.tui.panes.memory_pane import MemoryPane, badge_cell, last_part, title_of
 from memdesk.tui.panes.pane import Act, subject_of
 from memdesk.tui.text import (
     difference,
@@ -26,7 +26,9 @@ from memdesk.tui.text import (
     lines,
     literal,
     paragraphs,
+    prose,
     with_applicability,
+    with_code,
 )
 from memdesk.tui.widgets import OptionalCell, RowCells
 
@@ -104,9 +106,9 @@ class TidyPane(MemoryPane[TidyItem]):
         else:
             evidence = one_line(item.difference, 14)
         return RowCells(
-            [Text(item.kind, "quiet")],
-            lambda _: line(item.memory.text),
-            [OptionalCell(evidence, "warning")],
+            [badge_cell(item.kind)],
+            lambda _: with_code(line(item.memory.text)),
+            [OptionalCell(evidence, "quiet")],
         )
 
     def describe(self, item: TidyItem) -> tuple[str, Text]:
@@ -118,7 +120,7 @@ class TidyPane(MemoryPane[TidyItem]):
                 first = lines(Text(f"Differs: {one_line(item.difference)}", "warning"), first)
             second = self._one_of_a_pair(item.other, item.other_delivered)
             return f"{item.kind} · {how}", paragraphs(first, second)
-        body = literal(memory.text)
+        body = prose(memory.text)
         if correction := item.correction:
             if correction.text and correction.text != memory.text:
                 body = difference(memory.text, correction.text)
