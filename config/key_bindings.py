@@ -43,6 +43,8 @@ DEFAULT_KEYS = {
     "skip": "z",
     "mark": "space",
     "mark_page": "*",
+    "fold": "-",
+    "unfold": "+",
     "type": "t",
     "tier": "T",
     "scope": "@",

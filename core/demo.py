@@ -17,7 +17,7 @@ from memdesk.core.agent import Agent
 from memdesk.core.clients.transcripts import Transcript, Turn
 from memdesk.core.desk import Desk
 from memdesk.core.errors import SecretRefused
-from memdesk.core.git.repository import Repository
+from memdesk.core.git.repository import Repository, git_output
 from memdesk.core.memories import new_memories, write_path
 from memdesk.core.memories.write_path import Admitted
 from memdesk.core.model import ALIAS, Claim, Draft, Memory, MemoryType, Origin, Statement, Tier
@@ -101,6 +101,14 @@ _WEEK = {
     25: "pytest tests/b.py;pytest tests/b.py;git push -f",
     24: "",
 }
+_UNTIDY = (
+    "Refunds are retried in `src/refunds.py`, and nowhere else",
+    "Session tokens expire after 15 minutes",
+    "Session tokens expire after 60 minutes",
+    "Money is always stored as integer cents, never as floats.",
+)
+# The user's own hooks and signing key stay out of the demo.
+_AS_NOBODY = "-c user.name=demo -c user.email= -c core.hooksPath=/dev/null -c commit.gpgsign=false"
 
 
 def fill(settings: Settings, now: datetime, new_id: Callable[[], str] | None = None) -> None:
@@ -189,9 +197,10 @@ def fill(settings: Settings, now: datetime, new_id: Callable[[], str] | None = N
 
 def add_learning(desk: Desk) -> None:
     """Give a desk made-up past sessions in place of the user's, and what an agent learned there."""
-    desk.repository = repository()
+    desk.repository = desk.repository or repository()
     desk.made_up_sessions, said = [], []
-    folder, file = "/demo/api", "/demo/api/src/orders.py"
+    folder = str(desk.work_tree or "/demo/api")
+    file = f"{folder}/src/orders.py"
     for days, typed, command, written in _SESSIONS:
         at, session = desk.clock() - timedelta(days=days), f"demo {days}"
         edit = ToolCall(folder, files=(file,), edits=(FileEdit(file, written),))
@@ -219,8 +228,34 @@ def add_a_week(desk: Desk) -> None:
         session = Agent(desk, "claude-code").delivery()
         session.at_start()
         for command in commands.split(";"):
-            session.denial(ToolCall("/demo/api", command))
+            session.denial(ToolCall(str(desk.work_tree or "/demo/api"), command))
     desk.clock = clock
+
+
+def make_work_tree(top: Path) -> Path | None:
+    """Make the demo's project in a new folder, since only git can outdate a memory."""
+    (top / "src").mkdir(parents=True)
+    (top / "src" / "refunds.py").write_text("RETRIES = 3\n")
+    if git_output(top, "init") is None:
+        return None
+    git_output(top, "remote", "add", "origin", "https://example.org/acme/api.git")
+    git_output(top, "add", "src")
+    git_output(top, *_AS_NOBODY.split(), "commit", "--message", "Start")
+    return top
+
+
+def add_untidiness(desk: Desk) -> None:
+    """Give Tidy one item of each kind."""
+    clock, person = desk.clock, Person(desk)
+    for text in _UNTIDY:
+        person.remember(Draft(text=text))
+    if desk.work_tree:
+        git_output(desk.work_tree, "mv", "src/refunds.py", "src/refund_job.py")
+    desk.clock = partial(operator.sub, clock(), timedelta(days=100))
+    person.remember(Draft(text="The Heroku review apps sleep after half an hour"))
+    Agent(desk, "codex").recall("Heroku")
+    desk.clock = clock
+    Agent(desk, "codex").recall("session tokens")
 
 
 def _work_a_session(agent: Agent) -> None:

@@ -204,6 +204,11 @@ class Reader:
         with self._read() as db:
             return visibility.rows(db, _queue(filters), self.now(), proposal_rows.QUEUE_ORDER)
 
+    def sections(self, rows: Sequence[int]) -> list[list[list[int]]]:
+        """The imported ones of these rows, by file and then by heading, in the order of import."""
+        with self._read() as db:
+            return proposal_rows.by_file_and_heading(db, rows)
+
     def waiting_sources(self, filters: Filters | None = None) -> list[Waiting]:
         """The sources that have proposals waiting, each with its count."""
         with self._read() as db:

@@ -110,7 +110,7 @@ class JobThread:
     @property
     def progress(self) -> str:
         """How far the running job has got. Its seconds show life where a step cannot be counted."""
-        return self._progress and f"{self._progress} {time.monotonic() - self._started:.0f}s"
+        return self._progress and f"{self._progress} · {time.monotonic() - self._started:.0f}s"
 
     def report_progress(self, task: str, done: int, total: int) -> None:
         """Note how far the running job has got. Jobs hand this to core."""

@@ -22,6 +22,7 @@ from memdesk.core.model.activity import Overview
 from memdesk.core.model.queries import as_pasted
 from memdesk.tui.base_app import BaseApp
 from memdesk.tui.keys import MOVES, PANES, bindings_of
+from memdesk.tui.sections import Section
 from memdesk.tui.text import split_margin
 
 Listed = TypeVar("Listed")
@@ -55,7 +56,10 @@ class OptionalCell(Text):
 
 
 class PagedTable(Widget, Generic[Listed], can_focus=True):
-    """A list of any length that holds, reads and draws only the page that is on screen."""
+    """A list of any length that holds, reads and draws only the page that is on screen.
+
+    A `Section` among its keys is a line with no item, which `draw_section` draws at a given width.
+    """
 
     BINDINGS = [*MOVES]
     COMPONENT_CLASSES = {"cursor"}
@@ -78,6 +82,7 @@ class PagedTable(Widget, Generic[Listed], can_focus=True):
         """The next list is another one: without its item, the cursor goes to the top."""
         self.marks: dict[Key, Listed] = {}
         """By key, each as it was when the person marked it."""
+        self.draw_section: Callable[[Section, int], Text]
         self._top = 0
         self.lines: list[Text] = []
 
@@ -88,6 +93,10 @@ class PagedTable(Widget, Generic[Listed], can_focus=True):
     @property
     def current(self) -> Listed | None:
         return self.page.get(self.key)
+
+    @property
+    def section(self) -> Section | None:
+        return self.key if isinstance(self.key, Section) else None
 
     @property
     def next_page(self) -> Sequence[Key]:
@@ -106,10 +115,13 @@ class PagedTable(Widget, Generic[Listed], can_focus=True):
         self.marks = {key: item for key, item in self.marks.items() if key in listed}
         if wanted in keys:
             self.index = keys.index(wanted)
-        elif self.restarts:
-            self.index = 0
+        else:
+            self.index = 0 if self.restarts else max(0, min(self.index, len(keys) - 1))
+            if self.restarts or not isinstance(wanted, Section):
+                # Only the person's own move leads to a section, where a key takes all of it.
+                ahead = range(self.index, min(self.index + 3, len(keys)))
+                self.index = next((it for it in ahead if not self._is_section(it)), self.index)
         self.restarts = False
-        self.index = max(0, min(self.index, len(keys) - 1))
         self._top = self.index - line
         self._load_page(by_person)
 
@@ -173,13 +185,29 @@ class PagedTable(Widget, Generic[Listed], can_focus=True):
             row = self._row_of(item)
             mark = Text("*" if key in self.marks else "", "bold")
             rows.append(replace(row, left=[mark, *row.left]))
-        self.lines = _lay_out(rows, width)
+        drawn = dict(zip(self.page, _lay_out(rows, width), strict=True))
+        self.lines = [
+            self.draw_section(key, width - 1)
+            if isinstance(key, Section)
+            else drawn.get(key, Text())
+            for key in self._on_screen
+        ]
         self.refresh()
+
+    @property
+    def _on_screen(self) -> Sequence[Key]:
+        return self.keys[self._top : self._top + self._height]
+
+    def _is_section(self, index: int) -> bool:
+        return isinstance(self.keys[index], Section)
 
     def _load_page(self, by_person: bool) -> None:
         top = min(self._top, self.index, len(self.keys) - self._height)
+        # The headings right above the cursor's item come into view with it.
+        while 0 < top >= self.index - 1 and self._is_section(top - 1) and not self.section:
+            top -= 1
         self._top = max(0, top, self.index - self._height + 1)
-        self.page = self._read_items(self.keys[self._top : self._top + self._height])
+        self.page = self._read_items([it for it in self._on_screen if not isinstance(it, Section)])
         self.redraw()
         self._selected(by_person)
 

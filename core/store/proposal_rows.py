@@ -2,6 +2,7 @@
 
 import json
 import sqlite3
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
 
@@ -135,6 +136,16 @@ def waiting_by_source(
                 FROM memories m LEFT JOIN projects p ON p.id = m.project
                 WHERE {rule} AND m.source IS NOT NULL GROUP BY m.source, m.project"""
     return [Waiting(*row) for row in db.execute(query, parameters)]
+
+
+def by_file_and_heading(db: sqlite3.Connection, rows: Sequence[int]) -> list[list[list[int]]]:
+    """The imported ones of these rows: a list for each file, and in it one for each heading."""
+    query = """SELECT row, project, source, context FROM memories
+               WHERE row IN (SELECT value FROM json_each(?)) AND +source IS NOT NULL ORDER BY row"""
+    files: dict[tuple[str, str], dict[str, list[int]]] = {}
+    for row, project, source, heading in db.execute(query, (json.dumps(rows),)):
+        files.setdefault((project, source), {}).setdefault(heading, []).append(row)
+    return [list(headings.values()) for headings in files.values()]
 
 
 def reminders(db: sqlite3.Connection, view: visibility.View, now: datetime) -> list[int]:

@@ -16,7 +16,7 @@ from memdesk.tui.keys import Keys, bindings_of, by_meaning
 from memdesk.tui.panes.activity import ActivityPane
 from memdesk.tui.panes.facts import FactsPane
 from memdesk.tui.panes.failures import FailuresPane
-from memdesk.tui.panes.memory_pane import MemoryPane
+from memdesk.tui.panes.memory_pane import MemoryPane, SectionedPane
 from memdesk.tui.panes.pane import Pane
 from memdesk.tui.panes.review import ReviewPane
 from memdesk.tui.panes.search import SearchPane
@@ -29,6 +29,7 @@ MANUAL = Path(__file__).parents[2] / "docs" / "app.md"
 SECTIONS = {
     "Everywhere": [MemdeskApp, PagedTable, Pane],
     "Review, Search, Tidy": [MemoryPane],
+    "Review, Search": [SectionedPane],
     "Review": [ReviewPane],
     "Search": [SearchPane],
     "[Secrets](secrets.md)": [SecretsPane],

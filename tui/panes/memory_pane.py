@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import groupby
 from typing import Any
 
 from rich.text import Text
+from textual.binding import Binding
 
 from memdesk.core.display import one_line
-from memdesk.core.display.descriptions import standing
+from memdesk.core.display.descriptions import mark_doubts, standing
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import Edit, Memory, MemoryType, Status, Tier
 from memdesk.core.model.queries import Filters, parse_filters
@@ -15,10 +17,13 @@ from memdesk.tui.base_app import Change
 from memdesk.tui.dialogs import Menu
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Act, Pane, count_memories
-from memdesk.tui.text import and_more, lines, paragraphs
+from memdesk.tui.sections import Level, Section, line_of, name_of, outline, section_line
+from memdesk.tui.text import and_more, line, lines, paragraphs, with_applicability, with_doubts
 from memdesk.tui.widgets import Key, Listed, OptionalCell
 
 MOST_NAMED = 6
+_MOST_BESIDE_THE_LIST = 50
+_MOST_READ_AT_ONCE = 2000
 _TYPE_TONES = {MemoryType.CONSTRAINT: "accent", MemoryType.DECISION: "", MemoryType.LESSON: "good"}
 _BADGE_TONES = {
     **dict.fromkeys(("secret", "denies", "conflict", "disputes"), "bad"),
@@ -110,7 +115,8 @@ class MemoryPane(Pane[Listed]):
         self.table.show([key for key in self.table.keys if key not in keys], by_person=True)
 
     def action_mark(self) -> None:
-        self.table.toggle_marks({self.table.key: self.selected_item()})
+        if not self.table.section:  # Space passes over it, and goes on marking.
+            self.table.toggle_marks({self.table.key: self.selected_item()})
         self.table.step(1)
 
     def action_mark_page(self) -> None:
@@ -149,17 +155,98 @@ class MemoryPane(Pane[Listed]):
         self.app.ask(Menu(title, labels, getattr(targets[0], field)), picked)
 
 
+class SectionedPane(MemoryPane[Listed]):
+    """A pane that lists imported memories under their files and headings."""
+
+    BINDINGS = [
+        bind("fold", "Fold", "Fold to headings and files, unfold", action="fold(-1)"),
+        bind("unfold", "Unfold", "Fold to headings and files, unfold", action="fold(1)"),
+        Binding("left", "fold(-1)", show=False),
+        Binding("right", "fold(1)", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.table.draw_section = self._draw_section
+        self.rows: list[int] = []
+        """The listed memories, whether or not they are folded away."""
+        self.has_sections = False
+        self._depth = Level.MEMORY
+        self._names: dict[int, Memory] = {}
+        """By row, the first memory of each section that has been drawn."""
+
+    def text_in_full(self, memory: Memory) -> Text:
+        """Show all of a memory that an agent would be given, or be held to."""
+        text = with_doubts(mark_doubts(memory.text, self.reader.doubts(memory)))
+        return with_applicability(memory, text)
+
+    def type_cell(self, memory: Memory) -> Text:
+        """Show a memory's type, indented if it stands under a heading."""
+        indent = "    " if self.has_sections and memory.source else ""
+        name = memory.type.removeprefix("user_").removesuffix("_state")
+        return OptionalCell(indent + name, _TYPE_TONES.get(memory.type, "quiet"))
+
+    def show_rows(
+        self, rows: list[int], files: list[list[list[int]]], at: int | None, by_person: bool = False
+    ) -> None:
+        """Put up a list. `files` holds those of its rows that go under headings."""
+        self.rows, self.has_sections = rows, bool(files)
+        self._names.clear()
+        keys = outline(rows, files, self._depth) if files else rows
+        self.show(keys, line_of(keys, at), by_person)
+
+    def describe_section(
+        self, section: Section, most: int = _MOST_BESIDE_THE_LIST
+    ) -> tuple[str, Text]:
+        memories = self.reader.at_rows(section.rows[:most])
+        parts = []
+        for heading, members in groupby(memories, lambda memory: memory.context):
+            parts.append(line(heading or "", "bold accent", 2000))
+            parts += map(self.text_in_full, members)
+        if len(section.rows) > most:
+            parts.append(Text(f"And {len(section.rows) - most:,} more.", "warning"))
+        title = f"{count_memories(section.rows)} · {memories[0].source} · {memories[0].scope}"
+        return title, paragraphs(*parts)
+
+    def place(self) -> str:
+        if self.has_sections:  # A count of lines would disagree with that of memories.
+            return f"{(self.table.index + 1) / len(self.table.keys):.0%}"
+        return super().place()
+
+    def chosen(self) -> dict[Key, Listed]:
+        section = self.table.section
+        if self.table.marks or not section:
+            return super().chosen()
+        if len(section.rows) > _MOST_READ_AT_ONCE:
+            self.refuse(f"That key takes at most {_MOST_READ_AT_ONCE:,} memories. Narrow the list.")
+        return dict(self.read(section.rows))
+
+    def action_view(self) -> None:
+        if self.table.section:
+            self.show_page(*self.describe_section(self.table.section, _MOST_READ_AT_ONCE))
+        else:
+            super().action_view()
+
+    def action_fold(self, by: int) -> None:
+        if not self.has_sections:
+            self.refuse("This list has no imported memories under headings, so nothing folds.")
+        section = self.table.section
+        self.wanted_row = section.rows[0] if section else self.table.key
+        self._depth = Level(max(Level.FILE, min(self._depth + by, Level.MEMORY)))
+        self.load_another_list()
+
+    def _draw_section(self, section: Section, width: int) -> Text:
+        row = section.rows[0]
+        if row not in self._names:
+            (self._names[row],) = self.reader.at_rows([row])
+        name = name_of(section, self._names[row])
+        return section_line(section, name, section.level >= self._depth, width)
+
+
 def title_of(memory: Memory) -> str:
     """Word the title of a memory's detail."""
     marks = [mark for mark in standing(memory) if mark not in (Status.PENDING, memory.tier)]
     return " · ".join([memory.type, memory.tier, memory.scope, *marks, memory.short_id])
-
-
-def type_cell(memory: Memory) -> Text:
-    return OptionalCell(
-        memory.type.removeprefix("user_").removesuffix("_state"),
-        _TYPE_TONES.get(memory.type, "quiet"),
-    )
 
 
 def badge_cell(badge: str) -> Text:

@@ -32,6 +32,7 @@ from memdesk.core.text.times import age, local
 from memdesk.tui.base_app import Announcement, BaseApp, Change, KeyIgnored, Result
 from memdesk.tui.dialogs import Confirm, TextPage
 from memdesk.tui.keys import bind
+from memdesk.tui.sections import Section
 from memdesk.tui.text import difference, labelled, line, lines, literal, paragraphs
 from memdesk.tui.widgets import Detail, Key, Listed, OptionalCell, PagedTable, QueryBox, RowCells
 
@@ -94,6 +95,10 @@ class Pane(Vertical, Generic[Listed]):
 
     def describe(self, item: Listed) -> tuple[str, Text]:
         """Build the detail's title and body."""
+        raise NotImplementedError
+
+    def describe_section(self, section: Section) -> tuple[str, Text]:
+        """The same for a section, if the pane lists any."""
         raise NotImplementedError
 
     def when_empty(self) -> tuple[str, str]:
@@ -163,7 +168,9 @@ class Pane(Vertical, Generic[Listed]):
     def selected(self, by_person: bool = False) -> None:
         """Draw what follows from the cursor and the list: the detail and the list's borders."""
         table = self.table
-        if table.current is not None:
+        if table.section:
+            self.detail.show(table.key, *self.describe_section(table.section))
+        elif table.current is not None:
             self.detail.show(table.key, *self.describe(table.current))
         elif self._query_error or self.is_filtered_out:
             why = literal(self._query_error or _NOTHING_MATCHES)
@@ -171,11 +178,13 @@ class Pane(Vertical, Generic[Listed]):
         elif self.is_loaded:
             title, advice = self.when_empty()
             self.detail.show(None, title, literal(self.app.keys.fill_in(advice)))
-        place = None
-        if len(table.keys) > len(table.page):
-            place = f"{table.index + 1:,} of {len(table.keys):,}"
+        place = self.place() if len(table.keys) > len(table.lines) else None
         if table.border_subtitle != place:  # Setting it draws the whole list again.
             table.border_subtitle = place
+
+    def place(self) -> str:
+        """Say where the cursor is, in a list that is longer than its page."""
+        return f"{self.table.index + 1:,} of {len(self.table.keys):,}"
 
     def set_title(self, *parts: str | None) -> None:
         if self.all_projects:
@@ -250,6 +259,8 @@ class Pane(Vertical, Generic[Listed]):
 
     def selected_item(self) -> Listed:
         """Return the item under the cursor, or end the action if there is none."""
+        if self.table.section:
+            self.refuse("That key takes one memory, and this is a section.")
         if self.table.current is None:
             raise KeyIgnored
         return self.table.current

@@ -16,7 +16,6 @@ from memdesk.core.display.descriptions import (
     backtested,
     evidence,
     is_readable_as_a_diff,
-    mark_doubts,
     origins,
     place_of,
     provenance,
@@ -44,24 +43,24 @@ from memdesk.tui.dialogs import PICKER_ROWS, MemoryPicker, Prompt
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.memory_pane import (
     MOST_NAMED,
-    MemoryPane,
+    SectionedPane,
+    badge_cell,
     last_part,
     title_of,
-    type_cell,
 )
 from memdesk.tui.panes.pane import Act, Pane, count_memories, has_words
+from memdesk.tui.sections import Section, name_of
 from memdesk.tui.text import (
-    Tone,
     and_more,
     applicability,
     difference,
     labelled,
     line,
     lines,
-    literal,
     paragraphs,
+    prose,
     with_applicability,
-    with_doubts,
+    with_code,
 )
 from memdesk.tui.widgets import OptionalCell, RowCells
 
@@ -82,11 +81,11 @@ _BADGES = {
 }
 _STATES = {Status.ACTIVE: "in use", Status.PENDING: "also waiting"}
 
-_Queue = tuple[int, list[int], dict[int, tuple[int, ...]]]
-"""How far the log had got, the waiting rows, and each row's near-copies."""
+_Queue = tuple[int, list[int], dict[int, tuple[int, ...]], list[list[list[int]]]]
+"""How far the log had got, the waiting rows, their near-copies, and their files."""
 
 
-class ReviewPane(MemoryPane[Memory]):
+class ReviewPane(SectionedPane[Memory]):
     NAME = "review"
     BINDINGS = [
         bind("approve", "Approve", "Approve it", footer=True),
@@ -129,57 +128,58 @@ class ReviewPane(MemoryPane[Memory]):
             change = self.reader.position().change
             rows = self._queue(filters)
             copies = self.reader.near_copies(rows)
-            return change, with_near_copies_together(rows, copies), copies
+            files = self.reader.sections([row for row in rows if row not in apart])
+            return change, with_near_copies_together(rows, copies), copies, files
 
         def loaded(found: _Queue) -> None:
-            self._listed_at, rows, self._copy_rows = found
+            self._listed_at, rows, self._copy_rows, files = found
+            if files and not apart >= self.deciding.union(self._skipped):
+                self.reload()  # A key has outdated the sections.
+                return
             waiting = set(rows) - self.deciding
             last = [row for row in self._skipped if row in waiting]
             first = waiting.difference(last)
             self._compared.clear()
+            self._requests.clear()
+            self._copies.clear()
             by_person = self.wanted_row is not None or filters != self._shown_filters
             self._shown_filters = filters
-            self.show([row for row in rows if row in first] + last, self.wanted_row, by_person)
+            rows = [row for row in rows if row in first] + last
+            self.show_rows(rows, files, self.wanted_row, by_person)
 
-        filters = self.filters
+        filters, apart = self.filters, self.deciding.union(self._skipped)
         self.load(listed, loaded)
 
     def read(self, keys: Sequence[int]) -> Mapping[int, Memory]:
         page = {memory.row: memory for memory in self.reader.at_rows(keys)}
-        self._requests = {row: self.reader.proposed_change(memory) for row, memory in page.items()}
+        self._requests |= {row: self.reader.proposed_change(memory) for row, memory in page.items()}
         copies = {copy for row in page for copy in self._copy_rows.get(row, ())}
-        self._copies = {memory.row: memory for memory in self.reader.at_rows(sorted(copies))}
+        self._copies |= {memory.row: memory for memory in self.reader.at_rows(sorted(copies))}
         return page
 
     def row(self, item: Memory) -> RowCells:
         request = self._requests.get(item.row)
         is_here = item.scope == (self.reader.project_name or "global")
         scope = "" if is_here else last_part(item.scope)
-        is_from_a_file = item.source and item.source != SHARED_FILE
-        origin = last_part(item.source) if is_from_a_file else item.author.name
+        # Any other imported rule stands under its file's name.
+        origin = "" if item.source and item.source != SHARED_FILE else item.author.name
         return RowCells(
-            [type_cell(item)],
-            lambda _: line(_headline(item, request)),
+            [self.type_cell(item)],
+            lambda _: with_code(line(_headline(item, request))),
             [
                 *(OptionalCell(one_line(fact, 12), "quiet") for fact in (scope, origin)),
                 self.age_cell(item.created_at),
-                Text(self._badge(item, request), "warning"),
+                badge_cell(self._badge(item, request)),
             ],
         )
 
     def describe(self, item: Memory) -> tuple[str, Text]:
         now, keys = self.now, self.app.keys
-        text = with_doubts(mark_doubts(item.text, self.reader.doubts(item)))
-        parts = [with_applicability(item, text)]
         facts = origins(self.reader.runs_behind(item)) + provenance(item, now)
         request = self._requests.get(item.row)
         if request and request.advice:
             facts = evidence(request.advice, now) + facts
-        elif request and request.is_of_triggers(item):
-            parts = [_triggers_text(item, request.target, now)]
-        elif request:
-            parts.insert(0 if _is_dispute(request) else 1, _request_text(item, request, now))
-        parts += [self._evidence(item), labelled(*facts)]
+        parts = [self.text_in_full(item), self._evidence(item), labelled(*facts)]
         if copies := self._copies_of(item):
             heading = Text.assemble(
                 (count(len(copies), "near-copy", "near-copies"), "warning"),
@@ -189,11 +189,27 @@ class ReviewPane(MemoryPane[Memory]):
                 ),
             )
             parts.append(lines(heading, *(Text(f"- {one_line(it.text)}") for it in copies)))
-        related = self._others(item)
-        replaced = next((it for it in related if it.memory.status is Status.ACTIVE), None)
+        others = self._others(item)
+        close = [it for it in others if it.is_close]
+        replaced = next((it for it in close if it.memory.status is Status.ACTIVE), None)
         offer = f"  {keys['supersede']} replaces it"
-        texts = (_related_text(item, it, offer if it is replaced else "", now) for it in related)
-        return title_of(item), paragraphs(*parts, lines(*texts))
+        parts += (_related_text(item, it, offer if it is replaced else "", now) for it in close)
+        if others and not close:
+            parts.append(
+                Text(
+                    keys.fill_in("Nothing is close to it. {supersede} lists the nearest."), "quiet"
+                )
+            )
+        return title_of(item), paragraphs(*parts)
+
+    def text_in_full(self, memory: Memory) -> Text:
+        text, request = super().text_in_full(memory), self.reader.proposed_change(memory)
+        if request is None or request.advice:
+            return text
+        if request.is_of_triggers(memory):
+            return _triggers_text(memory, request.target, self.now)
+        asked = _request_text(memory, request, self.now)
+        return paragraphs(asked, text) if _is_dispute(request) else paragraphs(text, asked)
 
     def when_empty(self) -> tuple[str, str]:
         return "Nothing is waiting", (
@@ -207,16 +223,21 @@ class ReviewPane(MemoryPane[Memory]):
         super().selected()
         offer = None
         shown, key = self._on_screen, self.app.keys["approve_source"]
-        if shown and not self.table.marks:
+        if self.table.section and not self.table.marks:
+            offer = self.app.keys.fill_in("{approve} or {reject} decides this section")
+        elif shown and not self.table.marks:
             if shown.source:
-                offer = f"{key} approves its whole source"
+                offer = self.app.keys.fill_in("{fold} folds to headings")
             elif shown.said or shown.triggers:
                 offer = f"{key} approves all plain reminders"
-        self.set_title(f"Waiting: {len(self.table.keys):,}", offer)
+        self.set_title(f"Waiting: {len(self.rows):,}", offer)
         self._compare_next()
         self._backtest_next()
 
     def action_approve(self) -> None:
+        if self.table.section and not self.table.marks:
+            self._decide_section(self.table.section, approves=True)
+            return
         targets = self.targets() + self._copies_on_screen
         retired = self._retired_by(targets)
         act = partial(self.person.approve, in_bulk=bool(self.table.marks))
@@ -236,13 +257,16 @@ class ReviewPane(MemoryPane[Memory]):
         def settled(error: MemdeskError | None) -> None:
             if error is None:
                 self._on_screen = None  # It went by this key, and not by another process.
+                self.table.restarts = True
 
         if self.table.marks:
             self.refuse("{approve_source} takes a whole source. Press {approve} for these, or Esc.")
-        (memory,) = self.targets()
+        section = self.table.section
+        (memory,) = self.reader.at_rows(section.rows[:1]) if section else self.targets()
+        self.require_writable()
         filters, as_of = self.filters, self._listed_at  # What came after the list is left.
         # Counted on this thread: an answer typed before the question is up would be a command.
-        in_the_list = set(self.table.keys)
+        in_the_list = set(self.rows)
         rows = [row for row in select().rows if row in in_the_list]
         if memory.source:
             source = one_line(memory.source, 200)
@@ -256,10 +280,13 @@ class ReviewPane(MemoryPane[Memory]):
         self.confirm(
             f"Approve {len(rows):,} from {source}?",
             self.listing(self.reader.at_rows(rows[:MOST_NAMED]), len(rows), note),
-            partial(approve_all, self, select, source, memory, settled),
+            partial(decide_all, self, select, source, memory, settled),
         )
 
     def action_reject(self) -> None:
+        if self.table.section and not self.table.marks:
+            self._decide_section(self.table.section, approves=False)
+            return
         targets = self.targets() + self._copies_on_screen
         self._decide_with_copies("Reject {}?", "Rejected", targets, self.person.reject)
 
@@ -288,8 +315,8 @@ class ReviewPane(MemoryPane[Memory]):
 
         if self.table.marks:
             raise KeyIgnored("Supersede takes one proposal. Esc drops the marks.", "warning")
-        (new,) = self.targets()
         self._refuse_if_it_retires_many()
+        (new,) = self.targets()
         # Those that stood under the proposal keep their places, for a key that is on its way.
         shown = [it.memory for it in self._others(new) if it.memory.status is Status.ACTIVE]
         self.app.ask(ReplacementPicker(new, find, shown), picked)
@@ -298,13 +325,35 @@ class ReviewPane(MemoryPane[Memory]):
         rows = [each.row for each in (self.selected_item(), *self._copies_on_screen)]
         self._skipped = [each for each in self._skipped if each not in rows] + rows
         keys, at = self.table.keys, self.table.index
-        following = next((it for it in (*keys[at:], *keys) if it not in rows), rows[0])
+        ahead = (it for it in (*keys[at:], *keys) if not isinstance(it, Section))
+        following = next((it for it in ahead if it not in rows), rows[0])
         rest = [each for each in keys if each not in rows]
         self.table.show(rest + rows, at=following, by_person=True)
+        if self.has_sections:  # It has left its own.
+            self.reload()
 
     def _take(self, verb: str, targets: list[Memory], act: Act) -> None:
         job = self.decision(verb, targets, act)
-        self.change_and_move_on(job, {memory.row for memory in targets}, targets[0])
+        rows = {memory.row for memory in targets}
+        self.rows = [row for row in self.rows if row not in rows]
+        self.change_and_move_on(job, rows, targets[0])
+
+    def _decide_section(self, section: Section, approves: bool) -> None:
+        """Ask, and then approve or reject a section as it was listed."""
+        self.require_writable()
+        rows = [row for row in section.rows if row not in self.deciding]
+        first = self.reader.at_rows(section.rows[:MOST_NAMED])
+        selection, name = Selection(tuple(rows), self._listed_at), name_of(section, first[0])
+        note = (
+            _also_retires(self._retired_in_bulk(set(rows), Filters(source=first[0].source)))
+            if approves
+            else ""
+        )
+        self.confirm(
+            f"{'Approve' if approves else 'Reject'} {len(rows):,} from {name}?",
+            self.listing(first, len(rows), note),
+            partial(decide_all, self, lambda: selection, name, first[0], approves=approves),
+        )
 
     def _decide_with_copies(
         self, question: str, verb: str, targets: list[Memory], act: Act
@@ -373,8 +422,9 @@ class ReviewPane(MemoryPane[Memory]):
     def _compare_next(self) -> None:
         """Find what is related: for the selected proposal, the rest of its page, and the next."""
         table, reader = self.table, self.reader
-        due = [row for row in (table.key, *table.page) if row and row not in self._compared]
+        due = [row for row in (table.key, *table.page) if row not in self._compared]
         due += [row for row in table.next_page if row not in self._related]
+        due = [row for row in due if isinstance(row, int)]
         if not due or self.app.searches.awaits("related") or not self.display:
             return
         row = due[0]
@@ -396,8 +446,8 @@ class ReviewPane(MemoryPane[Memory]):
         is_due = shown and shown.triggers and (shown.row, shown.change) not in self._backtests
         if not (shown and is_due) or thread.awaits("backtest"):
             return
-        start = max(0, self.table.index - _BACKTESTED_AT_ONCE // 2)
-        rows = self.table.keys[start : start + _BACKTESTED_AT_ONCE]
+        start = max(0, self.rows.index(shown.row) - _BACKTESTED_AT_ONCE // 2)
+        rows = self.rows[start : start + _BACKTESTED_AT_ONCE]
 
         def run() -> dict[tuple[int, int], Backtest | None]:
             proposals = [*self.reader.at_rows([it for it in rows if it != shown.row]), shown]
@@ -479,42 +529,42 @@ class ReplacementPicker(MemoryPicker):
         )
 
 
-def approve_all(
+def decide_all(
     pane: Pane[Any],
     select: Callable[[], Selection],
     source: str,
     focus: Memory | None = None,
     settled: Callable[[MemdeskError | None], None] = lambda _: None,
+    *,
+    approves: bool = True,
 ) -> None:
-    """Approve what waits from a source, once the person has agreed. An undo goes to `focus`."""
+    """Decide what waits from a source, once the person has agreed. An undo goes to `focus`."""
 
     def job() -> Announcement:
         # It is selected anew, now that the decisions before this one are made.
-        decided = pane.person.approve_all(select())
-        approved = f"Approved {decided.count:,}"
+        act = pane.person.approve_all if approves else pane.person.reject_all
+        decided = act(select(), progress=progress)
+        done = f"{'Approved' if approves else 'Rejected'} {decided.count:,}"
         remarks = ""
         if decided.doubted:
             remarks = f", with a possible secret in {short_ids(decided.doubted, 3)}"
-        announcement = Announcement(approved + (remarks or f" from {source}"))
+        announcement = Announcement(done + (remarks or f" from {source}"))
         if decided.count:
             announcement = pane.app.undoable(announcement.message, partial(take_back, decided))
         if decided.left:
             left = f"and left {len(decided.left):,}. {decided.left[0]}"
-            return Announcement(f"{approved}{remarks}, {left}", "warning")
+            return Announcement(f"{done}{remarks}, {left}", "warning")
         return announcement
 
     def take_back(decided: Decided) -> Memory | None:
-        undone = pane.person.undo_all(decided)
+        undone = pane.person.undo_all(decided, progress)
         if undone.left:
             raise NotAllowed(f"Undid all but {len(undone.left):,}. {undone.left[0]}")
         return focus
 
-    def finished(error: MemdeskError | None) -> None:
-        settled(error)
-        pane.table.restarts = error is None
-
+    progress = pane.app.store.report_progress
     pane.is_outdated = True  # A second key must not decide what this one is deciding.
-    pane.app.change(job, finished)
+    pane.app.change(job, settled)
 
 
 def _is_dispute(request: ProposedChange) -> bool:
@@ -552,7 +602,7 @@ def _request_text(proposal: Memory, request: ProposedChange, now: datetime) -> T
             and_more(len(targets) - _MOST_TARGETS_LISTED),
         )
     if request.kind is ProposalKind.RETRACTION:
-        return lines(_heading("Approving retires", proposal, target, now), literal(target.text))
+        return lines(_heading("Approving retires", proposal, target, now), prose(target.text))
     if request.kind is not ProposalKind.EDIT:
         title = "Approving replaces"
     elif proposal.source:
@@ -561,7 +611,7 @@ def _request_text(proposal: Memory, request: ProposedChange, now: datetime) -> T
         title = "Edited on two machines. Approving changes"
     return lines(
         _heading(title, proposal, target, now),
-        _word_diff(target, proposal) or literal(target.text),
+        _word_diff(target, proposal) or prose(target.text),
         labelled(*relabelling(target, proposal, request.kind)) or None,
     )
 
@@ -584,19 +634,17 @@ def _headed(rows: list[str]) -> list[Text]:
 
 def _member(memory: Memory) -> Text:
     """Show one memory of a group, under the place that it comes from."""
-    return lines(Text(place_of(memory), "quiet"), with_applicability(memory, literal(memory.text)))
+    return lines(Text(place_of(memory), "quiet"), with_applicability(memory, prose(memory.text)))
 
 
 def _related_text(proposal: Memory, related: Related, offer: str, now: datetime) -> Text:
-    """Show a memory that bears on a proposal. `offer` follows the heading of a close one."""
+    """Show a memory that is close to a proposal. `offer` follows its heading."""
     other = related.memory
     label = one_line(related.title, 60)
     title = f"May {label}" if related.difference else label.capitalize()
-    if not related.is_close:
-        return lines(_heading(title, proposal, other, now, "quiet"), line(other.text, most=150))
     return lines(
         _heading(title, proposal, other, now).append(offer),
-        _word_diff(other, proposal) or line(other.text, most=600),
+        _word_diff(other, proposal) or with_code(line(other.text, most=600)),
         labelled(*relabelling(other, proposal)) or None,
         labelled(("Reason", other.review_reason)) if other.review_reason else None,
     )
@@ -609,9 +657,7 @@ def _word_diff(old: Memory, new: Memory) -> Text | None:
     return None
 
 
-def _heading(
-    title: str, proposal: Memory, other: Memory, now: datetime, tone: Tone = "warning"
-) -> Text:
+def _heading(title: str, proposal: Memory, other: Memory, now: datetime) -> Text:
     """Introduce another memory: a title, then its id, its state and its age."""
     state = "locked" if other.tier is Tier.LOCKED else _STATES.get(other.status, other.status)
     facts = [other.short_id, state]
@@ -621,4 +667,4 @@ def _heading(
         facts.append(ago(other.reviewed_at or other.created_at, now))
     if other.project != proposal.project:
         facts.append(other.scope)
-    return Text.assemble((title, tone), (f"  {one_line(' · '.join(facts))}", "quiet"))
+    return Text.assemble((title, "warning"), (f"  {one_line(' · '.join(facts))}", "quiet"))

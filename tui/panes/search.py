@@ -15,7 +15,7 @@ from memdesk.core.model import SHARED_FILE, Memory, Status, TagChange, Tier
 from memdesk.core.model.queries import Hit, Query, Results, parse_query
 from memdesk.tui.dialogs import Prompt
 from memdesk.tui.keys import bind
-from memdesk.tui.panes.memory_pane import MemoryPane, badge_cell, last_part, title_of, type_cell
+from memdesk.tui.panes.memory_pane import SectionedPane, badge_cell, last_part, title_of
 from memdesk.tui.panes.pane import count_memories, subject_of
 from memdesk.tui.text import (
     highlighted,
@@ -43,7 +43,7 @@ _DENIED_WORDS = 2
 Span = tuple[int, int]
 
 
-class SearchPane(MemoryPane[Hit]):
+class SearchPane(SectionedPane[Hit]):
     NAME = "search"
     QUERY_HINT = "Words or a pasted error, and filters: type:lesson tag:db since:7d"
     BINDINGS = [
@@ -95,19 +95,27 @@ class SearchPane(MemoryPane[Hit]):
         return self.reader.at_rows(list(self.table.marks)) or targets
 
     def reload(self) -> None:
-        def show(rows: list[int], results: Results | None = None) -> None:
+        def show(
+            rows: list[int], files: list[list[list[int]]], results: Results | None = None
+        ) -> None:
             # Browsing runs on another thread than searching, so an answer can arrive out of turn.
             if query != self._query:
                 return
             if results and results.notice and not self.is_incomplete:
                 self.app.say(results.notice, "warning")
-            at = self.wanted_row if query == self._shown_query else next(iter(rows), None)
+            at = self.wanted_row
+            if query != self._shown_query:  # Another list starts at its top.
+                self.table.keys, self.table.restarts, at = (), True, None
             self._results = results
             self._shown_query = query
-            self.show(rows, at)
+            self.show_rows(rows, files, at)
 
         def found(results: Results) -> None:
-            show([hit.memory.row for hit in results.hits], results)
+            show([hit.memory.row for hit in results.hits], [], results)
+
+        def browse() -> tuple[list[int], list[list[list[int]]]]:
+            rows = self.reader.browse(**scope)
+            return rows, self.reader.sections(rows)
 
         def say_if_slow() -> None:
             if self.app.searches.awaits(self.NAME) and self._results is None:
@@ -124,7 +132,7 @@ class SearchPane(MemoryPane[Hit]):
             self.app.searches.run(search, found, replaces=self.NAME)
             self.set_timer(0.3, say_if_slow)
         else:
-            self.load(partial(self.reader.browse, **scope), show)
+            self.load(browse, lambda listed: show(*listed))
 
     def read(self, keys: Sequence[int]) -> Mapping[int, Hit]:
         if self._results is None:
@@ -145,7 +153,7 @@ class SearchPane(MemoryPane[Hit]):
         else:
             right.append(self.age_cell(memory.created_at))
         return RowCells(
-            [type_cell(memory)],
+            [self.type_cell(memory)],
             lambda width: with_code(snippet(memory.text, item.terms, width)),
             right,
             _ROOM_FOR_A_RULE,
@@ -192,7 +200,7 @@ class SearchPane(MemoryPane[Hit]):
 
     def selected(self, by_person: bool = False) -> None:
         super().selected()
-        results, keys = self._results, self.table.keys
+        results, keys = self._results, self.rows
         if results is None:
             parts = [count_memories(keys)]
         else:

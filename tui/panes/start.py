@@ -21,7 +21,7 @@ from memdesk.tui.base_app import Announcement, BaseApp, Change, JobThread, KeyIg
 from memdesk.tui.dialogs import Confirm, Menu, TextPage
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Pane
-from memdesk.tui.panes.review import approve_all
+from memdesk.tui.panes.review import decide_all
 from memdesk.tui.text import line, literal, paragraphs
 from memdesk.tui.widgets import RowCells
 
@@ -223,14 +223,14 @@ class StartPane(Pane[FirstStep]):
             )
             if standing.doubted:
                 body = f"{standing.doubted:,} of them may hold a secret. {body}"
-            approve = partial(approve_all, self, lambda: rules, _files(standing.imported))
+            approve = partial(decide_all, self, lambda: rules, _files(standing.imported))
             self.confirm(f"Approve {count(total, 'rule')}?", literal(body), approve)
 
         standing = self._standing
         rules = standing.waiting_rules
         total = len(rules.rows)
         if total:
-            labels = {False: "Review them one by one", True: f"Approve all {total:,}"}
+            labels = {False: "Review them, by file and heading", True: f"Approve all {total:,}"}
             self.app.ask(Menu(f"{count(total, 'rule')} to decide", labels), picked)
         else:
             self.app.open_pane("review")
