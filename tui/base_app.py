@@ -252,7 +252,8 @@ class BaseApp(TerminalApp):
                 self._own_versions[after.id, changes[after.id]] = after
         undo = self.writer().undo
         said = self.undoable(summary, lambda: next(iter(undo(decision).memories), None), focus)
-        return said._replace(write_backs=self.writer().write_backs(decision.corrected))
+        write_backs = self.writer().write_backs(decision.corrected)
+        return Announcement(said.message, focus=focus, write_backs=write_backs)
 
     def saved_new(self, verb: str, written: Written) -> Announcement:
         """Add a new memory to undo, and word it. Only purge erases, so undoing retires it."""

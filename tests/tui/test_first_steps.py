@@ -232,6 +232,29 @@ async def test_read_only(use, desk, agent, clients, home, picture):
     assert (settings_of_clients(home), reader.log()) == ({}, [])
 
 
+async def test_the_preview_counts_as_it_reads(use, person, clients, monkeypatch):
+    screen, has_reached, may_go_on = Sync.screen, threading.Event(), threading.Event()
+
+    def slowly(run, db, entry, *rest):
+        if entry.draft.text == RULES[2]:
+            has_reached.set()
+            may_go_on.wait(20)
+        return screen(run, db, entry, *rest)
+
+    monkeypatch.setattr(Sync, "screen", slowly)
+    note(person, "So that the app opens on Review")
+    async with use(person, clients=clients) as user:
+        user.send("0")
+        await asyncio.to_thread(has_reached.wait, 20)
+        user.send("j")
+        user.app.poll()
+        await user.wait(but_for=[user.app.scans])
+        assert user.screen.count("Reading… 2 · ") == 2
+        may_go_on.set()
+        await user.wait()
+        assert "Found 3 rules" in user.screen
+
+
 async def test_the_demo_leaves_clients_and_files_alone(use, team, clients, home, picture):
     (home / ".claude" / "CLAUDE.md").write_text("- Answer briefly.\n")
 

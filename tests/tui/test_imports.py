@@ -15,7 +15,7 @@ async def test_one_key_approves_a_source_and_one_undoes_it(use, person, agent, h
     async with use(person) as user:
         await user.press("A")
         assert "Approve 1 from agents?" in user.screen
-        await user.press("n", "down", "r", "A")
+        await user.press("n", "down", "down", "r", "A")
         assert "Approve 2 from ~/CLAUDE.md?" in user.screen and found(person.search("")) == []
         await user.press("y")
 

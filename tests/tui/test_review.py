@@ -151,7 +151,7 @@ async def test_new_proposals_arrive_without_moving_the_cursor(use, person, agent
         await user.notice_changes()
         assert (cursor(user), "Waiting: 201" in user.screen) == (before, True)
         await user.press("a", "home")
-        assert ">note arrives ahead" in user.screen
+        assert ">note     arrives ahead" in user.screen
     assert found(person.search("")) == ["imported 194"]
 
 
@@ -357,3 +357,12 @@ async def test_nothing_matches(use, person, three, picture):
         await user.type("ar")
         assert user.screen == picture
     assert statuses(person, three) == ["pending"] * 3
+
+
+async def test_a_neighbour_that_is_not_close_is_folded_away(use, person, agent):
+    note(person, "The otter enclosure is cleaned by the keepers every Monday morning")
+    note(agent, "Name the release after an otter")
+    async with use(person) as user:
+        assert "Nothing is close to it" in user.screen and "enclosure" not in user.screen
+        await user.type("s")
+        assert "enclosure" in user.screen

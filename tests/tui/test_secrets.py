@@ -15,11 +15,12 @@ async def test_empty(use, person, picture):
     assert person.log() == []
 
 
-async def test_filled(use, team, picture):
+async def test_filled(use, team, picture, colour_picture):
     async with use(team) as user:
         await user.type("3")
         await user.type("j")
         assert user.screen == picture
+        assert user.app.export_screenshot(simplify=True) == colour_picture(name="colour")
         await user.type("c")
     assert [finding.state for finding in team.findings()] == ["found", "refused"]
 

@@ -85,9 +85,10 @@ async def test_search_browses_by_section(use, person, rules, colour_picture):
     person.approve(*person.at_rows(person.queue()))
     async with use(person, WIDE) as user:
         await user.press("2", "escape", "j")
-        assert user.app.export_screenshot(title="memdesk") == colour_picture
+        assert user.app.export_screenshot(simplify=True) == colour_picture
         await user.type("jxy")
         assert sorted(found(person.search(""))) == sorted(rules[2:])
+        await user.press("escape")  # The offer to take them out of the file too.
         await user.search("Monday")
         assert "▾" not in user.screen
 

@@ -1,5 +1,6 @@
 import pytest
 
+from memdesk.core import demo
 from memdesk.core.agent import Agent
 from memdesk.core.model import Status
 from memdesk.core.person import Person
@@ -53,6 +54,16 @@ async def test_filled(use, untidy, picture):
     async with use(untidy) as user:
         await user.press("7")
         assert user.screen == picture
+
+
+async def test_the_demo_has_one_of_each_kind(use, team, open_desk, tmp_path, clock, monkeypatch):
+    monkeypatch.setenv("GIT_COMMITTER_DATE", clock.now.isoformat())
+    desk = open_desk(demo.make_work_tree(tmp_path / "demo"))
+    for add in (demo.add_learning, demo.add_a_week, demo.add_untidiness):
+        add(desk)
+    async with use(Person(desk)) as user:
+        await user.press("7")
+        assert "1 outdated, 1 conflict, 1 duplicate, 1 unused" in user.screen
 
 
 async def test_a_pair_is_swapped_and_merged(use, untidy, picture):
