@@ -28,15 +28,9 @@ def _tools():
     def row(tool):
         _, *arguments = inspect.signature(tool).parameters.values()
         names = [f"**{it.name}**" if it.default is it.empty else it.name for it in arguments]
-        return (
-            f"`{tool.__name__}`",
-            ", ".join(names),
-            " ".join(tool.__doc__.split()).split(". ")[0].rstrip("."),
-        )
+        return f"`{tool.__name__}`", ", ".join(names)
 
-    return _table(
-        ("Tool", "Arguments", "As the agent is told"), map(row, tools.READING + tools.WRITING)
-    )
+    return _table(("Tool", "Arguments"), map(row, tools.READING + tools.WRITING))
 
 
 def _size(count):
