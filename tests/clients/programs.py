@@ -59,17 +59,19 @@ class Program:
         (home / ".cache" / "memdesk").symlink_to(cache)
         self.configure()
 
-    def run(self, prompt, *script):
+    def run(self, prompt, *script, in_app=False):
+        command = self.app_command(prompt) if in_app else self.command(prompt)
         # The new process namespace ends whatever the client leaves running.
         isolated = ["unshare", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
         isolated += ["--map-root-user"] * (os.geteuid() != 0)
         done = subprocess.run(
             [*isolated, sys.executable, "-I", scripted_model.__file__],
-            input=json.dumps({"command": self.command(prompt), "script": script}),
+            input=json.dumps({"command": command, "script": script, "in_app": in_app}),
             env=self.variables,
             cwd=self.project,
             capture_output=True,
             text=True,
+            errors="replace",
             timeout=240,
         )
         assert done.returncode == 0, done.stderr
@@ -97,6 +99,14 @@ class ClaudeCode(Program):
     def configure(self):
         self.variables |= {"ANTHROPIC_BASE_URL": URL, "ANTHROPIC_API_KEY": KEY}
         self.variables["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+        # What the app would ask a person at its first start.
+        answers = {"hasCompletedOnboarding": True, "customApiKeyResponses": {"approved": [KEY]}}
+        trust = {str(self.project): {"hasTrustDialogAccepted": True}}
+        self.write(".claude.json", answers | {"projects": trust})
+
+    def app_command(self, prompt):
+        program, *_ = self.command(prompt)
+        return [program, prompt, "--permission-mode", "acceptEdits"]
 
     def command(self, prompt):
         program = _installed("@anthropic-ai/claude-code-linux-*64/claude")

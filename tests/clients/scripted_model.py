@@ -1,17 +1,22 @@
 """Runs a client against a model that follows a script, and prints what the model was sent.
 
-Start it in a new network namespace, with `{"command", "script"}` on stdin. A step of the script is
-`[tool, arguments]`, or a text that ends the turn. It speaks Anthropic's, OpenAI's and Google's API.
+Start it in a new network namespace, with `{"command", "script", "in_app"}` on stdin. A step of the
+script is `[tool, arguments]`, or a text that ends the turn. It speaks Anthropic's, OpenAI's and
+Google's API.
 """
 
 import fcntl
 import json
+import os
+import pty
+import select
 import socket
 import struct
 import subprocess
 import sys
 import threading
 import uuid
+from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 PORT = 8700
@@ -19,6 +24,7 @@ CONTEXT_IS_FULL = "context is full"
 """After a step's arguments, it makes the client compact the conversation."""
 # OpenCode 2 asks for a summary with these headings, and takes no other.
 _SUMMARY = ("## Objective", "## Requirements", "## Decisions", "## Work State", "## Next Move")
+_LAST_WORD = "Done."
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 1
 
 
@@ -88,7 +94,7 @@ class Model(BaseHTTPRequestHandler):
             t.get("functionDeclarations", t) for t in request.get("tools", ())
         ):
             self.server.requests.append(request)
-            step = self.server.script.pop(0) if self.server.script else "Done."
+            step = self.server.script.pop(0) if self.server.script else _LAST_WORD
         self.send_response(200)
         self.send_header("Content-Type", "text/event-stream")
         self.end_headers()
@@ -101,6 +107,26 @@ class Model(BaseHTTPRequestHandler):
         pass
 
 
+def run_app(command):
+    """Run a client at a terminal, and type /exit once it shows the model's last word."""
+    screen, terminal = pty.openpty()
+    app = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=terminal)
+    os.close(terminal)
+    shown = b""
+    with suppress(OSError):  # The terminal closes with the app.
+        while _LAST_WORD.encode() not in shown and select.select([screen], [], [], 60)[0]:
+            shown += os.read(screen, 1 << 16)
+        for keys in (b"/exit", b"\r"):  # Sent together, they would be taken for a paste.
+            while select.select([screen], [], [], 0.5)[0]:
+                shown += os.read(screen, 1 << 16)
+            os.write(screen, keys)
+        while select.select([screen], [], [], 30)[0]:
+            shown += os.read(screen, 1 << 16)
+        app.kill()
+    sys.stderr.buffer.write(shown)
+    return app.wait()
+
+
 def main():
     with socket.socket() as control:
         if [name for _, name in socket.if_nameindex()] != ["lo"]:
@@ -110,7 +136,10 @@ def main():
     server = ThreadingHTTPServer(("127.0.0.1", PORT), Model)
     server.script, server.requests = order["script"], []
     threading.Thread(target=server.serve_forever, daemon=True).start()
-    code = subprocess.call(order["command"], stdin=subprocess.DEVNULL, stdout=sys.stderr)
+    if order["in_app"]:
+        code = run_app(order["command"])
+    else:
+        code = subprocess.call(order["command"], stdin=subprocess.DEVNULL, stdout=sys.stderr)
     json.dump({"exit_code": code, "requests": server.requests}, sys.stdout)
 
 

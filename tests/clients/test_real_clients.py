@@ -1,5 +1,7 @@
 """What each real client sends its model, after nothing but `memdesk setup`."""
 
+import re
+
 import pytest
 
 from memdesk.core.clients import CLIENTS
@@ -31,11 +33,12 @@ def set_up(home, cli, real_model, shared_cache, monkeypatch):
         monkeypatch.delenv(name)
     cli.folder = repository(home / "api")
 
-    def connected(program, *, is_briefed=True):
+    def connected(program, *, is_briefed=True, is_connected=True):
         client = program(home, cli.folder, shared_cache)
         if not is_briefed:  # A small store fits in the briefing, and a memory comes only once.
             client.write(".config/memdesk/config.toml", "deliver_briefing = false\n")
-        cli.run("setup", client.name)
+        if is_connected:
+            cli.run("setup", client.name)
         return client
 
     return connected
@@ -74,6 +77,37 @@ def test_the_first_five_minutes_put_a_rule_before_the_model(set_up, cli):
     # The client loads CLAUDE.md, so the model has that rule once, and not from memdesk.
     assert approved.sent().count(FOR_THE_PROMPT) == 1
     assert "memdesk: briefed the agent with 1 memory" in approved.printed
+
+
+def test_a_past_correction_becomes_a_rule_that_denies_an_edit(set_up, cli):
+    past, live = "no, never call console.log in web", "and refresh the golden files on Fridays"
+    client = set_up(ClaudeCode, is_connected=False)
+    breach = client.create("web/new.js", "console.log(1)")
+    # Only what is typed in the app counts as a person's words.
+    client.run(past, client.create("web/old.js", "console.log(0)"), in_app=True)
+
+    cli.run("setup", "claude-code")
+    typed = re.search(r"/memdesk-\w+", cli.run("learn", "--yes").stdout)[0]
+    rule = {"text": FORBIDDEN, "forbids": r"console\.log", "paths": ["web/**"]}
+    proposal = client.memdesk("remember", **rule, quotes=[past])
+    learning = client.run(typed, client.memdesk("learn"), proposal)
+
+    assert LEARN_PROMPT in learning.sent(0) and learning.first_turn_with(past) == 1
+    described = [it["name"] for it in learning.requests[0]["tools"] if not it.get("defer_loading")]
+    assert [name for name in described if "memdesk" in name] == ["mcp__memdesk__remember"]
+    shown = " ".join(cli.run("review").stdout.split())
+    assert past in shown and "web/old.js: console.log(0)" in shown
+
+    (proposed,) = cli.json("review")["items"]
+    cli.run("approve", proposed["id"])
+    invented = client.memdesk("remember", text=RULE, quotes=["never push with force, please"])
+    correction = client.memdesk("remember", text=PROPOSAL, quotes=[live])
+    talk = client.run(live, breach, invented, correction, in_app=True)
+
+    assert talk.first_turn_with("memdesk stopped this") == 1
+    assert [file.name for file in (client.project / "web").iterdir()] == ["old.js"]
+    assert [item["text"] for item in cli.json("review")["items"]] == [PROPOSAL]
+    assert live in " ".join(cli.run("review").stdout.split())
 
 
 @each_of(*PROGRAMS)
@@ -207,7 +241,7 @@ def test_a_gemini_subagent_and_its_parent_each_get_a_files_rule(set_up, cli):
     assert [talk.sent(turn).count(FOR_THE_PATH) for turn in range(5)] == [0, 0, 1, 0, 1]
 
 
-@each_of(ClaudeCode, Codex, Gemini, OpenCode)
+@each_of(Codex, Gemini, OpenCode)
 def test_the_learn_command_brings_its_text(program, set_up):
     # With -p, Gemini puts a briefing before the prompt, and then sees no command in it.
     client, typed = set_up(program, is_briefed=False), CLIENTS[program.name].learn_command
