@@ -6,8 +6,7 @@ files that have changed since the session began.
 
 import sqlite3
 from contextlib import suppress
-from itertools import takewhile
-from pathlib import PurePath
+from pathlib import Path
 
 from memdesk.core.delivery import checks
 from memdesk.core.delivery.tool_calls import NOWHERE, Target
@@ -16,6 +15,7 @@ from memdesk.core.git import changed_lines
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store import delivery_rows
 from memdesk.core.store.delivery_rows import Mark, RuleTriggers
+from memdesk.core.store.visibility import View
 from memdesk.core.text import shell_commands
 from memdesk.core.text.command_matching import ProgramCall, matching_calls
 
@@ -27,7 +27,10 @@ def before_a_commit(
     committing = matching_calls("git commit", target.calls)
     if not committing:
         return []
-    found = not_run(db, target, session, committing[0])
+    # A line that runs a required command before its commit is left to do so.
+    earlier = target.calls[: target.calls.index(committing[0])]
+    due = [it for it in _requiring(target) if not checks.runs_any([it.requires or ""], earlier)]
+    found = _not_run(db, due, session, target.top)
     rules = [rule for rule in target.rules if rule.forbids_commits and rule.is_vouched_for]
     began = _start_of(db, session)
 
@@ -41,7 +44,7 @@ def before_a_commit(
     is_all = checks.runs_any(["git commit --all"], committing)
 
     def is_named(path: str) -> bool:
-        return any(map(PurePath(path).is_relative_to, places))
+        return any(map(Path(path).is_relative_to, places))
 
     files = []
     with suppress(InvalidInput):  # If git cannot list the changes, it cannot commit them.
@@ -59,21 +62,27 @@ def before_a_commit(
     return found + [(rule, breach) for rule in rules for breach in checks.in_files(rule, files)]
 
 
-def not_run(
-    db: sqlite3.Connection, target: Target, session: str, commit: ProgramCall | None = None
+def at_turn_end(
+    db: sqlite3.Connection, here: list[Target], session: str
+) -> list[tuple[RuleTriggers, Breach]]:
+    """Find the required commands that a session owes, here and in each project that it edited."""
+    if not delivery_rows.work_of(db, session).work:
+        return []
+    found = [it for each in here for it in _not_run(db, _requiring(each), session, each.top)]
+    for project in delivery_rows.marks(db, session, Mark.WORKED_IN):
+        rules = delivery_rows.with_checks(db, here[0].scope._replace(view=View(project=project)))
+        found += _not_run(db, [it for it in rules if it.requires and it.is_vouched_for], session)
+    return found
+
+
+def _not_run(
+    db: sqlite3.Connection, rules: list[RuleTriggers], session: str, top: Path | None = None
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find the rules whose required command has not passed since the session changed their files.
 
-    A command line that runs that command before its commit is left to do so.
+    Without a work tree's top, only its tools' edits count.
     """
-    earlier = list(takewhile(lambda call: call is not commit, target.calls))
-    rules = [it for it in _requiring(target) if not checks.runs_any([it.requires or ""], earlier)]
-    if not rules or not (commit or delivery_rows.work_of(db, session).work):
-        return []
-    times: dict[str, float] = {}
-    with suppress(InvalidInput):
-        for path in changed_lines.changed_paths(target.top, changed_lines.base_commit(target.top)):
-            times[path] = changed_lines.changed_at(target.top / path)
+    times = changed_lines.change_times(top) if rules and top else {}
     edited, passed = (delivery_rows.marks(db, session, it) for it in (Mark.CHANGED, Mark.PASSED))
     found = []
     for rule in rules:

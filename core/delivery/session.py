@@ -149,9 +149,8 @@ class SessionDelivery:
         if not self._desk.settings.enforce_stops:
             return Delivery()
         with self._desk.database.read() as db:
-            tops = (str(self._desk.folder), *delivery_rows.marks(db, self._session, Mark.WORKED_IN))
-            targets = self._targets(db, ToolCall("", files=tops))
-            found = [it for each in targets for it in commits.not_run(db, each, self._session)]
+            here = self._targets(db, ToolCall("", files=(str(self._desk.folder),)))
+            found = commits.at_turn_end(db, here, self._session)
         return self._deny(_AT_TURN_END, found)
 
     def after_tool(self, call: ToolCall, exit_code: int | None = 0, output: str = "") -> None:
@@ -160,14 +159,14 @@ class SessionDelivery:
         with self._desk.database.read() as db:
             targets = self._targets(db, call) if exit_code == 0 else []
             is_counted = is_work and delivery_rows.work_of(db, self._session).work < REAL_WORK
-        ids = {rule.id: it.top for it in targets for rule in commits.affected_by(it, output)}
+        ids = [rule.id for target in targets for rule in commits.affected_by(target, output)]
 
         def record(change: Change) -> None:
             now, mark = change.now.timestamp(), Mark.PASSED if call.command else Mark.CHANGED
             delivery_rows.touch_audience(change.db, self._session, now)
             delivery_rows.put_marks(change.db, self._session, mark, dict.fromkeys(ids, now))
-            tops = dict.fromkeys(map(str, ids.values()), now)
-            delivery_rows.put_marks(change.db, self._session, Mark.WORKED_IN, tops)
+            projects = {it.scope.view.project: now for it in targets if it.scope.view.project}
+            delivery_rows.put_marks(change.db, self._session, Mark.WORKED_IN, projects)
             if is_counted:
                 delivery_rows.record_work(change.db, self._session)
 

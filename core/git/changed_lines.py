@@ -65,13 +65,12 @@ def all_paths(top: Path) -> set[str]:
     return _untracked(top, "--cached")
 
 
-def changed_paths(top: Path, base: str, *, staged: bool = False, new: bool = True) -> list[str]:
-    """The files that differ from a commit, in the index or else in the work tree.
-
-    With `new`, the work tree's untracked files count too.
-    """
-    listing = _diff(top, base, staged, "--name-only", "-z", "--no-renames", "--ignore-submodules")
-    return [*listing.split("\0")[:-1], *(_untracked(top) if new and not staged else ())]
+def change_times(top: Path) -> dict[str, float]:
+    """When each file that differs from HEAD last changed. Outside git, none does."""
+    with suppress(InvalidInput):
+        paths = (*_changed_paths(top, _base_commit(top)), *_untracked(top))
+        return {path: changed_at(top / path) for path in paths}
+    return {}
 
 
 def in_git(
@@ -82,22 +81,27 @@ def in_git(
     new: bool = True,
     is_wanted: Callable[[str], bool] = lambda _: True,
 ) -> list[ChangedFile]:
-    """The changes since HEAD, or since this branch left the revision `since`."""
-    base = base_commit(top, since)
-    paths = list(filter(is_wanted, changed_paths(top, base, staged=staged, new=new)))
-    if not paths:
-        return []
-    files = _read_patch(_diff(top, base, staged, *_PLAIN_PATCH))
-    if new and not staged:
-        for path in _untracked(top).intersection(paths):
-            files[path] = as_new(top, path)
+    """The changes since HEAD, or since this branch left the revision `since`.
+
+    They are those of the index, or else of the work tree, with its untracked files if `new`.
+    """
+    base = _base_commit(top, since)
+    paths = list(filter(is_wanted, _changed_paths(top, base, staged)))
+    files = _read_patch(_diff(top, base, staged, *_PLAIN_PATCH)) if paths else {}
     changed = [files.get(path, ChangedFile(path, [], [])) for path in paths]
-    if since is None and (git_folder(top) / "MERGE_HEAD").exists():
+    if new and not staged:
+        changed += [as_new(top, path) for path in sorted(_untracked(top)) if is_wanted(path)]
+    if changed and since is None and (git_folder(top) / "MERGE_HEAD").exists():
         return _not_from(changed, _read_patch(_diff(top, "MERGE_HEAD", staged, *_PLAIN_PATCH)))
     return changed
 
 
-def base_commit(top: Path, since: str | None = None) -> str:
+def _changed_paths(top: Path, base: str, staged: bool = False) -> list[str]:
+    listing = _diff(top, base, staged, "--name-only", "-z", "--no-renames", "--ignore-submodules")
+    return listing.split("\0")[:-1]
+
+
+def _base_commit(top: Path, since: str | None = None) -> str:
     """What changes are counted from. Before the first commit, that is the empty tree."""
     if since is None:
         head = git(top, "rev-parse", "--verify", "--quiet", "HEAD")

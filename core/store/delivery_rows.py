@@ -86,7 +86,7 @@ class Mark(StrEnum):
     PASSED = "passed"
     """The command that it requires passed, at this time."""
     WORKED_IN = "worked in"
-    """One of those two happened in a work tree. The mark is on its top, and on no memory."""
+    """A tool was used in a project. The mark is on its id, and on no memory."""
 
 
 class RuleInFile(NamedTuple):

@@ -9,7 +9,7 @@ from memdesk.core.clients import Moment
 from memdesk.core.model import Tier
 from memdesk.core.person import Person
 from memdesk.core.text.times import system_clock
-from tests.support import commit, git, note, repository
+from tests.support import commit, files_holding, git, note, repository
 
 COMMIT = "git add -A && git commit -m Mend"
 
@@ -215,3 +215,11 @@ def test_a_turn_is_held_for_another_repository_and_not_for_a_file_in_none(
     changed(client, home / "web/a.ts")
 
     assert '"npm test"' in held(client)
+
+
+def test_the_record_of_a_change_holds_no_path(home, person, client):
+    note(person, "Check", requires="make check", is_global=True)
+
+    changed(client, repository(home / "otterbrook") / "a.ts")
+
+    assert held(client) and files_holding(client.desk.database.path.parent, "otterbrook") == []
