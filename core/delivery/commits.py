@@ -6,6 +6,7 @@ files that have changed since the session began.
 
 import sqlite3
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
 from memdesk.core.delivery import checks
@@ -27,8 +28,9 @@ def before_a_commit(
     committing = matching_calls("git commit", target.calls)
     if not committing:
         return []
-    # A line that runs a required command before its commit is left to do so.
-    earlier = target.calls[: target.calls.index(committing[0])]
+    # A line may run a required command itself, if the commit waits for it to pass.
+    before = reversed(target.calls[: target.calls.index(committing[0])])
+    earlier = list(takewhile(lambda call: not call.may_fail, before))
     due = [it for it in _requiring(target) if not checks.runs_any([it.requires or ""], earlier)]
     found = _not_run(db, due, session, target.top)
     rules = [rule for rule in target.rules if rule.forbids_commits and rule.is_vouched_for]

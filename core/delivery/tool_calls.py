@@ -57,12 +57,9 @@ class Target:
         """Find what its command line and its edits would break."""
         for rule in self.rules:
             if rule.denies and rule.is_vouched_for:
-                if self.calls:
-                    yield from (
-                        (rule, it) for it in checks.in_command(rule, self.command, self.calls)
-                    )
-                if self.edits:
-                    yield from ((rule, it) for it in checks.in_files(rule, self.changes))
+                found = checks.in_files(rule, self.changes) if self.edits else []
+                found += checks.in_command(rule, self.command, self.calls) if self.calls else []
+                yield from ((rule, it) for it in found)
 
     def runs_within(self, memory: Candidate) -> bool:
         """Whether its command names or runs in a place where a memory applies."""

@@ -53,16 +53,12 @@ def oldest_prompts(desk: Desk, since: float, most: int) -> tuple[list[TypedPromp
         nonlocal total
         for client, transcript in of_project(desk, since):
             for turn in transcript.turns():
+                prompt = _prompt(client, transcript, turn)
+                is_new = prompt.text and not turn.is_scripted and prompt.at >= since
                 # A session may have moved on to another project.
-                if (
-                    turn.typed
-                    and not turn.is_scripted
-                    and is_here(turn.folder or transcript.folder)
-                ):
-                    prompt = _prompt(client, transcript, turn)
-                    if prompt.at >= since:
-                        total += 1
-                        yield prompt
+                if is_new and is_here(turn.folder or transcript.folder):
+                    total += 1
+                    yield prompt
 
     found = heapq.nsmallest(most, prompts(), key=lambda prompt: prompt.at)
     # A fork repeats its parent's records.

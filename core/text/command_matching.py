@@ -194,6 +194,8 @@ class ProgramCall(NamedTuple):
     line: str
     """The whole command line."""
     spellings: list[_Spelling]
+    may_fail: bool = False
+    """The line goes on even if it fails, as after `;` or `|`."""
 
 
 def calls_in(line: str, folder: str) -> list[ProgramCall]:
@@ -206,6 +208,7 @@ def _calls(commands: list[SimpleCommand], outer: ProgramCall, depth: int) -> Ite
     for command in commands if depth else ():
         folder = shell_folder = resolved(outer.folder, command.folder)
         written = [resolved(folder, target) for target in command.targets]
+        may_fail = outer.may_fail or not (command.nested or command.operator[:2] in ("", "&&"))
         for words, is_in_environment in programs_of(command.words) or programs_of([":"]):
             spellings = _spellings(words)
             for argument in spellings[0].arguments:
@@ -213,7 +216,9 @@ def _calls(commands: list[SimpleCommand], outer: ProgramCall, depth: int) -> Ite
                     folder = resolved(shell_folder, moved[1].replace(_SPACE, " "))
             is_in_environment |= outer.is_in_environment
             files = _files(words, folder) + written
-            call = ProgramCall(words, folder, files, is_in_environment, outer.line, spellings)
+            call = ProgramCall(
+                words, folder, files, is_in_environment, outer.line, spellings, may_fail
+            )
             yield call
         yield from _started_by(call, command.inputs, depth - 1)
 

@@ -198,10 +198,23 @@ def test_lines_that_are_added_apart_are_no_run(api, person, client, write):
     assert re.findall(r"a\.rb:\d", client.command(COMMIT).denial) == ["a.rb:4"]
 
 
-def test_a_required_command_after_the_commit_is_too_late(linted, client):
+@pytest.mark.parametrize(
+    ("command", "waits"),
+    [
+        ("ls; make lint && git add . && git commit -m x | tail; ls", True),
+        ("make lint &&\n git commit -m \"$(cat <<'EOF'\nMend\nEOF\n)\"", True),
+        ("(cd . && bash -c 'make lint') && git commit -m x", True),
+        ("git commit -m x && make lint", False),
+        ("make lint; git commit -m x", False),
+        ("make lint && git add .\ngit commit -m x", False),
+        ("make lint || true && git commit -m x", False),
+        ("make lint | tail -3 && git commit -m x", False),
+    ],
+)
+def test_a_line_may_run_the_required_command_if_its_commit_waits(linted, client, command, waits):
     changed(client, "src/a.py")
 
-    assert client.command(f"{COMMIT} && make lint").denial
+    assert bool(client.command(command).denial) is not waits
 
 
 def test_a_turn_is_held_for_another_repository_and_not_for_a_file_in_none(

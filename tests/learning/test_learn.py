@@ -270,6 +270,8 @@ def test_an_approved_check_holds_on_an_auto_approved_rule(api, person, agent, is
     else:
         proposal = note(agent, rule.text, stops=("npm",))
 
-    person.approve(proposal)
+    decision = person.approve(proposal)
 
     assert agent.delivery().denial(ToolCall(str(api), "npm ci"))
+    person.undo(decision)
+    assert person.get(rule.id) == rule
