@@ -224,6 +224,12 @@ class Reader:
             same = replace(filters, source=proposal.source)
             return review.select_waiting(db, self.now(), same, proposal.project_id)
 
+    def uncontested(self, rows: Sequence[int]) -> list[int]:
+        """The proposals among these that are no new denial, no conflict and not asked again."""
+        with self._read() as db:
+            plain = [it for it in self.at_rows(rows) if not review.new_denials(db, it, self.now())]
+        return [it.row for it in plain if not any(other.contests for other in self.related(it))]
+
     def reminders(self) -> Selection:
         """This project's proposals that are not imported, and only add a memory or triggers."""
         with self._read() as db:

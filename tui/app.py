@@ -90,7 +90,6 @@ class MemdeskApp(BaseApp):
         for each in _THEMES:
             self.register_theme(each)
         theme = "ansi-dark" if self.no_color else settings.theme
-        self._own_theme = theme
         if theme == "dark":
             # Textual starts dark, and assigning a theme has it parse every stylesheet twice.
             self.set_reactive(MemdeskApp.theme, theme)
@@ -188,7 +187,6 @@ class MemdeskApp(BaseApp):
             self.say("")
         if progress != self._progress.content:
             self._progress.update(progress)
-            self.pane.progressed()
         if not self.store.awaits("poll"):
             self.store.run(self.reader.position, compare, replaces="poll")
         if not self.files.is_busy and time.monotonic() >= self._next_sync:
@@ -265,10 +263,7 @@ class MemdeskApp(BaseApp):
         self.push_screen(TextPage("Keys", help_text(self.keys, sections, self.size.width)))
 
     def action_switch_theme(self) -> None:
-        own = self._own_theme
-        is_dark = self.current_theme.dark
-        opposite = "light" if is_dark else "dark"
-        self._use_theme(opposite if self.available_themes[own].dark == is_dark else own)
+        self._use_theme("light" if self.current_theme.dark else "dark")
 
     def get_system_commands(self, screen: Screen[object]) -> Iterable[SystemCommand]:
         # Textual's own commands are left out: one writes the screen, a draft included, to a file.

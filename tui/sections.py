@@ -61,16 +61,11 @@ def line_of(keys: Sequence[int | Section], row: int | None) -> int | Section | N
     return next((it for it in reversed(keys) if isinstance(it, Section) and row in it.rows), None)
 
 
-def name_of(section: Section, first: Memory) -> str:
-    """Name a section by its file's path, or by its headings."""
-    if section.level is Level.FILE:
-        return one_line(first.source or "")
-    # The first of several is mostly the document's title.
-    return one_line((first.context or "No heading").split(" > ", 1)[-1])
-
-
-def section_line(section: Section, name: str, is_folded: bool, width: int) -> Text:
+def section_line(section: Section, first: Memory, is_folded: bool, width: int) -> Text:
     """Draw a section's line. A long name loses its start, which its neighbours share."""
+    name = one_line(first.source or "")
+    if section.level is Level.HEADING:  # The first of several is mostly the document's title.
+        name = one_line((first.context or "No heading").split(" > ", 1)[-1])
     start = "  " * section.level + ("▸ " if is_folded else "▾ ")
     end = f"  {len(section.rows):,}"
     while len(name) > 1 and cell_len(start + name + end) > width:

@@ -28,10 +28,14 @@ _CSS_VARIABLES = {
 _CONTEXT_WORDS = 8
 
 _MARGIN = re.compile(r"^ *(?:(?:[-*+]|\d{1,9}[.)]) +)?")
-_FENCE = re.compile(r"(`{3,})[^`]*$|(~{3,})")
-_CODE_SPAN = re.compile(r"(?<!`)(`{1,2})(?!`).{1,400}?(?<!`)\1(?!`)")
-# A heading, a quotation, HTML, a rule, a shell's prompt, a link's definition, a table or columns.
-_KEEPS_ITS_LINE = re.compile(r"^(?:[#><$|]|[-=_*]{3}|\[[^\]]*\]:)| \| |   ")
+_CODE_BLOCK = (
+    r"^ *(?P<fence>`{3,}(?!.*`)|~{3,})(?s:.*?)(?:\n *(?P=fence)[`~]* *$|\Z)"
+    r"|(?:\A|(?<=\n\n))(?: {4}.*\n?)+"
+)
+_CODE = re.compile(_CODE_BLOCK + r"|(?<!`)(?P<ticks>``?)(?!`).{1,400}?(?<!`)(?P=ticks)(?!`)", re.M)
+_BLOCK_OR_BREAK = re.compile(_CODE_BLOCK + r"|^(?P<row>.+)\n(?=(?P<following>.+))", re.M)
+# A heading, a quotation, HTML, a prompt, a rule or fence, a link's definition, a table or columns.
+_KEEPS_ITS_LINE = re.compile(r"^(?:[#><$|]|[-=_*`~]{3}|\[[^\]]*\]:)| \| |   ")
 _PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_]+[,.;]?(?!\S)")
 _NARROWEST_WRAP = 56
 _WORDS_OF_PROSE = 4
@@ -62,8 +66,9 @@ def line(text: str, tone: Tone = "", most: int = 400) -> Text:
 
 
 def with_code(drawn: Text) -> Text:
-    """Colour what stands between backticks. The backticks stay."""
-    drawn.highlight_regex(_CODE_SPAN, "code")
+    """Colour code spans and blocks. Their backticks stay."""
+    for code in _CODE.finditer(drawn.plain):
+        drawn.stylize("code", *code.span())
     return drawn
 
 
@@ -72,31 +77,8 @@ def prose(text: str) -> Text:
 
     Only white space changes. Rendered Markdown would hide comments and links that an agent reads.
     """
-    blocks: list[tuple[list[str], Tone]] = []
-    fence = before = ""
-    indent = 0
-    for row in visible(text).expandtabs(4).split("\n"):
-        margin, words = split_margin(row)
-        if fence:
-            blocks.append(([row], "code"))
-            if words.startswith(fence) and not words.strip(fence[0] + " "):
-                fence = ""
-        elif opening := _FENCE.match(words):
-            blocks.append(([row], "code"))
-            fence, before = opening[1] or opening[2], ""
-        elif not margin.strip() and len(margin) <= indent and _is_wrapped(before, words):
-            blocks[-1][0].append(words)
-            before = row
-        elif not margin.strip() and len(margin) >= indent + 4:
-            blocks.append(([row], "code"))
-            before = ""
-        else:
-            blocks.append(([row], ""))
-            before = row
-            if words:
-                indent = len(margin)
-    joined = ((" ".join(rows), tone) for rows, tone in blocks)
-    return lines(*(Text.styled(it, tone) if tone else with_code(Text(it)) for it, tone in joined))
+    marked = _BLOCK_OR_BREAK.sub(_mark_a_wrap, visible(text).expandtabs(4))
+    return with_code(Text(re.sub("\0 *", " ", marked)))
 
 
 def split_margin(row: str) -> tuple[str, str]:
@@ -105,16 +87,22 @@ def split_margin(row: str) -> tuple[str, str]:
     return row[: len(row) - len(words)], words
 
 
-def _is_wrapped(row: str, following: str) -> bool:
-    """Tell whether a line of prose ends only because the next word would not fit."""
-    words = split_margin(row)[1]
-    return (
-        bool(following)
-        and len(row) + len(following.partition(" ")[0]) >= _NARROWEST_WRAP
+def _mark_a_wrap(found: re.Match[str]) -> str:
+    """End a line in NUL if it is prose that stops only because the next word would not fit."""
+    row = found["row"]
+    if row is None:
+        return found[0]
+    margin, words = split_margin(row)
+    next_margin, next_words = split_margin(found["following"])
+    is_wrapped = (
+        next_words
+        and next_margin in " " * len(margin)
+        and len(row) + len(next_words.partition(" ")[0]) >= _NARROWEST_WRAP
         and not row.endswith(("  ", "\\", ":"))
-        and not (_KEEPS_ITS_LINE.search(words) or _KEEPS_ITS_LINE.search(following))
+        and not (_KEEPS_ITS_LINE.search(words) or _KEEPS_ITS_LINE.search(next_words))
         and len(_PLAIN_WORD.findall(words)) >= _WORDS_OF_PROSE
     )
+    return row.rstrip() + "\0" if is_wrapped else found[0]
 
 
 def lines(*parts: Text | None) -> Text:

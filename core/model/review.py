@@ -117,6 +117,11 @@ class Related:
         return self.memory.status is Status.REJECTED
 
     @property
+    def contests(self) -> bool:
+        """Whether it is a reason not to approve the proposal unread."""
+        return self.is_rejected or self.relation is Relation.CONFLICT
+
+    @property
     def label(self) -> str:
         if self.is_rejected:
             return "like rejected"

@@ -50,7 +50,11 @@ async def test_one_key_approves_the_reminders_and_leaves_the_denial(use, learned
         assert user.screen == picture(name="asks")
         await user.press("y")
         assert user.screen == picture(name="told")
-        assert queued(learned)[0] == DENIAL and len(queued(learned)) == len(before) - 7
+        assert queued(learned)[0] == DENIAL and len(queued(learned)) == len(before) - 5
+        assert {
+            "The database pool size is 40",
+            *(it for it in before if "--no-verify" in it),
+        } < set(queued(learned))
         await user.press("u")
     assert queued(learned) == before
 

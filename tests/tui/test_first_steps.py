@@ -246,13 +246,12 @@ async def test_the_preview_counts_as_it_reads(use, person, clients, monkeypatch)
     async with use(person, clients=clients) as user:
         user.send("0")
         await asyncio.to_thread(has_reached.wait, 20)
-        user.send("j")
         user.app.poll()
         await user.wait(but_for=[user.app.scans])
-        assert user.screen.count("Reading… 2 · ") == 2
+        assert "Reading… 2 · " in user.screen
         may_go_on.set()
         await user.wait()
-        assert "Found 3 rules" in user.screen
+        assert "3 rules in CLAUDE.md" in user.screen
 
 
 async def test_the_demo_leaves_clients_and_files_alone(use, team, clients, home, picture):

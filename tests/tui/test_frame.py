@@ -64,14 +64,12 @@ async def test_automatic_approval_shows_in_the_header(use, person):
         assert "auto-approve" in user.screen.split("\n")[0]
 
 
-async def test_the_theme_switches_and_comes_back(use, person):
+async def test_the_theme_switches(use, person):
     async with use(person, theme="nord") as user:
         assert set(get_args(ThemeName)) == user.app.available_themes.keys()
         dark = user.app.screen.styles.background
         await user.press("ctrl+t")
         assert user.app.screen.styles.background.brightness > 0.9 > dark.brightness
-        await user.press("ctrl+t")
-        assert user.app.screen.styles.background == dark
 
 
 async def test_switching_the_theme_gives_the_colours_of_starting_in_it(use, team):

@@ -47,7 +47,7 @@ async def test_what_arrived_after_the_list_was_drawn_is_not_approved(use, person
         await user.press("A", "y")
 
         assert queued(person) == ["unseen"]
-        assert "Approved 1, and left 1" in user.screen
+        assert "Approved 1 from" in user.screen and "Waiting: 1" in user.screen
 
 
 async def test_the_secrets_pane_scans_the_usual_places_or_a_path(use, person, home, picture):

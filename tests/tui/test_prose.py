@@ -59,7 +59,7 @@ def test_lists_tables_code_and_short_lines_keep_their_lines(text):
 
 def test_code_is_coloured_and_prose_is_not():
     assert code_in("Run `a` or ``b`c``, not `d") == ["`a`", "``b`c``"]
-    assert code_in("a\n```sh\nb\n```\nc\n\n    d") == ["```sh", "b", "```", "    d"]
+    assert code_in("a\n```sh\nb\n```\nc\n\n    d") == ["```sh\nb\n```", "    d"]
     assert code_in(f"{LONG} `make\nseed` step") == ["`make seed`"]
 
 

@@ -151,7 +151,7 @@ async def test_new_proposals_arrive_without_moving_the_cursor(use, person, agent
         await user.notice_changes()
         assert (cursor(user), "Waiting: 201" in user.screen) == (before, True)
         await user.press("a", "home")
-        assert ">note     arrives ahead" in user.screen
+        assert ">    note arrives ahead" in user.screen
     assert found(person.search("")) == ["imported 194"]
 
 

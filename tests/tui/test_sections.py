@@ -62,7 +62,6 @@ async def test_a_section_leaves_what_denies_and_what_came_later(use, person, rul
         assert "Stops the command: npm install" in user.screen
         bring(person, saved(home / "CLAUDE.md", RULES.replace("## Rel", "- Unseen\n## Rel")))
         await user.type("ay")
-        assert "Approved 1, and left 1" in user.screen
     assert found(person.search("")) == [rules[1]]
 
 

@@ -6,7 +6,6 @@ from itertools import groupby
 from typing import Any
 
 from rich.text import Text
-from textual.binding import Binding
 
 from memdesk.core.display import one_line
 from memdesk.core.display.descriptions import mark_doubts, standing
@@ -17,7 +16,7 @@ from memdesk.tui.base_app import Change
 from memdesk.tui.dialogs import Menu
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Act, Pane, count_memories
-from memdesk.tui.sections import Level, Section, line_of, name_of, outline, section_line
+from memdesk.tui.sections import Level, Section, line_of, outline, section_line
 from memdesk.tui.text import and_more, line, lines, paragraphs, with_applicability, with_doubts
 from memdesk.tui.widgets import Key, Listed, OptionalCell
 
@@ -161,8 +160,6 @@ class SectionedPane(MemoryPane[Listed]):
     BINDINGS = [
         bind("fold", "Fold", "Fold to headings and files, unfold", action="fold(-1)"),
         bind("unfold", "Unfold", "Fold to headings and files, unfold", action="fold(1)"),
-        Binding("left", "fold(-1)", show=False),
-        Binding("right", "fold(1)", show=False),
     ]
 
     def __init__(self) -> None:
@@ -170,29 +167,29 @@ class SectionedPane(MemoryPane[Listed]):
         self.table.draw_section = self._draw_section
         self.rows: list[int] = []
         """The listed memories, whether or not they are folded away."""
-        self.has_sections = False
         self._depth = Level.MEMORY
-        self._names: dict[int, Memory] = {}
-        """By row, the first memory of each section that has been drawn."""
 
     def text_in_full(self, memory: Memory) -> Text:
         """Show all of a memory that an agent would be given, or be held to."""
         text = with_doubts(mark_doubts(memory.text, self.reader.doubts(memory)))
         return with_applicability(memory, text)
 
-    def type_cell(self, memory: Memory) -> Text:
-        """Show a memory's type, indented if it stands under a heading."""
-        indent = "    " if self.has_sections and memory.source else ""
+    def left_cells(self, memory: Memory) -> list[Text]:
+        """Start a memory's row: with an indent if it stands under a heading, and its type."""
+        indent = Text("   " if self.has_sections and memory.source else "")
         name = memory.type.removeprefix("user_").removesuffix("_state")
-        return OptionalCell(indent + name, _TYPE_TONES.get(memory.type, "quiet"))
+        return [indent, OptionalCell(name, _TYPE_TONES.get(memory.type, "quiet"))]
 
     def show_rows(
         self, rows: list[int], files: list[list[list[int]]], at: int | None, by_person: bool = False
     ) -> None:
         """Put up a list. `files` holds those of its rows that go under headings."""
         self.rows, self.has_sections = rows, bool(files)
-        self._names.clear()
-        keys = outline(rows, files, self._depth) if files else rows
+        keys = (
+            [it for it in outline(rows, files, self._depth) if it not in self.deciding]
+            if files
+            else rows
+        )
         self.show(keys, line_of(keys, at), by_person)
 
     def describe_section(
@@ -203,15 +200,8 @@ class SectionedPane(MemoryPane[Listed]):
         for heading, members in groupby(memories, lambda memory: memory.context):
             parts.append(line(heading or "", "bold accent", 2000))
             parts += map(self.text_in_full, members)
-        if len(section.rows) > most:
-            parts.append(Text(f"And {len(section.rows) - most:,} more.", "warning"))
         title = f"{count_memories(section.rows)} · {memories[0].source} · {memories[0].scope}"
-        return title, paragraphs(*parts)
-
-    def place(self) -> str:
-        if self.has_sections:  # A count of lines would disagree with that of memories.
-            return f"{(self.table.index + 1) / len(self.table.keys):.0%}"
-        return super().place()
+        return title, paragraphs(*parts, and_more(len(section.rows) - most))
 
     def chosen(self) -> dict[Key, Listed]:
         section = self.table.section
@@ -236,11 +226,8 @@ class SectionedPane(MemoryPane[Listed]):
         self.load_another_list()
 
     def _draw_section(self, section: Section, width: int) -> Text:
-        row = section.rows[0]
-        if row not in self._names:
-            (self._names[row],) = self.reader.at_rows([row])
-        name = name_of(section, self._names[row])
-        return section_line(section, name, section.level >= self._depth, width)
+        (first,) = self.reader.at_rows(section.rows[:1])
+        return section_line(section, first, section.level >= self._depth, width)
 
 
 def title_of(memory: Memory) -> str:

@@ -76,6 +76,7 @@ class Pane(Vertical, Generic[Listed]):
         self.wanted_row: int | None = None
         """The row of the memory that the cursor should go to in the next list."""
         self.all_projects = False
+        self.has_sections = False
         self.is_loaded = False
         self.is_outdated = False
         """The person has asked for another list, and the one on screen is not it yet."""
@@ -120,9 +121,6 @@ class Pane(Vertical, Generic[Listed]):
         """Find the text to view or copy for an item. With none, its detail is used."""
         memory = self.memory_of(item)
         return memory.text if memory else None
-
-    def progressed(self) -> None:
-        """Called when a slow job has got further, which the status line shows in any case."""
 
     @property
     def first_focus(self) -> Widget:
@@ -178,13 +176,13 @@ class Pane(Vertical, Generic[Listed]):
         elif self.is_loaded:
             title, advice = self.when_empty()
             self.detail.show(None, title, literal(self.app.keys.fill_in(advice)))
-        place = self.place() if len(table.keys) > len(table.lines) else None
+        place = None
+        if len(table.keys) > len(table.lines):
+            place = f"{table.index + 1:,} of {len(table.keys):,}"
+            if self.has_sections:  # A count of lines would disagree with that of memories.
+                place = f"{(table.index + 1) / len(table.keys):.0%}"
         if table.border_subtitle != place:  # Setting it draws the whole list again.
             table.border_subtitle = place
-
-    def place(self) -> str:
-        """Say where the cursor is, in a list that is longer than its page."""
-        return f"{self.table.index + 1:,} of {len(self.table.keys):,}"
 
     def set_title(self, *parts: str | None) -> None:
         if self.all_projects:

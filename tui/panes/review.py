@@ -39,7 +39,7 @@ from memdesk.core.model.review import (
 )
 from memdesk.core.text.times import ago
 from memdesk.tui.base_app import Announcement, KeyIgnored
-from memdesk.tui.dialogs import PICKER_ROWS, MemoryPicker, Prompt
+from memdesk.tui.dialogs import PICKER_ROWS, MemoryPicker, Prompt, TextPage
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.memory_pane import (
     MOST_NAMED,
@@ -49,7 +49,7 @@ from memdesk.tui.panes.memory_pane import (
     title_of,
 )
 from memdesk.tui.panes.pane import Act, Pane, count_memories, has_words
-from memdesk.tui.sections import Section, name_of
+from memdesk.tui.sections import Section
 from memdesk.tui.text import (
     and_more,
     applicability,
@@ -117,6 +117,10 @@ class ReviewPane(SectionedPane[Memory]):
     def memory_of(self, item: Memory) -> Memory:
         return item
 
+    @property
+    def _takes_many(self) -> bool:
+        return bool(self.table.marks or self.table.section)
+
     def targets(self) -> list[Memory]:
         if not self.table.marks and time.monotonic() - self._swapped_at < REACTION_SECONDS:
             self._swapped_at = -REACTION_SECONDS
@@ -128,14 +132,11 @@ class ReviewPane(SectionedPane[Memory]):
             change = self.reader.position().change
             rows = self._queue(filters)
             copies = self.reader.near_copies(rows)
-            files = self.reader.sections([row for row in rows if row not in apart])
+            files = self.reader.sections([row for row in rows if row not in skipped])
             return change, with_near_copies_together(rows, copies), copies, files
 
         def loaded(found: _Queue) -> None:
             self._listed_at, rows, self._copy_rows, files = found
-            if files and not apart >= self.deciding.union(self._skipped):
-                self.reload()  # A key has outdated the sections.
-                return
             waiting = set(rows) - self.deciding
             last = [row for row in self._skipped if row in waiting]
             first = waiting.difference(last)
@@ -147,7 +148,7 @@ class ReviewPane(SectionedPane[Memory]):
             rows = [row for row in rows if row in first] + last
             self.show_rows(rows, files, self.wanted_row, by_person)
 
-        filters, apart = self.filters, self.deciding.union(self._skipped)
+        filters, skipped = self.filters, set(self._skipped)
         self.load(listed, loaded)
 
     def read(self, keys: Sequence[int]) -> Mapping[int, Memory]:
@@ -164,7 +165,7 @@ class ReviewPane(SectionedPane[Memory]):
         # Any other imported rule stands under its file's name.
         origin = "" if item.source and item.source != SHARED_FILE else item.author.name
         return RowCells(
-            [self.type_cell(item)],
+            self.left_cells(item),
             lambda _: with_code(line(_headline(item, request))),
             [
                 *(OptionalCell(one_line(fact, 12), "quiet") for fact in (scope, origin)),
@@ -221,38 +222,46 @@ class ReviewPane(SectionedPane[Memory]):
     def selected(self, by_person: bool = False) -> None:
         self._notice_a_swap(by_person)
         super().selected()
-        offer = None
-        shown, key = self._on_screen, self.app.keys["approve_source"]
-        if self.table.section and not self.table.marks:
-            offer = self.app.keys.fill_in("{approve} or {reject} decides this section")
-        elif shown and not self.table.marks:
-            if shown.source:
-                offer = self.app.keys.fill_in("{fold} folds to headings")
-            elif shown.said or shown.triggers:
-                offer = f"{key} approves all plain reminders"
+        offer, shown = "", self._on_screen
+        if self.table.section:
+            offer = "{approve} or {reject} decides this section"
+        elif shown and shown.source:
+            offer = "{fold} folds to headings"
+        elif shown and (shown.said or shown.triggers):
+            offer = "{approve_source} approves all plain reminders"
+        offer = "" if self.table.marks else self.app.keys.fill_in(offer)
         self.set_title(f"Waiting: {len(self.rows):,}", offer)
         self._compare_next()
         self._backtest_next()
 
     def action_approve(self) -> None:
-        if self.table.section and not self.table.marks:
-            self._decide_section(self.table.section, approves=True)
-            return
         targets = self.targets() + self._copies_on_screen
         retired = self._retired_by(targets)
-        act = partial(self.person.approve, in_bulk=bool(self.table.marks))
+        act = partial(self.person.approve, in_bulk=self._takes_many)
         approve = partial(self._take, "Approved", targets, act)
         if len(targets) == 1 and retired:
             self.confirm_if_many("Retire {}?", retired, approve)
-        elif self.table.marks or len(targets) == 1:
+        elif self._takes_many or len(targets) == 1:
             self.confirm_if_many("Approve {}?", targets, approve, _also_retires(retired))
         else:
             question = "Approve the first of {}, and retire the rest?"
             self._decide_with_copies(question, "Approved as one", targets, self.person.approve_over)
 
     def action_approve_source(self) -> None:
-        def select() -> Selection:
-            return replace(self.reader.same_source(memory, filters), as_of=as_of)
+        def ask(rows: list[int], source: str, note: str) -> None:
+            self.confirm(
+                f"Approve {len(rows):,} from {source}?",
+                self.listing(self.reader.at_rows(rows[:MOST_NAMED]), len(rows), note),
+                partial(approve_all, self, Selection(tuple(rows), as_of), source, memory, settled),
+            )
+
+        def compared(plain: list[int]) -> None:
+            if self.app.screen is waiting:
+                self.app.pop_screen()
+                if plain:
+                    ask(plain, "agents", "Denials, conflicts and what you once rejected stay.")
+                else:
+                    self.app.say("No plain reminder of this project is waiting.")
 
         def settled(error: MemdeskError | None) -> None:
             if error is None:
@@ -264,29 +273,21 @@ class ReviewPane(SectionedPane[Memory]):
         section = self.table.section
         (memory,) = self.reader.at_rows(section.rows[:1]) if section else self.targets()
         self.require_writable()
-        filters, as_of = self.filters, self._listed_at  # What came after the list is left.
+        as_of, in_the_list = self._listed_at, set(self.rows)  # What came after the list is left.
         # Counted on this thread: an answer typed before the question is up would be a command.
-        in_the_list = set(self.rows)
-        rows = [row for row in select().rows if row in in_the_list]
+        rows = [
+            it for it in self.reader.same_source(memory, self.filters).rows if it in in_the_list
+        ]
         if memory.source:
-            source = one_line(memory.source, 200)
-            note = _also_retires(
-                self._retired_in_bulk(set(rows), replace(filters, source=memory.source))
-            )
-        elif rows:
-            source, note = "agents", "Any that would deny something new will stay in the queue."
+            retired = self._retired_in_bulk(set(rows), replace(self.filters, source=memory.source))
+            ask(rows, one_line(memory.source, 200), _also_retires(retired))
         else:
-            self.refuse("No plain reminder of this project is waiting. Press {approve}.")
-        self.confirm(
-            f"Approve {len(rows):,} from {source}?",
-            self.listing(self.reader.at_rows(rows[:MOST_NAMED]), len(rows), note),
-            partial(decide_all, self, select, source, memory, settled),
-        )
+            # Comparing is slow, so a page takes the keys until the question is up.
+            waiting = TextPage("Approve", Text("Looking for conflicts…"))
+            self.app.push_screen(waiting)
+            self.app.searches.run(partial(self.reader.uncontested, rows), compared)
 
     def action_reject(self) -> None:
-        if self.table.section and not self.table.marks:
-            self._decide_section(self.table.section, approves=False)
-            return
         targets = self.targets() + self._copies_on_screen
         self._decide_with_copies("Reject {}?", "Rejected", targets, self.person.reject)
 
@@ -338,28 +339,11 @@ class ReviewPane(SectionedPane[Memory]):
         self.rows = [row for row in self.rows if row not in rows]
         self.change_and_move_on(job, rows, targets[0])
 
-    def _decide_section(self, section: Section, approves: bool) -> None:
-        """Ask, and then approve or reject a section as it was listed."""
-        self.require_writable()
-        rows = [row for row in section.rows if row not in self.deciding]
-        first = self.reader.at_rows(section.rows[:MOST_NAMED])
-        selection, name = Selection(tuple(rows), self._listed_at), name_of(section, first[0])
-        note = (
-            _also_retires(self._retired_in_bulk(set(rows), Filters(source=first[0].source)))
-            if approves
-            else ""
-        )
-        self.confirm(
-            f"{'Approve' if approves else 'Reject'} {len(rows):,} from {name}?",
-            self.listing(first, len(rows), note),
-            partial(decide_all, self, lambda: selection, name, first[0], approves=approves),
-        )
-
     def _decide_with_copies(
         self, question: str, verb: str, targets: list[Memory], act: Act
     ) -> None:
         take = partial(self._take, verb, targets, act)
-        if self.table.marks or len(targets) > _COPIES_AT_A_GLANCE:
+        if self._takes_many or len(targets) > _COPIES_AT_A_GLANCE:
             self.confirm_if_many(question, targets, take)
         else:
             take()
@@ -529,31 +513,27 @@ class ReplacementPicker(MemoryPicker):
         )
 
 
-def decide_all(
+def approve_all(
     pane: Pane[Any],
-    select: Callable[[], Selection],
+    selection: Selection,
     source: str,
     focus: Memory | None = None,
     settled: Callable[[MemdeskError | None], None] = lambda _: None,
-    *,
-    approves: bool = True,
 ) -> None:
-    """Decide what waits from a source, once the person has agreed. An undo goes to `focus`."""
+    """Approve what waits from a source, once the person has agreed. An undo goes to `focus`."""
 
     def job() -> Announcement:
-        # It is selected anew, now that the decisions before this one are made.
-        act = pane.person.approve_all if approves else pane.person.reject_all
-        decided = act(select(), progress=progress)
-        done = f"{'Approved' if approves else 'Rejected'} {decided.count:,}"
+        decided = pane.person.approve_all(selection, progress)
+        approved = f"Approved {decided.count:,}"
         remarks = ""
         if decided.doubted:
             remarks = f", with a possible secret in {short_ids(decided.doubted, 3)}"
-        announcement = Announcement(done + (remarks or f" from {source}"))
+        announcement = Announcement(approved + (remarks or f" from {source}"))
         if decided.count:
             announcement = pane.app.undoable(announcement.message, partial(take_back, decided))
         if decided.left:
             left = f"and left {len(decided.left):,}. {decided.left[0]}"
-            return Announcement(f"{done}{remarks}, {left}", "warning")
+            return Announcement(f"{approved}{remarks}, {left}", "warning")
         return announcement
 
     def take_back(decided: Decided) -> Memory | None:

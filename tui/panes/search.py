@@ -153,7 +153,7 @@ class SearchPane(SectionedPane[Hit]):
         else:
             right.append(self.age_cell(memory.created_at))
         return RowCells(
-            [self.type_cell(memory)],
+            self.left_cells(memory),
             lambda width: with_code(snippet(memory.text, item.terms, width)),
             right,
             _ROOM_FOR_A_RULE,

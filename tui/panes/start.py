@@ -21,7 +21,7 @@ from memdesk.tui.base_app import Announcement, BaseApp, Change, JobThread, KeyIg
 from memdesk.tui.dialogs import Confirm, Menu, TextPage
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Pane
-from memdesk.tui.panes.review import decide_all
+from memdesk.tui.panes.review import approve_all
 from memdesk.tui.text import line, literal, paragraphs
 from memdesk.tui.widgets import RowCells
 
@@ -103,9 +103,7 @@ class StartPane(Pane[FirstStep]):
 
     def describe(self, item: FirstStep) -> tuple[str, Text]:
         if not item.offer:
-            offer = self.app.scans.progress if self.table.key == _IMPORT else ""
-        elif self._is_working:
-            offer = self.app.files.progress
+            offer = ""
         elif isinstance(self.reader, Person):
             offer = f"{self.app.keys['view']} {item.offer}."
         else:
@@ -124,9 +122,6 @@ class StartPane(Pane[FirstStep]):
             left = sum(step.box is Checkbox.TO_DO for step in self.items.values())
             back = f"{self.app.keys['start']} brings them back"
             self.set_title("First steps", f"{left} to go" if left else "all done", back)
-
-    def progressed(self) -> None:
-        self.selected()
 
     def action_step(self) -> None:
         if self._is_working:
@@ -223,7 +218,7 @@ class StartPane(Pane[FirstStep]):
             )
             if standing.doubted:
                 body = f"{standing.doubted:,} of them may hold a secret. {body}"
-            approve = partial(decide_all, self, lambda: rules, _files(standing.imported))
+            approve = partial(approve_all, self, rules, _files(standing.imported))
             self.confirm(f"Approve {count(total, 'rule')}?", literal(body), approve)
 
         standing = self._standing
