@@ -1,6 +1,5 @@
 """The agent's way in. It can propose, write scratch and read: nothing here approves."""
 
-import sqlite3
 import threading
 import uuid
 from collections import deque
@@ -49,6 +48,7 @@ from memdesk.core.model.review import Proposal, ProposalKind, Related
 from memdesk.core.model.triggers import Triggers
 from memdesk.core.store import memory_rows, session_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.session_rows import ShownMemories
 from memdesk.core.store.visibility import View
 
@@ -354,13 +354,13 @@ class Agent:
                     scratch = self._visible_memory(memory.id)
                     promotion.promote(self._desk, self.actor, scratch, wait=False)
 
-    def _own_view(self, db: sqlite3.Connection) -> View:
+    def _own_view(self, db: Connection) -> View:
         return replace(self._desk.view(db), session=self.actor.session)
 
     def _visible_memory(self, id_or_prefix: str) -> Memory:
         with self._desk.database.read() as db:
             view = replace(self._own_view(db), all_times=True)
-            return memory_rows.get_visible(db, id_or_prefix, view, self.now())
+            return memory_rows.get_visible(db, id_or_prefix, view)
 
     def _replace(self, old: Memory, new: Memory) -> Written:
         new = inherited(new, old)
@@ -379,7 +379,7 @@ class Agent:
         )
 
     def _drop_scratch(self, change: Change, scratch: Memory) -> Memory:
-        current = memory_rows.get(change.db, scratch.id, change.now)
+        current = memory_rows.get(change.db, scratch.id)
         if not current.is_private:
             raise NotAllowed(f"A person has just changed {scratch.short_id}. Try again.")
         stale = edit_and_retire.mark_stale(self._desk, change, current)

@@ -220,16 +220,16 @@ def add_learning(desk: Desk) -> None:
 
 def add_a_week(desk: Desk) -> None:
     """Have agents work for a week, under one check that holds and one that is too wide."""
-    clock, person = desk.clock, Person(desk)
+    clock, person = desk.database.clock, Person(desk)
     person.remember(Draft(text="Never force-push: add a commit", stops=("git push --force",)))
     person.remember(Draft(text="Run only the tests that cover your change", stops=("pytest",)))
     for hours, commands in _WEEK.items():
-        desk.clock = partial(operator.sub, clock(), timedelta(hours=hours))
+        desk.database.clock = partial(operator.sub, clock(), timedelta(hours=hours))
         session = Agent(desk, "claude-code").delivery()
         session.at_start()
         for command in commands.split(";"):
             session.denial(ToolCall(str(desk.work_tree or "/demo/api"), command))
-    desk.clock = clock
+    desk.database.clock = clock
 
 
 def make_work_tree(top: Path) -> Path | None:
@@ -246,15 +246,15 @@ def make_work_tree(top: Path) -> Path | None:
 
 def add_untidiness(desk: Desk) -> None:
     """Give Tidy one item of each kind."""
-    clock, person = desk.clock, Person(desk)
+    clock, person = desk.database.clock, Person(desk)
     for text in _UNTIDY:
         person.remember(Draft(text=text))
     if desk.work_tree:
         git_output(desk.work_tree, "mv", "src/refunds.py", "src/refund_job.py")
-    desk.clock = partial(operator.sub, clock(), timedelta(days=100))
+    desk.database.clock = partial(operator.sub, clock(), timedelta(days=100))
     person.remember(Draft(text="The Heroku review apps sleep after half an hour"))
     Agent(desk, "codex").recall("Heroku")
-    desk.clock = clock
+    desk.database.clock = clock
     Agent(desk, "codex").recall("session tokens")
 
 

@@ -3,7 +3,6 @@
 import copy
 import operator
 import os
-import sqlite3
 import threading
 import uuid
 from collections.abc import Callable, Iterator
@@ -39,7 +38,7 @@ from memdesk.core.secrets.guard import Guard
 from memdesk.core.secrets.memory_loader import MemoryLoader
 from memdesk.core.store import audit, project_rows, scrubbing, session_rows, tidy_rows
 from memdesk.core.store.audit import Change
-from memdesk.core.store.database import Database, DryRunDatabase, FileOnly
+from memdesk.core.store.database import Connection, Database, DryRunDatabase, FileOnly
 from memdesk.core.store.store_files import network_warning
 from memdesk.core.store.visibility import View
 from memdesk.core.text.times import Clock, system_clock
@@ -81,14 +80,12 @@ class Desk:
         self._afterwards = afterwards
         self.settings = settings
         self.folder = folder
-        self.clock = clock
         self.new_id = new_id
         self.model = model or configured_model(settings)
         self.guard = guard or Guard(Detector(settings.cache / "rules"))
-        self.memories = MemoryLoader(self.guard, clock)
-        self.database = (
-            FileOnly(settings.store) if file_only else Database(settings.store, patience)
-        )
+        self.memories = MemoryLoader(self.guard)
+        kind = FileOnly if file_only else Database
+        self.database = kind(settings.store, patience, clock)
         self._engine: Engine | None = None
         self._mutex = threading.Lock()
         self._tops: list[Path] = []
@@ -104,6 +101,9 @@ class Desk:
 
     def __exit__(self, *_: object) -> None:
         self.database.close()
+
+    def clock(self) -> datetime:
+        return self.database.clock()
 
     @property
     def warning(self) -> str | None:
@@ -174,17 +174,17 @@ class Desk:
     def work_tree(self) -> Path | None:
         return next(iter(self._tops), None)
 
-    def project(self, db: sqlite3.Connection) -> Project | None:
+    def project(self, db: Connection) -> Project | None:
         """This folder's project, if the store has heard of it."""
         return recognise(db, self.repository) if self.repository else None
 
-    def projects_by_top(self, db: sqlite3.Connection) -> dict[Path, Project]:
+    def projects_by_top(self, db: Connection) -> dict[Path, Project]:
         """The work trees whose memories are seen from this folder."""
         around = (recognise(db, each) for each in self._superprojects)
         projects = zip(self._tops, (self.project(db), *around), strict=False)
         return {top: project for top, project in projects if project}
 
-    def view(self, db: sqlite3.Connection) -> View:
+    def view(self, db: Connection) -> View:
         """The approved memories that are seen from this folder."""
         project = self.project(db)
         around = (recognise(db, each) for each in self._superprojects)
@@ -284,7 +284,7 @@ class Desk:
     def _transaction(self, actor: Actor, wait: bool, synced: bool = True) -> Iterator[Change]:
         with self.database.write(wait=wait, synced=synced) as db:
             before = audit.position(db)
-            yield (change := Change(db, actor, self.clock()))
+            yield (change := Change(db, actor))
             if (
                 actor.session
                 and audit.position(db) != before

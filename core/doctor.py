@@ -224,7 +224,7 @@ def gather_statistics(desk: Desk) -> Statistics:
     """Count what a store holds, and what its indexes have yet to take in."""
     awaiting_index = desk.engine.keywords.count_behind()
     with desk.database.read() as db:
-        count_by = partial(visibility.count_by, db, desk.clock())
+        count_by = partial(visibility.count_by, db)
         awaiting_vector = None
         with suppress(ModelUnavailable):
             awaiting_vector = search_rows.count_unembedded(db, desk.model.identity())

@@ -50,7 +50,6 @@ from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.report import HarmlessValue
 from memdesk.core.store import finding_rows, memory_rows, meta, scrubbing
 from memdesk.core.store.audit import Change
-from memdesk.core.text.times import system_clock
 from memdesk.core.tidy import actions
 
 if TYPE_CHECKING:
@@ -156,7 +155,7 @@ class Person(Reader):
         A new denial is held back if it is a group's member, or if these are `in_bulk`.
         """
         with self._read() as db:
-            held = {it.id: it for each in seen for it in review.new_denials(db, each, self.now())}
+            held = {it.id: it for each in seen for it in review.new_denials(db, each)}
         chosen = [it for it in seen if not (in_bulk and it.id in held)]
         for memory in chosen:
             held.pop(memory.id, None)
@@ -229,7 +228,7 @@ class Person(Reader):
             if new.status is Status.PENDING:
                 new = review.approve(self._desk, change, new)
                 if new.superseded_by:  # It merged into an exact copy, which takes its part.
-                    new = memory_rows.get(change.db, new.superseded_by, change.now)
+                    new = memory_rows.get(change.db, new.superseded_by)
             if old.id not in change.touched:  # Or replacing it was what the proposal asked.
                 edit_and_retire.supersede(self._desk, change, old, new)
             return self._decision(change)
@@ -466,7 +465,7 @@ class Person(Reader):
             done = []
             for memory in _unchanged(change, seen):
                 # Each is read anew, since approving one can retire another.
-                current = memory_rows.get(change.db, memory.id, change.now)
+                current = memory_rows.get(change.db, memory.id)
                 done.append(apply(self._desk, change, current))
             return self._decision(change, done)
 
@@ -503,7 +502,7 @@ def restore_backup(settings: Settings, backup: Path, *, dry_run: bool = False) -
 
     name = guard.Guard(Detector(settings.cache / "rules")).label(settings.name)
     actor = Actor(AuthorKind.PERSON, name)
-    return restore(settings, backup, actor, system_clock(), dry_run=dry_run)
+    return restore(settings, backup, actor, dry_run=dry_run)
 
 
 def _unchanged(change: Change, seen: Sequence[Memory]) -> list[Memory]:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import sqlite3
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -50,6 +49,7 @@ from memdesk.core.store import (
     session_rows,
     visibility,
 )
+from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
 from memdesk.core.tidy import outdated
 
@@ -144,7 +144,7 @@ class Reader:
         """What memory did in this project, today and on the six days before."""
         with self._read() as db:
             project = self._desk.view(db).project if self._desk.repository else ""
-            days, rules = session_rows.counts_of_the_week(db, project, self.now())
+            days, rules = session_rows.counts_of_the_week(db, project)
         return Week(
             {day: Effect(*counts) for day, *counts in days},
             [
@@ -183,7 +183,7 @@ class Reader:
         with self._read() as db:
             return Overview(
                 scope,
-                visibility.count(db, _queue(None), self.now()),
+                visibility.count(db, _queue(None)),
                 finding_rows.count(db),
                 bool(meta.get(db, meta.Key.AUTO_APPROVE)),
                 search_rows.last_row(db) == 0,
@@ -202,7 +202,7 @@ class Reader:
     def queue(self, filters: Filters | None = None) -> list[int]:
         """The rows of the proposals that are waiting, in every project."""
         with self._read() as db:
-            return visibility.rows(db, _queue(filters), self.now(), proposal_rows.QUEUE_ORDER)
+            return visibility.rows(db, _queue(filters), proposal_rows.QUEUE_ORDER)
 
     def sections(self, rows: Sequence[int]) -> list[list[list[int]]]:
         """The imported ones of these rows, by file and then by heading, in the order of import."""
@@ -212,7 +212,7 @@ class Reader:
     def waiting_sources(self, filters: Filters | None = None) -> list[Waiting]:
         """The sources that have proposals waiting, each with its count."""
         with self._read() as db:
-            return review.waiting_sources(db, self.now(), filters or Filters())
+            return review.waiting_sources(db, filters or Filters())
 
     def from_source(self, filters: Filters) -> Selection:
         """What waits from the source that the filters name, by its label or by its path."""
@@ -222,7 +222,7 @@ class Reader:
         """What waits from this proposal's source, or if it has none, its project's reminders."""
         with self._read() as db:
             same = replace(filters, source=proposal.source)
-            return review.select_waiting(db, self.now(), same, proposal.project_id)
+            return review.select_waiting(db, same, proposal.project_id)
 
     def uncontested(self, rows: Sequence[int]) -> list[int]:
         """The proposals among these that are no new denial, no conflict and not asked again."""
@@ -233,7 +233,7 @@ class Reader:
     def reminders(self) -> Selection:
         """This project's proposals that are not imported, and only add a memory or triggers."""
         with self._read() as db:
-            return review.select_waiting(db, self.now(), Filters(), self._desk.view(db).project)
+            return review.select_waiting(db, Filters(), self._desk.view(db).project)
 
     def backtests(
         self, proposals: Sequence[Memory], progress: Progress = quietly
@@ -249,7 +249,7 @@ class Reader:
         """The rows of everything that a search could find, newest first."""
         with self._read() as db:
             view = self._view(db, filters, all_projects, retired)
-            return visibility.rows(db, view, self.now(), visibility.NEWEST_FIRST)
+            return visibility.rows(db, view, visibility.NEWEST_FIRST)
 
     def search(
         self,
@@ -269,7 +269,7 @@ class Reader:
             return Results(tuple(Hit(memory) for memory in self.at_rows(rows[:limit])))
         with self._read() as db:
             view = self._view(db, filters, all_projects, retired)
-        return self._desk.engine.search(query, view, self.now(), limit)
+        return self._desk.engine.search(query, view, limit)
 
     @staticmethod
     def highlights(text: str, terms: Collection[str]) -> list[tuple[int, int]]:
@@ -424,7 +424,7 @@ class Reader:
             return finding_rows.get(db, id_or_prefix)
 
     def _view(
-        self, db: sqlite3.Connection, filters: Filters | None, all_projects: bool, retired: bool
+        self, db: Connection, filters: Filters | None, all_projects: bool, retired: bool
     ) -> View:
         filters = filters or Filters()
         statuses: tuple[Status, ...] = ACTIVE + RETIRED if retired else ACTIVE
@@ -456,9 +456,7 @@ class Upkeep:
         from memdesk.core.failures import capture, compaction
 
         desk = self._desk
-        for done, total, suspects in report.scan_in_batches(
-            desk.database, desk.guard, desk.clock()
-        ):
+        for done, total, suspects in report.scan_in_batches(desk.database, desk.guard):
             if suspects:
                 with desk.change(self._actor) as change:
                     before = change.db.total_changes

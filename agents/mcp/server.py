@@ -25,7 +25,7 @@ from memdesk.agents.hooks import answers, forwarder
 from memdesk.agents.hooks.forwarder import ALIVE, HookCall
 from memdesk.agents.mcp import tools
 from memdesk.agents.mcp.sessions import Sessions, Workspace
-from memdesk.agents.mcp.stdio import Connection, McpRequest, RpcError
+from memdesk.agents.mcp.stdio import McpRequest, RpcError, StdioConnection
 from memdesk.agents.mcp.swallowed_markup import ends_in_markup
 from memdesk.agents.mcp.tools import ToolReply
 from memdesk.config import locations, runtime_folder
@@ -125,7 +125,7 @@ class _Server:
     def __init__(self, sessions: Sessions, workspace: Workspace) -> None:
         self._sessions, self._workspace = sessions, workspace
         self._tools = {each.__name__: _Tool(each) for each in (*tools.READING, *tools.WRITING)}
-        self.connection = Connection(
+        self.connection = StdioConnection(
             types.Implementation(name=SERVER, version=version("memdesk")),
             INSTRUCTIONS,
             {"tools/list": self._list_tools, "tools/call": self._call_tool},

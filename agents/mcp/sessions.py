@@ -13,7 +13,7 @@ from mcp_types import InputRequiredResult, ListRootsRequest, ListRootsResult
 from pydantic import ValidationError
 
 from memdesk.agents.hooks import answers, error_log
-from memdesk.agents.mcp.stdio import Connection, McpRequest
+from memdesk.agents.mcp.stdio import McpRequest, StdioConnection
 from memdesk.config.settings import Settings
 from memdesk.core.agent import Agent
 from memdesk.core.clients import CLIENTS, HookEvent, Moment
@@ -44,7 +44,7 @@ class Workspace:
         self._next_try = 0.0
 
     def follow_roots(
-        self, request: McpRequest, connection: Connection
+        self, request: McpRequest, connection: StdioConnection
     ) -> InputRequiredResult | None:
         """Bring `folder` up to date, or return a question that must be the call's result."""
         if self._is_fixed or not request.has_roots:

@@ -66,7 +66,7 @@ _EMPTY_LISTS: dict[str, types.Result] = {
 }
 
 
-class Connection:
+class StdioConnection:
     """Reads a client's messages, and answers each request with the handler of its method."""
 
     def __init__(

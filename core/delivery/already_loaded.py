@@ -2,7 +2,6 @@
 
 import math
 import os
-import sqlite3
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -11,6 +10,7 @@ from pathlib import Path
 from memdesk.core.clients import CLIENTS, LoadedFiles
 from memdesk.core.imports.formats import rule_files
 from memdesk.core.store import delivery_rows
+from memdesk.core.store.database import Connection
 
 _MOST_FILES = 500
 _MOST_READ = 200_000
@@ -30,7 +30,7 @@ class ClientRuleFiles:
         self._visited: set[Path] = set()
 
     def already_loaded(
-        self, db: sqlite3.Connection, rows: Iterable[int] | None = None, *, by_paths: bool = False
+        self, db: Connection, rows: Iterable[int] | None = None, *, by_paths: bool = False
     ) -> set[int]:
         """Find those of the rows, or of all, whose very words the client gets from a file.
 
@@ -45,12 +45,12 @@ class ClientRuleFiles:
             and (rule.shared_as is None or rule.shared_as in self._texts[rule.file])
         }
 
-    def not_loaded(self, db: sqlite3.Connection, chosen: dict[int, str]) -> dict[int, str]:
+    def not_loaded(self, db: Connection, chosen: dict[int, str]) -> dict[int, str]:
         """Leave out of the chosen rows those that the client has. No worse one takes the place."""
         loaded = self.already_loaded(db, chosen)
         return {row: reason for row, reason in chosen.items() if row not in loaded}
 
-    def with_their_files_paths(self, db: sqlite3.Connection, rows: Iterable[int]) -> set[int]:
+    def with_their_files_paths(self, db: Connection, rows: Iterable[int]) -> set[int]:
         """Find those of the rows whose paths are only those of their rule file."""
         found = delivery_rows.in_rule_files(db, self._top, rows)
         return {rule.row for rule in found if rule.has_its_files_paths}

@@ -1,7 +1,6 @@
 """Builds the briefing: what an agent is told at the start of a session, within a token budget."""
 
 import re
-import sqlite3
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from memdesk.core.display.framing import Delivery, count_tokens
 from memdesk.core.memories import handoffs
 from memdesk.core.model import Actor, Memory, MemoryType, Status
 from memdesk.core.store import delivery_rows, visibility
+from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
 from memdesk.core.text.rule_wording import HEADING_SEPARATOR
 from memdesk.core.text.times import ago
@@ -76,18 +76,17 @@ def brief(
     The versions that are `delivered` already are left out, but nothing worse takes their place.
     """
     topic_tokens = int(limits.check_budget(tokens) * _SHARE_FOR_TOPICS)
-    now = desk.clock()
     with desk.database.read() as db:
         view = desk.view(db)
-    hits = desk.engine.search(task, view, now, _MOST_FOR_THE_TASK).strong if task.strip() else []
+    hits = desk.engine.search(task, view, _MOST_FOR_THE_TASK).strong if task.strip() else []
 
     with desk.database.read() as db:
         loaded = rule_files.already_loaded(db)
-        is_own = delivery_rows.to_brief(db, delivery_rows.Scope(view, now), loaded)
+        is_own = delivery_rows.to_brief(db, view, loaded)
         candidates = sorted(desk.memories.at_rows(db, list(is_own)), key=_priority, reverse=True)
         left = handoffs.handoffs_here(desk, db)
         carried_over = _carried_over(desk, db, actor, view, left)
-        stored = visibility.count(db, view, now, most=_MOST_COUNTED)
+        stored = visibility.count(db, view, most=_MOST_COUNTED)
 
     own = [each for each in candidates if is_own[each.row]]
     imported = [each for each in candidates if not is_own[each.row]]
@@ -169,7 +168,7 @@ def _priority(memory: Memory) -> tuple[bool, float, int]:
 
 
 def _carried_over(
-    desk: Desk, db: sqlite3.Connection, actor: Actor, view: View, left: Sequence[Memory]
+    desk: Desk, db: Connection, actor: Actor, view: View, left: Sequence[Memory]
 ) -> list[_Section]:
     """The sections for this session's last checkpoint and for the latest handoffs."""
     sections, now = [], desk.clock()

@@ -6,7 +6,6 @@ earns each term's weight times its rarity, which is 1 if no other memory holds i
 
 import math
 import re
-import sqlite3
 from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -14,6 +13,7 @@ from typing import NamedTuple
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
 from memdesk.core.delivery.tool_calls import ReasonsByRow, Target, precedence
 from memdesk.core.store import delivery_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import Candidate
 from memdesk.core.text.shell_commands import SimpleCommand, only_reads, parse, programs_of
 from memdesk.core.text.words import FIRM, NEGATION, TOOLS
@@ -61,9 +61,7 @@ class _Step(NamedTuple):
     """The programs that a project might use in its place, as pnpm is for npm."""
 
 
-def for_command(
-    db: sqlite3.Connection, target: Target, rule_files: ClientRuleFiles
-) -> ReasonsByRow:
+def for_command(db: Connection, target: Target, rule_files: ClientRuleFiles) -> ReasonsByRow:
     """Find the few memories that are most about the command, less those that the client has."""
     commands = parse(target.command[:_LONGEST_COMMAND])
     commands = [it for it in commands if not only_reads(it) and "export" not in it.words[:1]]
@@ -74,11 +72,11 @@ def for_command(
         return {}
     # Each word costs a pass over the texts, and "git" finds those with "git commit" too.
     words = [word for word in words if sum(other in word for other in words) == 1]
-    found = delivery_rows.with_words(db, target.scope, words)
+    found = delivery_rows.with_words(db, target.view, words)
     # Paths that somebody chose are a trigger. Those of a rule's file or folder are not.
     filed = rule_files.with_their_files_paths(db, [it.row for it in found if it.paths])
     found = [it for it in found if not it.paths or (it.row in filed and target.runs_within(it))]
-    total = max(delivery_rows.count(db, target.scope), _FEWEST_MEMORIES)
+    total = max(delivery_rows.count(db, target.view), _FEWEST_MEMORIES)
     scores: dict[Candidate, float] = defaultdict(float)
     # A person's own are scored apart, so that no import makes their words seem common.
     for is_own in (True, False):

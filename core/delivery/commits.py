@@ -4,7 +4,6 @@ A tool's edit is noted as it happens. What was written through the shell is foun
 files that have changed since the session began.
 """
 
-import sqlite3
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -15,6 +14,7 @@ from memdesk.core.errors import InvalidInput
 from memdesk.core.git import changed_lines
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store import delivery_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.store.visibility import View
 from memdesk.core.text import shell_commands
@@ -22,7 +22,7 @@ from memdesk.core.text.command_matching import ProgramCall, matching_calls
 
 
 def before_a_commit(
-    db: sqlite3.Connection, target: Target, session: str
+    db: Connection, target: Target, session: str
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find what a commit would break. Any other command line breaks nothing here."""
     committing = matching_calls("git commit", target.calls)
@@ -65,20 +65,20 @@ def before_a_commit(
 
 
 def at_turn_end(
-    db: sqlite3.Connection, here: list[Target], session: str
+    db: Connection, here: list[Target], session: str
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find the required commands that a session owes, here and in each project that it edited."""
     if not delivery_rows.work_of(db, session).work:
         return []
     found = [it for each in here for it in _not_run(db, _requiring(each), session, each.top)]
     for project in delivery_rows.marks(db, session, Mark.WORKED_IN):
-        rules = delivery_rows.with_checks(db, here[0].scope._replace(view=View(project=project)))
+        rules = delivery_rows.with_checks(db, View(project=project))
         found += _not_run(db, [it for it in rules if it.requires and it.is_vouched_for], session)
     return found
 
 
 def _not_run(
-    db: sqlite3.Connection, rules: list[RuleTriggers], session: str, top: Path | None = None
+    db: Connection, rules: list[RuleTriggers], session: str, top: Path | None = None
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find the rules whose required command has not passed since the session changed their files.
 
@@ -111,7 +111,7 @@ def _staged_by(adding: ProgramCall) -> list[str]:
     return ["."] if is_vague or not adding.files else adding.files
 
 
-def _start_of(db: sqlite3.Connection, session: str) -> float:
+def _start_of(db: Connection, session: str) -> float:
     """When a session began. If no hook saw that, every uncommitted change counts as its own."""
     return delivery_rows.marks(db, session, Mark.STARTED).get("", 0)
 

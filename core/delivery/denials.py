@@ -1,6 +1,5 @@
 """Decides which breaches are denied: a locked rule's every time, and any other's once."""
 
-import sqlite3
 from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -11,6 +10,7 @@ from memdesk.core.display.framing import Delivery, frame_rules
 from memdesk.core.model import Memory
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store import delivery_rows
+from memdesk.core.store.database import Connection
 
 _TOKENS = 1500
 _MOST_FOR_A_RULE = 200
@@ -32,7 +32,7 @@ class Denials:
         self._all: list[_Denial] = []
         self.unchecked: tuple[Memory, ...] = ()
 
-    def add(self, db: sqlite3.Connection, found: Sequence[tuple[Memory, Breach]]) -> None:
+    def add(self, db: Connection, found: Sequence[tuple[Memory, Breach]]) -> None:
         """Take breaches in. Their texts are masked, since a hash of each is stored."""
         counts: dict[int, int] = defaultdict(int)
         for rule, breach in dict.fromkeys(found):
@@ -49,12 +49,12 @@ class Denials:
                     marks.insert(0, f"{marks[0]} held")
                 self._all.append(_Denial(rule, breach._replace(text=text), marks))
 
-    def framed(self, db: sqlite3.Connection) -> Delivery:
+    def framed(self, db: Connection) -> Delivery:
         """Frame the breaches that are to be denied now, those of locked rules first."""
         new = [each for each in self._all if self._is_due(db, each)]
         return _framed(sorted(new, key=lambda each: not each.rule.is_locked))
 
-    def record_overridden(self, db: sqlite3.Connection) -> Delivery:
+    def record_overridden(self, db: Connection) -> Delivery:
         """Mark the breaches that go through, and return the rules of those that do so first now."""
         new = []
         for denial in [] if self._is_turn_end else self._all:
@@ -64,7 +64,7 @@ class Denials:
                 new.append(denial)
         return _framed(new)
 
-    def record(self, db: sqlite3.Connection) -> None:
+    def record(self, db: Connection) -> None:
         """Mark every breach as denied, also those that did not fit, so that a retry passes."""
         for rule, _, marks in self._all:
             delivery_rows.put_marks(db, self._audience, marks[0], {rule.id: rule.change})
@@ -74,7 +74,7 @@ class Denials:
         for rule, _, marks in self._all:
             self._marker(rule, marks[0]).put()
 
-    def _is_due(self, db: sqlite3.Connection, denial: _Denial) -> bool:
+    def _is_due(self, db: Connection, denial: _Denial) -> bool:
         rule = denial.rule
         if rule.is_locked and not self._is_turn_end:
             return True

@@ -77,7 +77,7 @@ def for_prompt(
     prompt = framing.without_frames(prompt[: 10 * _LONGEST])[:_LONGEST]
     # The space says that the last word is finished.
     query = prompt.encode(errors="replace").decode() + " "
-    hits = desk.engine.search(query, view, desk.clock(), _SEARCHED, by_meaning=by_meaning).hits
+    hits = desk.engine.search(query, view, _SEARCHED, by_meaning=by_meaning).hits
     best = {hit.memory.row: _reason(hit) for hit in relevant_hits(prompt, hits)}
     with desk.database.read() as db:
         return rule_files.not_loaded(db, best)

@@ -1,7 +1,6 @@
 """Hands memory to an agent at each moment, once, and records what was handed over and why."""
 
 import math
-import sqlite3
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -23,7 +22,8 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.triggers import Breach, ToolCall
 from memdesk.core.store import delivery_rows, session_rows, visibility
 from memdesk.core.store.audit import Change
-from memdesk.core.store.delivery_rows import Mark, RuleTriggers, Scope
+from memdesk.core.store.database import Connection
+from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.store.session_rows import ShownMemories
 from memdesk.core.store.visibility import View
 from memdesk.core.text import shell_commands
@@ -102,18 +102,18 @@ class SessionDelivery:
         """Count the proposals of this project that a person has yet to decide."""
         with self._desk.database.read() as db:
             view = View(statuses=PENDING, project=self._desk.view(db).project, all_scratch=True)
-            return visibility.count(db, view, self._desk.clock())
+            return visibility.count(db, view)
 
     def for_prompt(self, prompt: str, seconds: float = math.inf) -> Delivery:
         """Deliver what bears on a prompt: by keyword, if the model needs half of the `seconds`."""
         if not self._desk.settings.deliver_prompts or prompts.is_small_talk(prompt):
             return Delivery()
         with self._desk.database.read() as db:
-            scope = self._scope(db)
-            if not delivery_rows.has_any(db, scope):
+            view = self._desk.view(db)
+            if not delivery_rows.has_any(db, view):
                 return Delivery()
         by_meaning = self._loads_model_within(seconds / 2)
-        chosen = prompts.for_prompt(self._desk, scope.view, prompt, self._rule_files, by_meaning)
+        chosen = prompts.for_prompt(self._desk, view, prompt, self._rule_files, by_meaning)
         return self._deliver_once("for a prompt", chosen, _TOKENS)
 
     def before_tool(self, call: ToolCall, *, guesses: bool = True) -> Delivery:
@@ -165,7 +165,7 @@ class SessionDelivery:
             now, mark = change.now.timestamp(), Mark.PASSED if call.command else Mark.CHANGED
             delivery_rows.touch_audience(change.db, self._session, now)
             delivery_rows.put_marks(change.db, self._session, mark, dict.fromkeys(ids, now))
-            projects = {it.scope.view.project: now for it in targets if it.scope.view.project}
+            projects = {it.view.project: now for it in targets if it.view.project}
             delivery_rows.put_marks(change.db, self._session, Mark.WORKED_IN, projects)
             if is_counted:
                 delivery_rows.record_work(change.db, self._session)
@@ -191,7 +191,7 @@ class SessionDelivery:
         )
         return bool(is_first) and self._session not in writers
 
-    def _targets(self, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
+    def _targets(self, db: Connection, call: ToolCall) -> list[Target]:
         if call not in self._targets_of:
             self._targets_of[call] = tool_calls.targets(self._desk, db, call)
         return self._targets_of[call]
@@ -238,7 +238,7 @@ class SessionDelivery:
         if not reasons:
             return Delivery()
 
-        def new_in(db: sqlite3.Connection) -> Delivery:
+        def new_in(db: Connection) -> Delivery:
             had = delivery_rows.marks(db, self._audience, Mark.HAD)
             new = [each for each in found if had.get(each.id) != each.change]
             return frame_rules(new, reasons, tokens)
@@ -291,6 +291,3 @@ class SessionDelivery:
                     delivery_rows.touch_audience(change.db, self._audience, change.now.timestamp())
                     return record(change)
         return None
-
-    def _scope(self, db: sqlite3.Connection) -> Scope:
-        return Scope(self._desk.view(db), self._desk.clock())

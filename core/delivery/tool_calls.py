@@ -2,7 +2,6 @@
 
 import json
 import os
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,7 +16,8 @@ from memdesk.core.git.projects import recognise
 from memdesk.core.git.repository import known_repository, real_path, superprojects, work_tree_of
 from memdesk.core.model.triggers import Breach, FileEdit, ToolCall, Triggers
 from memdesk.core.store import delivery_rows
-from memdesk.core.store.delivery_rows import Candidate, RuleTriggers, Scope
+from memdesk.core.store.database import Connection
+from memdesk.core.store.delivery_rows import Candidate, RuleTriggers
 from memdesk.core.store.visibility import View
 from memdesk.core.text.command_matching import ProgramCall, calls_in
 from memdesk.core.text.globs import applies_to
@@ -34,7 +34,7 @@ class Target:
     """What a tool call does in one repository. Paths are from `top`."""
 
     top: Path
-    scope: Scope
+    view: View
     rules: list[RuleTriggers]
     """Those with commands or checks."""
     command: str
@@ -67,19 +67,19 @@ class Target:
         return not memory.paths or holds_any(json.loads(memory.paths), places)
 
 
-def targets(desk: Desk, db: sqlite3.Connection, call: ToolCall) -> list[Target]:
+def targets(desk: Desk, db: Connection, call: ToolCall) -> list[Target]:
     """Part a call by the repositories that it is aimed at, each with its approved rules."""
     own = desk.work_tree or real_path(desk.folder or NOWHERE)
 
-    def rules_at(top: Path) -> tuple[Scope, list[RuleTriggers]]:
-        scope = Scope(desk.view(db) if top == own else _view(db, top), desk.clock())
-        return scope, delivery_rows.with_checks(db, scope)
+    def rules_at(top: Path) -> tuple[View, list[RuleTriggers]]:
+        view = desk.view(db) if top == own else _view(db, top)
+        return view, delivery_rows.with_checks(db, view)
 
     return parted(call, own, rules_at)
 
 
 def parted(
-    call: ToolCall, own: Path, rules_at: Callable[[Path], tuple[Scope, list[RuleTriggers]]]
+    call: ToolCall, own: Path, rules_at: Callable[[Path], tuple[View, list[RuleTriggers]]]
 ) -> list[Target]:
     """Part a call by repositories. A command that runs in none stays under the session's `own`."""
     found: dict[Path, Target] = {}
@@ -114,11 +114,11 @@ def parted(
     return list(found.values())
 
 
-def for_files(db: sqlite3.Connection, target: Target, rule_files: ClientRuleFiles) -> ReasonsByRow:
+def for_files(db: Connection, target: Target, rule_files: ClientRuleFiles) -> ReasonsByRow:
     """Find the rules for a call's files: the locked, a person's own, then the narrowest."""
     listed = delivery_rows.distinct_paths(db) if target.files else []
     matching = (globs for globs in listed if holds_any(json.loads(globs), target.files))
-    found = [it for globs in matching for it in delivery_rows.with_paths(db, target.scope, globs)]
+    found = [it for globs in matching for it in delivery_rows.with_paths(db, target.view, globs)]
     loaded = rule_files.already_loaded(db, (each.row for each in found), by_paths=True)
     found.sort(key=lambda each: (*precedence(each), -(each.paths or "").count("/"), each.row))
     return {each.row: "its paths hold the file" for each in found if each.row not in loaded}
@@ -134,7 +134,7 @@ def for_commands(target: Target) -> ReasonsByRow:
 def line_checks(desk: Desk) -> list[tuple[str, str, Triggers]]:
     """The approved rules of a desk's project that forbid lines, each with its id and its text."""
     with desk.database.read() as db:
-        rules = delivery_rows.with_checks(db, Scope(desk.view(db), desk.clock()))
+        rules = delivery_rows.with_checks(db, desk.view(db))
         by_row = {rule.row: rule for rule in rules if rule.forbids_commits and rule.is_vouched_for}
         return [(it.id, it.text, by_row[it.row]) for it in desk.memories.at_rows(db, list(by_row))]
 
@@ -143,7 +143,7 @@ def precedence(memory: Candidate) -> tuple[bool, bool]:
     return not memory.is_locked, not memory.is_own
 
 
-def _view(db: sqlite3.Connection, top: Path) -> View:
+def _view(db: Connection, top: Path) -> View:
     """The memories that are seen in another work tree. Outside any, those are the global ones."""
     repository = known_repository(top)
     project = repository and recognise(db, repository)

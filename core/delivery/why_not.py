@@ -17,7 +17,6 @@ from memdesk.core.model import Actor, AuthorKind, Memory, Status
 from memdesk.core.model.activity import Explanation, Session
 from memdesk.core.model.triggers import BreachKind, ToolCall, Triggers
 from memdesk.core.store import delivery_rows, session_rows
-from memdesk.core.store.delivery_rows import Scope
 from memdesk.core.text import patterns
 from memdesk.core.text.command_matching import calls_in
 
@@ -94,8 +93,8 @@ def _out_of_reach(
         return Explanation("retired", f"It is retired ({memory.status}).")
     with desk.database.read() as db:
         targets = tool_calls.targets(desk, db, moment) if isinstance(moment, ToolCall) else []
-        scopes = [Scope(desk.view(db), desk.clock()), *(each.scope for each in targets)]
-        if any(delivery_rows.is_in_view(db, scope, memory.row) for scope in scopes):
+        views = [desk.view(db), *(each.view for each in targets)]
+        if any(delivery_rows.is_in_view(db, view, memory.row) for view in views):
             if ClientRuleFiles(client, desk.work_tree).already_loaded(db, [memory.row]):
                 return Explanation("loaded", f"{client} loads it already, from {memory.source}.")
             return None

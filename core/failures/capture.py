@@ -2,7 +2,6 @@
 
 import json
 import re
-import sqlite3
 import time
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
@@ -22,6 +21,7 @@ from memdesk.core.model.activity import Action, ObservedRun, OutputBuffer, Run
 from memdesk.core.secrets import report
 from memdesk.core.store import run_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
 from memdesk.core.store.sqlite_errors import explained
 from memdesk.core.store.visibility import View
@@ -188,7 +188,7 @@ def _unspool(raw: bytes) -> _MaskedRun:
     )
 
 
-def _piped_failure(db: sqlite3.Connection, view: View, command: str, output: str) -> Run | None:
+def _piped_failure(db: Connection, view: View, command: str, output: str) -> Run | None:
     """An earlier run of the failure that an output shows, though a pipe hid its exit code.
 
     `command` is the one whose exit code was lost. The same program must have failed that way,

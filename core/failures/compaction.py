@@ -1,7 +1,6 @@
 """Compacting the output of stored runs, and rescanning or purging them."""
 
 import signal
-import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from datetime import timedelta
@@ -15,6 +14,7 @@ from memdesk.core.secrets import report
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import run_rows, scrubbing
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.text import shell_commands
 
 # Being stopped by the person, or by a reader that has seen enough, is not failing.
@@ -93,7 +93,7 @@ def compact(desk: Desk, limits: CompactionLimits, applied_by: Actor | None) -> l
     now, done = desk.clock(), []
     keeps_all = desk.settings.capture == "full"
     with desk.database.read() as db:
-        taught = run_rows.with_approved_lessons(db, now)
+        taught = run_rows.with_approved_lessons(db)
     for batch in _batches(desk):
         changed = []
         for run in batch:
@@ -141,7 +141,7 @@ def rescan_runs(desk: Desk, actor: Actor, progress: Progress) -> None:
     scrubbing.finish_scrub(desk.database)
 
 
-def screen_run(desk: Desk, db: sqlite3.Connection, run: Run) -> Screening:
+def screen_run(desk: Desk, db: Connection, run: Run) -> Screening:
     """Look for secrets in each of a run's texts."""
     fields = {name: getattr(run, name) for name in ("folder", "command", "output", "headline")}
     return desk.guard.screen(db, fields, doubts=True)

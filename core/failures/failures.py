@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from sqlite3 import Connection
 
 from memdesk.config.capture_gate import Capture
 from memdesk.core import model
@@ -33,6 +32,7 @@ from memdesk.core.model.activity import (
     Run,
 )
 from memdesk.core.store import run_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
 from memdesk.core.text import shell_commands
 
@@ -59,11 +59,8 @@ class RunHistory:
     ) -> list[str]:
         """The fingerprints of the failures that have all the words."""
         self._catch_up()
-        now = self._desk.clock()
         with self._read() as (db, view):
-            return run_rows.failure_ids(
-                db, view, now, words, by_count=by_count, dismissed=dismissed
-            )
+            return run_rows.failure_ids(db, view, words, by_count=by_count, dismissed=dismissed)
 
     def failures(self, ids: Sequence[str], why: str = "") -> list[Failure]:
         """The failures with these fingerprints. One with no run in view is left out."""
@@ -74,7 +71,7 @@ class RunHistory:
                 for latest in run_rows.of_failure(db, view, failure, limit=1):
                     count, is_dismissed = run_rows.count_failure(db, view, failure)
                     lessons = self._lessons(db, view, failure)
-                    waiting = len(run_rows.lessons_for(db, pending, self._desk.clock(), failure))
+                    waiting = len(run_rows.lessons_for(db, pending, failure))
                     found.append(
                         Failure(failure, count, latest, lessons, waiting, why, is_dismissed)
                     )
@@ -150,9 +147,8 @@ class RunHistory:
         clues = list(error_fingerprints.clues(error))
         if len(clues) < 2:
             return ()
-        now = self._desk.clock()
         with self._read() as (db, view):
-            texts = run_rows.texts_with_clues(db, replace(view, all_scratch=False), now, clues)
+            texts = run_rows.texts_with_clues(db, replace(view, all_scratch=False), clues)
             rows = [row for row, text in texts if error_fingerprints.quotes(text, error)]
             approved = [it for it in self._desk.memories.at_rows(db, rows) if it.is_vouched_for]
             return tuple(approved[:_MOST_QUOTING])
@@ -231,9 +227,7 @@ class RunHistory:
 
     def _lessons(self, db: Connection, view: View, failure: str) -> tuple[Memory, ...]:
         # A person can see any session's scratch, but it is nobody else's lesson.
-        rows = run_rows.lessons_for(
-            db, replace(view, all_scratch=False), self._desk.clock(), failure
-        )
+        rows = run_rows.lessons_for(db, replace(view, all_scratch=False), failure)
         return tuple(self._desk.memories.at_rows(db, rows))
 
     @contextmanager

@@ -30,7 +30,7 @@ def tie(change: Change, memory: Memory, run_id: str) -> None:
 
 def set_tie(desk: Desk, change: Change, memory: Memory, run: Run, *, is_tied: bool) -> bool:
     """Make a stored memory a lesson for the run's failure, or no longer. False if it was so."""
-    memory = memory_rows.get(change.db, memory.id, change.now)
+    memory = memory_rows.get(change.db, memory.id)
     stored = run_rows.with_id(change.db, run.id)
     failure = stored[0].failure if stored else None
     if not failure:

@@ -1,7 +1,6 @@
 """A command's output: keeping its start and end, and making them plain and safe to store."""
 
 import re
-import sqlite3
 import unicodedata
 from bisect import bisect_right
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -13,6 +12,7 @@ from memdesk.core.model.activity import CUT_MARGIN, OutputBuffer, TerminalText
 from memdesk.core.model.secrets import Span
 from memdesk.core.secrets.guard import Guard, Screening
 from memdesk.core.secrets.masking import SHORTEST_REPEAT, mask_repeats
+from memdesk.core.store.database import Connection
 
 _LONGEST_OVERWRITE = 100
 
@@ -38,7 +38,7 @@ _SEPARATOR = "\n;\n"
 
 
 def mask_output(
-    db: sqlite3.Connection, guard: Guard, output: OutputBuffer, fields: dict[str, str]
+    db: Connection, guard: Guard, output: OutputBuffer, fields: dict[str, str]
 ) -> tuple[dict[str, str], list[Find]]:
     """Mask the fields and the output together, so a value found in one is masked in all."""
     start, end = output.start_and_end()
@@ -54,7 +54,7 @@ def mask_output(
 
 
 def _masked(
-    db: sqlite3.Connection,
+    db: Connection,
     guard: Guard,
     fields: dict[str, str],
     shown: dict[str, TerminalText],

@@ -1,7 +1,6 @@
 """Which recorded project a repository is, and what that project is called."""
 
 import os
-import sqlite3
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import combinations
@@ -16,6 +15,7 @@ from memdesk.core.git.repository import (
 )
 from memdesk.core.model import Key, Project
 from memdesk.core.store import project_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.store.project_rows import RecordedProject, keys_of_kind, projects_with_key
 
 
@@ -24,9 +24,7 @@ def addresses(repository: Repository) -> list[Key]:
     return [("folder", str(repository.folder)), *(("remote", it) for it in repository.remotes)]
 
 
-def keys_to_record(
-    db: sqlite3.Connection, repository: Repository, known: Project | None
-) -> list[Key]:
+def keys_to_record(db: Connection, repository: Repository, known: Project | None) -> list[Key]:
     """The keys to know a repository by: its addresses and its root commit.
 
     A long history is walked only if `known` has no root in it.
@@ -38,7 +36,7 @@ def keys_to_record(
     return [*addresses(repository), ("root", root)] if root else addresses(repository)
 
 
-def recognise(db: sqlite3.Connection, repository: Repository) -> Project | None:
+def recognise(db: Connection, repository: Repository) -> Project | None:
     """The recorded project that a repository is, by its folder, its remotes or its root commit."""
     # A folder that a person named keeps its project when git is started in it.
     folders = [repository.folder]
@@ -63,7 +61,7 @@ def recognise(db: sqlite3.Connection, repository: Repository) -> Project | None:
     return next(_elsewhere(db, repository), None)
 
 
-def keeps_name(db: sqlite3.Connection, project: Project, repository: Repository) -> bool:
+def keeps_name(db: Connection, project: Project, repository: Repository) -> bool:
     """Whether a project keeps its name, rather than taking this repository's.
 
     A name follows a repository that is renamed or moved, but no fork or clone of it.
@@ -88,7 +86,7 @@ def lookalikes(
             yield one, other
 
 
-def _elsewhere(db: sqlite3.Connection, repository: Repository) -> Iterator[Project]:
+def _elsewhere(db: Connection, repository: Repository) -> Iterator[Project]:
     """The projects that it is another copy of, the surest first."""
     for remote in repository.remotes:
         yield from projects_with_key(db, "remote", remote)
@@ -111,7 +109,7 @@ def _elsewhere(db: sqlite3.Connection, repository: Repository) -> Iterator[Proje
 
 
 def _is_other_address(
-    db: sqlite3.Connection, repository: Repository, own: str, project: Project, known: str
+    db: Connection, repository: Repository, own: str, project: Project, known: str
 ) -> bool:
     """The history settles it. Where there is none to compare, the hosts must be alike too."""
     if not have_one_path(own, known):
@@ -129,7 +127,7 @@ def _overlap(own: Iterable[str], known: list[str]) -> bool:
     return any(one == other or have_one_path(one, other) for one in own for other in known)
 
 
-def _is_on_disk(db: sqlite3.Connection, project: Project) -> bool:
+def _is_on_disk(db: Connection, project: Project) -> bool:
     return any(map(os.path.exists, keys_of_kind(db, project, "folder")))
 
 
@@ -147,7 +145,7 @@ class ListedProject:
     """Those that seem to be the same repository. Of two, the smaller names the larger."""
 
 
-def list_projects(db: sqlite3.Connection, here: Project | None) -> list[ListedProject]:
+def list_projects(db: Connection, here: Project | None) -> list[ListedProject]:
     """Every recorded project, with its places, its size and its likely doubles."""
     recorded = project_rows.list_recorded(db)
     counts = project_rows.memory_counts(db)

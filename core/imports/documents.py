@@ -1,6 +1,5 @@
 """What `memdesk add` does: adds documents, lists the followed files, and stops following them."""
 
-import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +21,7 @@ from memdesk.core.model import Actor, Memory, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, ImportReport, Options, SourceRead
 from memdesk.core.store import source_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import FollowedFile, WorkTreeCopy
 from memdesk.core.text.text_files import with_encoding_hint
 
@@ -77,7 +77,7 @@ def remove(desk: Desk, actor: Actor, paths: Sequence[Path], options: Options) ->
     chosen |= {copy.source for copy in staying if copy.source.hops and copy.file in orphans}
     with desk.rehearsed(options.dry_run) as desk, desk.change(actor) as change:
         db, retired = change.db, 0
-        memories = [(source, it) for source in chosen for it in _memories(db, desk, source)]
+        memories = [(source, it) for source in chosen for it in _memories(db, source)]
         for folder in folders:
             inside = (it for it in map(Path.resolve, paths) if it.is_relative_to(folder.file))
             names = (str(it.relative_to(folder.file)) for it in inside)
@@ -102,7 +102,7 @@ def listed(desk: Desk) -> list[FollowedFileStatus]:
     for copy in copies_here(desk, FileRole.RULES, FileRole.DOCUMENT):
         source = copy.source
         with desk.database.read() as db:
-            statuses = Counter(memory.status for memory in _memories(db, desk, source))
+            statuses = Counter(memory.status for memory in _memories(db, source))
         scope = source.project.name if source.project else "global"
         counts = statuses[Status.ACTIVE], statuses[Status.PENDING]
         found.append(FollowedFileStatus(source.label, source.role, scope, *counts, copy.problem))
@@ -113,9 +113,9 @@ def _included(copies: list[WorkTreeCopy]) -> set[Path]:
     return {include.file for _, include in followed_includes(copies) if not include.obstacle}
 
 
-def _memories(db: sqlite3.Connection, desk: Desk, source: FollowedFile) -> list[Memory]:
+def _memories(db: Connection, source: FollowedFile) -> list[Memory]:
     """A file's memories that are in use or waiting."""
-    found = (successor(db, it.memory, desk.clock()) for it in source_rows.versions_of(db, source))
+    found = (successor(db, it.memory) for it in source_rows.versions_of(db, source))
     return list({it.id: it for it in found if it and it.status in CURRENT}.values())
 
 

@@ -276,7 +276,7 @@ def first_run_state(desk: Desk) -> FirstRunState:
         rules = {
             memory.row: memory.doubted
             for copy in copies
-            for memory in source_rows.waiting_additions(db, desk.clock(), copy.source)
+            for memory in source_rows.waiting_additions(db, copy.source)
         }
         return FirstRunState(
             is_in_a_project,

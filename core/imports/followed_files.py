@@ -5,8 +5,6 @@ It runs at every prompt, so it loads no parser.
 
 import json
 import os
-import sqlite3
-from datetime import datetime
 from pathlib import Path
 
 from memdesk.config.private_files import MISSING, signature
@@ -16,6 +14,7 @@ from memdesk.core.model.imports import FileRole
 from memdesk.core.model.review import ProposalKind
 from memdesk.core.store import memory_rows, proposal_rows, source_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import FollowedFile, WorkTreeCopy
 
 _LONGEST_CHAIN = 1000
@@ -69,11 +68,9 @@ def was_accepted(memory: Memory) -> bool:
     return memory.status not in (Status.PENDING, Status.REJECTED) and not memory.is_withdrawn
 
 
-def successor(
-    db: sqlite3.Connection, memory_id: str, now: datetime, *, past_proposals: bool = False
-) -> Memory | None:
+def successor(db: Connection, memory_id: str, *, past_proposals: bool = False) -> Memory | None:
     """What a memory has become: itself, its last replacement, or the memory that it edited."""
-    memory = memory_rows.find(db, memory_id, now)
+    memory = memory_rows.find(db, memory_id)
     for _ in range(_LONGEST_CHAIN):  # A merge could close a chain into a loop.
         if memory is None or memory.status is Status.ACTIVE:
             break
@@ -83,11 +80,11 @@ def successor(
             following = asked.target if asked and asked.kind is not ProposalKind.PROMOTION else None
         if following is None:
             break
-        memory = memory_rows.find(db, following, now)
+        memory = memory_rows.find(db, following)
     return memory
 
 
 def in_use(change: Change, memory_id: str) -> Memory | None:
     """The memory that agents are given in this one's place, also if it waits or was rejected."""
-    memory = successor(change.db, memory_id, change.now, past_proposals=True)
+    memory = successor(change.db, memory_id, past_proposals=True)
     return memory if memory and memory.status is Status.ACTIVE else None

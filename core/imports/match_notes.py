@@ -6,7 +6,6 @@ are only cut differently.
 
 import glob
 import re
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -21,6 +20,7 @@ from memdesk.core.model.activity import Action
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.secrets.masking import MARKER_PATTERN
 from memdesk.core.store import audit
+from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import NoteVersion
 from memdesk.core.text import similarity
 from memdesk.core.text.similarity import paths_hash, text_hash
@@ -123,7 +123,7 @@ def has_lost_words(memory: Memory) -> bool:
     return memory.status is Status.PURGED or bool(_MASK.search(memory.text))
 
 
-def is_settled(db: sqlite3.Connection, memory: Memory) -> bool:
+def is_settled(db: Connection, memory: Memory) -> bool:
     """Whether a person has had the last word on a memory."""
     if memory.status not in CURRENT:
         return not memory.is_withdrawn
@@ -152,7 +152,7 @@ def match_same(olds: list[OldNote], news: list[CurrentNote]) -> list[OldNote]:
 
 
 def match_by_words(
-    db: sqlite3.Connection,
+    db: Connection,
     gone: list[OldNote],
     olds: list[OldNote],
     news: list[CurrentNote],

@@ -3,7 +3,6 @@
 A new or changed note proposes a memory, and a note that has gone asks to retire its memory.
 """
 
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Container, Hashable, Iterator, Sequence
 from contextlib import suppress
@@ -57,6 +56,7 @@ from memdesk.core.model.imports import FileRole
 from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.store import memory_rows, proposal_rows, source_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
 from memdesk.core.text import rule_wording
 from memdesk.core.text.similarity import text_hash
@@ -118,7 +118,7 @@ class FileSync(FileImport):
         questions = self._ask_about_removals(change)
         source_rows.hold(db, self.copy, questions)
         for question_id, memories in Counter(each.memory for each in questions).items():
-            question = memory_rows.get(db, question_id, change.now)
+            question = memory_rows.get(db, question_id)
             if self.run.options.approve:
                 with suppress(NotAllowed, Refused), change.part() as part:
                     question = review.approve_among_many(self.desk, part, question)
@@ -154,7 +154,7 @@ class FileSync(FileImport):
         """What tells one version of a note from every other. A purged one has no key left."""
         return note.digest
 
-    def match(self, db: sqlite3.Connection, news: list[CurrentNote]) -> None:
+    def match(self, db: Connection, news: list[CurrentNote]) -> None:
         """Find the old notes that each new one comes from."""
         olds = [old for old in self.gone if old.stored.key not in self.contents.other_keys]
         olds = match_notes.match_same(olds, news)
@@ -189,7 +189,7 @@ class FileSync(FileImport):
             if not old.memory.is_withdrawn:
                 return old.memory
         elif note.is_passage and not targets:  # A rule finds its exact copy when it is written.
-            for memory in source_rows.passages_elsewhere(db, change.now, self.source, note.key):
+            for memory in source_rows.passages_elsewhere(db, self.source, note.key):
                 is_same = rule_wording.may_be_same_headings(memory.context, note.context)
                 if is_same and memory.text == note.draft.text:
                     return memory
@@ -207,7 +207,7 @@ class FileSync(FileImport):
     def version_row(self, note: KeyedNote, memory: Memory) -> NoteVersion:
         return NoteVersion(self.source.id, note.key, note.digest, memory.id)
 
-    def may_take_over(self, db: sqlite3.Connection, stored: NoteVersion, memory: Memory) -> bool:
+    def may_take_over(self, db: Connection, stored: NoteVersion, memory: Memory) -> bool:
         """Whether a memory is to cite this file, because its own no longer holds it."""
         holders = source_rows.labels_holding(db, memory.id, but=self.source)
         return memory.source not in holders and source_rows.was_followed(db, memory)
@@ -235,10 +235,10 @@ class FileSync(FileImport):
         self.matched = {key: CurrentNote(note, key in new) for key, note in present.items()}
         return lost
 
-    def _add_to_gone(self, db: sqlite3.Connection, stored: NoteVersion) -> None:
+    def _add_to_gone(self, db: Connection, stored: NoteVersion) -> None:
         # A question about a removal stands for its memory, which may yet be reworded.
         memory_id = stored.key if stored.is_removal else stored.memory
-        if memory := memory_rows.find(db, memory_id, self.desk.clock()):
+        if memory := memory_rows.find(db, memory_id):
             self.gone.append(OldNote(stored, memory, match_notes.words_of(first_text(db, memory))))
 
     def _other_branches(
@@ -269,7 +269,7 @@ class FileSync(FileImport):
         """False if a person has just stopped following the file."""
         return source_rows.find(change.db, self.source) is not None
 
-    def prepare(self, db: sqlite3.Connection, entry: SourceEntry) -> Write | None:
+    def prepare(self, db: Connection, entry: SourceEntry) -> Write | None:
         if not isinstance(entry, KeyedNote):
             return None
         new = self.matched[self.version(entry)]
@@ -277,7 +277,7 @@ class FileSync(FileImport):
             self.screen(db, new)
         return partial(self._write_note, new)
 
-    def screen(self, db: sqlite3.Connection, new: CurrentNote) -> Screened:
+    def screen(self, db: Connection, new: CurrentNote) -> Screened:
         """Make a note into a proposal, and have the guard read it if it has not yet."""
         if new.screened is None:
             memory, screening = self.run.screen(db, new.note, self.label, new.note.author)
@@ -308,7 +308,7 @@ class FileSync(FileImport):
             return True
         if not (new.is_new and was_accepted(new.earlier)):
             return False
-        last = successor(change.db, new.earlier.id, change.now)
+        last = successor(change.db, new.earlier.id)
         if last is None or last.status is not Status.ACTIVE:
             # Only what was retired because it left the file is proposed when it comes back.
             removal = source_rows.removal(change.db, self.source, last.id) if last else None
@@ -322,7 +322,7 @@ class FileSync(FileImport):
         return bool(is_revert) and not self.says_the_same(last, new.note)
 
     def _store_parts(
-        self, db: sqlite3.Connection, new: CurrentNote, own: list[NoteVersion]
+        self, db: Connection, new: CurrentNote, own: list[NoteVersion]
     ) -> list[NoteVersion]:
         """Keep following the memories that a note is made of, since they are still in the file."""
         parts = new.settled_parts + [part for part in new.parts if was_accepted(part.memory)]
@@ -336,7 +336,7 @@ class FileSync(FileImport):
             if all(each.memory != part.memory.id for each in own)
         ]
 
-    def _stands_as_before(self, db: sqlite3.Connection, memory: Memory, note: KeyedNote) -> bool:
+    def _stands_as_before(self, db: Connection, memory: Memory, note: KeyedNote) -> bool:
         """Whether a moved note keeps its paths, and its heading unless a person has settled it."""
         if memory.status is Status.PURGED:
             return True
@@ -375,7 +375,7 @@ class FileSync(FileImport):
             is_to_approve = self.run.options.approve and written.status is Status.PENDING
             if not is_to_approve:
                 return  # It was written for this note just now.
-        memory = successor(change.db, stored.memory, change.now)
+        memory = successor(change.db, stored.memory)
         if memory is None or memory.status not in CURRENT:
             return
         has_moved = (memory.source, memory.place) != (self.label, new.note.place)
@@ -495,7 +495,7 @@ def _without_erased_headings(desk: Desk, entries: list[SourceEntry]) -> Iterator
     """Mask the values that a person has erased from a heading, so that they do not come back."""
     notes = ((it.context, it.draft.text) for it in entries if isinstance(it, Note))
     with desk.database.read() as db:
-        values = MaskedNotes(db, desk.clock()).in_headings(notes)
+        values = MaskedNotes(db).in_headings(notes)
     for entry in entries:
         for value in values:
             if isinstance(entry, Note):
@@ -503,7 +503,7 @@ def _without_erased_headings(desk: Desk, entries: list[SourceEntry]) -> Iterator
         yield entry
 
 
-def first_text(db: sqlite3.Connection, memory: Memory) -> str:
+def first_text(db: Connection, memory: Memory) -> str:
     """A memory's text before any edit."""
     revisions = memory_rows.revisions(db, memory.id)
     return revisions[0].text if revisions else memory.text
@@ -516,12 +516,12 @@ def withdraw_unheld(
 
     Its grouped proposal is made anew if that loses a member, or if `grouped` are to join it.
     """
-    db, now = change.db, change.now
-    for memory in source_rows.unheld_proposals(db, now, source):
+    db = change.db
+    for memory in source_rows.unheld_proposals(db, source):
         withdraw(desk, change, memory)
-    groups = source_rows.waiting_groups(db, now, source)
+    groups = source_rows.waiting_groups(db, source)
     before = [member for group in groups for member in _targets(db, group)]
-    members = (memory_rows.get(db, each, now) for each in dict.fromkeys([*before, *grouped]))
+    members = (memory_rows.get(db, each) for each in dict.fromkeys([*before, *grouped]))
     waiting = [member for member in members if member.status is Status.PENDING]
     if [member.id for member in waiting] == before:
         return
@@ -542,7 +542,7 @@ def _proposal(kind: ProposalKind, targets: list[Memory]) -> Proposal:
     return Proposal(kind, first, others=tuple(others))
 
 
-def _targets(db: sqlite3.Connection, question: Memory) -> Sequence[str]:
+def _targets(db: Connection, question: Memory) -> Sequence[str]:
     proposal = proposal_rows.get(db, question.id)
     return proposal.targets if proposal else ()
 
@@ -562,7 +562,7 @@ def _ask(
 
 
 def _memory_of(change: Change, row: NoteVersion | None) -> Memory | None:
-    return memory_rows.find(change.db, row.memory, change.now) if row else None
+    return memory_rows.find(change.db, row.memory) if row else None
 
 
 def _reinstated(
@@ -574,14 +574,12 @@ def _reinstated(
             memory = replace(memory, status=Status.PENDING)
             memory = write_path.apply(desk, change, Action.REINSTATED, memory)
             if proposal:
-                proposal_rows.put(change.db, memory.id, proposal, change.now)
+                proposal_rows.put(change.db, memory.id, proposal)
             return memory
     return None
 
 
-def _baseline(
-    db: sqlite3.Connection, copy: WorkTreeCopy
-) -> tuple[WorkTreeCopy | None, list[NoteVersion]]:
+def _baseline(db: Connection, copy: WorkTreeCopy) -> tuple[WorkTreeCopy | None, list[NoteVersion]]:
     """What to compare a file with: what it last held, or in a new work tree, what another's did."""
     own = source_rows.held_by(db, copy)
     if own or (copy.read_at and not copy.has_ended):

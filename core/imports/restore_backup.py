@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
-from datetime import datetime
 from pathlib import Path
 
 from memdesk.config.settings import Settings
@@ -25,9 +24,7 @@ from memdesk.core.store.database import Database
 from memdesk.core.store.store_files import StoreFiles
 
 
-def restore(
-    settings: Settings, backup: Path, actor: Actor, now: datetime, *, dry_run: bool
-) -> Restored:
+def restore(settings: Settings, backup: Path, actor: Actor, *, dry_run: bool) -> Restored:
     """Bring a backup back. What was purged or masked since stays so, even over a damaged store."""
     store, backup = settings.store.resolve(), backup.resolve()
     if store == backup:
@@ -38,18 +35,18 @@ def restore(
     def erase_again(found: Salvaged) -> None:
         with (
             backups.as_store(files, source) as copy,
-            Desk(settings.but(store=copy), None, clock=lambda: now) as desk,
+            Desk(settings.but(store=copy), None) as desk,
         ):
             _erase_again(desk, actor, found, values)
 
     with backups.open_backup(backup) as source:
         with suppress(StoreDamaged), closing(Database(store)) as database:
             with database.read() as db:
-                values.compare_stores(db, source, now)
+                values.compare_stores(db, source)
             # A sound store keeps its own erased rows, but the backup may hold a value in others.
             if values.values and not dry_run:
                 erase_again(Salvaged())
-            return backups.restore_in_place(database, source, backup, actor, now, dry_run)
+            return backups.restore_in_place(database, source, backup, actor, dry_run)
         found = backups.salvage(store, source)
         live = backups.live_ids(source)
         restored = Restored(
@@ -62,7 +59,7 @@ def restore(
             return restored
         if found.purged or found.masked or found.purged_runs or found.may_have_masked_runs:
             erase_again(found)
-        previous = backups.replace_damaged_store(files, source, found, backup, actor, now)
+        previous = backups.replace_damaged_store(files, source, found, backup, actor)
         return replace(restored, previous=previous)
 
 
@@ -87,7 +84,7 @@ def _erase_again(desk: Desk, actor: Actor, found: Salvaged, values: ErasedValues
 def _unpurged(change: Change, ids: Iterable[str]) -> Iterator[Memory]:
     """Those of the memories that still have a text. Each is read only when its turn comes."""
     for memory_id in ids:
-        memory = memory_rows.find(change.db, memory_id, change.now)
+        memory = memory_rows.find(change.db, memory_id)
         if memory and memory.status is not Status.PURGED:
             yield memory
 

@@ -5,7 +5,6 @@ and `propose_changes.FileSync` for those that are followed.
 """
 
 import math
-import sqlite3
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from collections import Counter
@@ -47,6 +46,7 @@ from memdesk.core.secrets.guard import Screening, fields_of
 from memdesk.core.secrets.masking import mask
 from memdesk.core.store import memory_rows, run_rows, source_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.text import shell_commands, text_files
 from memdesk.core.text.similarity import text_hash
 
@@ -115,9 +115,7 @@ class ImportRun:
         """A name or a message in a form that is safe to record."""
         return self.desk.guard.label(text, limits.LABEL_BYTES)
 
-    def screen(
-        self, db: sqlite3.Connection, note: Note, label: str, author: str | None = None
-    ) -> Screened:
+    def screen(self, db: Connection, note: Note, label: str, author: str | None = None) -> Screened:
         """Make a note into a proposal with no project yet, and have the guard read it.
 
         That is slow, so call it outside the write lock.
@@ -143,7 +141,7 @@ class ImportRun:
             is_passage=note.is_passage,
             valid=Interval(min(created_at, memory.created_at)) if note.is_relation else note.valid,
         )
-        self._erased = self._erased or MaskedNotes(db, self.desk.clock())
+        self._erased = self._erased or MaskedNotes(db)
         memory = self._erased.masked(memory)
         fields = fields_of(memory) | {"reviewer": self.actor.name}
         unread = {name: text for name, text in fields.items() if text not in self._clean_fields}
@@ -249,7 +247,7 @@ class FileImport(ABC):
         """The first few of this file's."""
 
     @abstractmethod
-    def prepare(self, db: sqlite3.Connection, entry: SourceEntry) -> Write | None:
+    def prepare(self, db: Connection, entry: SourceEntry) -> Write | None:
         """Do the slow work for an entry, outside the write lock. None skips it."""
 
     @abstractmethod
@@ -277,7 +275,7 @@ class FileImport(ABC):
                     with self._reporting_errors(entry):
                         self._write(change, entry, write)
 
-    def _prepare(self, db: sqlite3.Connection, entry: SourceEntry) -> Write | None:
+    def _prepare(self, db: Connection, entry: SourceEntry) -> Write | None:
         if isinstance(entry, Malformed):
             raise InvalidInput(entry.why)
         if isinstance(entry, RefusedEntry):
@@ -344,7 +342,7 @@ class OneTimeImport(FileImport):
         home = entry.home if isinstance(entry, Note | PastRun) else None
         return self.run.destinations.project(change, home or self._home)
 
-    def prepare(self, db: sqlite3.Connection, entry: SourceEntry) -> Write | None:
+    def prepare(self, db: Connection, entry: SourceEntry) -> Write | None:
         if not isinstance(entry, Note | PastRun):
             return None
         self.run.destinations.find(entry.home or self._home)
@@ -378,7 +376,7 @@ class OneTimeImport(FileImport):
             return
         with self.run.change() as change:
             for memory_id in self._retired - self._current:
-                memory = memory_rows.get(change.db, memory_id, change.now)
+                memory = memory_rows.get(change.db, memory_id)
                 if memory.status is Status.PENDING:
                     withdraw(self.desk, change, memory)
                     self.run.counts.update(updated=1, retired=1)
@@ -387,7 +385,7 @@ class OneTimeImport(FileImport):
         folders = [folder] if is_local(folder) else []
         return capture_gate.allowed(self.desk.settings.capture, *folders)
 
-    def _prepare_run(self, db: sqlite3.Connection, past: PastRun) -> Write | None:
+    def _prepare_run(self, db: Connection, past: PastRun) -> Write | None:
         level = self._capture_level(past.folder)
         if (
             level is Capture.OFF

@@ -331,7 +331,7 @@ def _may_be_another_branch(copy: WorkTreeCopy) -> bool:
 def _adopt(change: Change, copy: WorkTreeCopy) -> None:
     """Follow the memories that came from a file on another machine, or before it was followed."""
     db = change.db
-    for memory in source_rows.unfollowed_memories(db, change.now, copy.source):
+    for memory in source_rows.unfollowed_memories(db, copy.source):
         key, digest = match_notes.key_and_digest(first_text(db, memory), memory.context)
         stored = source_rows.put_version(db, NoteVersion(copy.source.id, key, digest, memory.id))
         source_rows.hold(db, copy, [stored])
@@ -349,7 +349,7 @@ def _where_it_is(run: ImportRun, copy: WorkTreeCopy) -> WorkTreeCopy | None:
             _end(run.desk, change, copy)
             return None
         source_rows.put_source(change.db, renamed)
-        for memory in source_rows.memories_citing(change.db, change.now, copy.source):
+        for memory in source_rows.memories_citing(change.db, copy.source):
             write_path.apply(run.desk, change, Action.CITED, replace(memory, source=renamed.label))
     return replace(copy, source=renamed)
 

@@ -51,13 +51,13 @@ def plan(desk: Desk, memories: Sequence[Memory]) -> list[WriteBack]:
     """Work out the change to each rule file that has old words of these memories."""
     # What a new work tree's files hold is only known once they are read.
     sync_changed(desk, [it for it in changed_copies(desk)[0] if not it.read_at], [])
-    now, plans = desk.clock(), []
+    plans = []
     for copy in copies_here(desk, FileRole.RULES):
         outdated = {}
         with desk.database.read() as db:
-            ids = {(successor(db, it.id, now) or it).id for it in memories}
+            ids = {(successor(db, it.id) or it).id for it in memories}
             for stored in source_rows.held_by(db, copy):
-                memory = successor(db, stored.memory, now)
+                memory = successor(db, stored.memory)
                 if memory and memory.id in ids and _is_outdated(stored, memory):
                     outdated[stored] = memory
         if outdated and not copy.has_ended:
@@ -73,7 +73,7 @@ def apply(desk: Desk, actor: Actor, planned: WriteBack) -> WriteBack:
     with desk.change(actor) as change:
         db = change.db
         for seen in planned.outdated.values():
-            memory = memory_rows.get(db, seen.id, change.now)
+            memory = memory_rows.get(db, seen.id)
             if (memory.text, memory.status) != (seen.text, seen.status):
                 raise ChangedMeanwhile(f"{seen.short_id} has changed, so its file is left alone.")
             change.log(Action.WRITTEN_BACK, seen.id)

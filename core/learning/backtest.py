@@ -22,7 +22,8 @@ from memdesk.core.learning import sessions
 from memdesk.core.model import Memory
 from memdesk.core.model.learning import Backtest
 from memdesk.core.model.triggers import Breach, BreachKind
-from memdesk.core.store.delivery_rows import RuleTriggers, Scope
+from memdesk.core.store.delivery_rows import RuleTriggers
+from memdesk.core.store.visibility import View
 
 MOST_SESSIONS = 200
 SECONDS = 3.0
@@ -39,15 +40,15 @@ def run(
 ) -> dict[int, Backtest]:
     """Backtest, by row, those proposals that have exact triggers and apply in this project."""
     with desk.database.read() as db:
-        scope = Scope(desk.view(db), desk.clock())
+        view = desk.view(db)
     rules = [
         RuleTriggers(row=it.row, id=it.id, is_locked=False, is_vouched_for=True, **it.triggers)
         for it in proposals
-        if it.triggers.keys() - {"when"} and it.project_id in (None, scope.view.project)
+        if it.triggers.keys() - {"when"} and it.project_id in (None, view.project)
     ]
     if not rules:
         return {}
-    trial = _Trial(desk, scope, rules, progress)
+    trial = _Trial(desk, view, rules, progress)
     trial.on_sessions()
     if desk.work_tree:
         trial.on_files(desk.work_tree)
@@ -60,9 +61,9 @@ def run(
 
 class _Trial:
     def __init__(
-        self, desk: Desk, scope: Scope, rules: list[RuleTriggers], progress: Progress
+        self, desk: Desk, view: View, rules: list[RuleTriggers], progress: Progress
     ) -> None:
-        self._desk, self._scope, self._rules, self._progress = desk, scope, rules, progress
+        self._desk, self._view, self._rules, self._progress = desk, view, rules, progress
         self._is_here = sessions.in_project(desk)
         self._calls_seen: set[int] = set()
         self.results = {rule.row: Backtest() for rule in rules}
@@ -148,7 +149,7 @@ class _Trial:
                 continue
             self._calls_seen.add(key)
             call = turn.call._replace(folder=turn.call.folder or transcript.folder)
-            for target in tool_calls.parted(call, own, lambda _: (self._scope, self._rules)):
+            for target in tool_calls.parted(call, own, lambda _: (self._view, self._rules)):
                 if self._is_here(str(target.top)):
                     target.is_past = True
                     yield target

@@ -5,7 +5,6 @@ A cursor is the place of the next one in that list, as "p40", or the next rule's
 """
 
 import re
-import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,6 +20,7 @@ from memdesk.core.model import SHORT_ID, Actor, Memory
 from memdesk.core.model.activity import Action
 from memdesk.core.model.learning import LearningOffer, LearningPage
 from memdesk.core.store import audit, learning_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.store.learning_rows import LearningState
 
 OPEN_FOR = timedelta(hours=2)
@@ -153,11 +153,9 @@ def _prompts(desk: Desk, since: float) -> tuple[list[TypedPrompt], int]:
     return kept, total
 
 
-def _rules(
-    desk: Desk, db: sqlite3.Connection, state: LearningState, after: int, most: int
-) -> list[Memory]:
-    asked = (desk.view(db), desk.clock(), state.rules_since, after, most)
-    return desk.memories.at_rows(db, learning_rows.without_triggers(db, *asked))
+def _rules(desk: Desk, db: Connection, state: LearningState, after: int, most: int) -> list[Memory]:
+    rows = learning_rows.without_triggers(db, desk.view(db), state.rules_since, after, most)
+    return desk.memories.at_rows(db, rows)
 
 
 def _prompt_lines(prompts: Sequence[TypedPrompt], start: int) -> tuple[list[str], int]:

@@ -157,7 +157,7 @@ def restore(desk: Desk, change: Change, memory: Memory) -> Memory:
 def undo(desk: Desk, change: Change, steps: Steps) -> None:
     """Take back a decision, unless anything has happened to one of its memories since."""
     for before, after in steps:
-        current = memory_rows.get(change.db, after.id, change.now)
+        current = memory_rows.get(change.db, after.id)
         # An erasure reaches earlier texts too, and undo must not bring back what it took out.
         texts = [after.text, *(each.text for each in memory_rows.revisions(change.db, after.id))]
         if current != replace(after, place=current.place) or before.text not in texts:
@@ -223,7 +223,7 @@ def require_unflagged(memory: Memory) -> None:
 
 def require_unchanged(change: Change, seen: Memory) -> Memory:
     """Load a memory again, and raise ChangedMeanwhile if it has changed since it was seen."""
-    current = memory_rows.get(change.db, seen.id, change.now)
+    current = memory_rows.get(change.db, seen.id)
     if current.change != seen.change:
         raise ChangedMeanwhile(f"{describe_last_change(change, current)}. Nothing was changed.")
     return current

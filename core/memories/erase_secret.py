@@ -2,7 +2,6 @@
 
 import json
 import re
-import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -31,6 +30,7 @@ from memdesk.core.store import (
     store_files,
 )
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.scrubbing import Cell
 from memdesk.core.text.similarity import folded_hash
 
@@ -169,7 +169,7 @@ def found_value(desk: Desk, change: Change, finding: Finding) -> tuple[Memory, S
             "That value was never stored, so there is nothing to mask or to declare harmless. "
             "Clear the finding instead."
         )
-    memory = memory_rows.get(change.db, finding.memory, change.now)
+    memory = memory_rows.get(change.db, finding.memory)
     screening = desk.guard.screen_stored(change.db, memory)
     if finding.find not in screening.finds:
         raise ChangedMeanwhile("The memory has changed since that scan. Scan again.")
@@ -202,7 +202,7 @@ def locate_value(desk: Desk, value: GivenValue, *, to_erase: bool) -> Erasure:
     With `to_erase`, a value that `erase_value` would refuse is refused now, before anyone is asked.
     """
 
-    def is_in_rows(backup: sqlite3.Connection) -> bool:
+    def is_in_rows(backup: Connection) -> bool:
         # The bytes of a long text lie in several pages, and a value may straddle two.
         cells = scrubbing.matching_cells(backup, value.is_in)
         return any(cell.is_free_text or not value.could_be_in_an_id for cell in cells)
@@ -262,7 +262,7 @@ def erase_value(desk: Desk, change: Change, value: GivenValue) -> None:
     # First, so that the guard does not pass a text for what is about to go.
     was_harmless = guard.forget_harmless(db, value.text)
     for memory_id in memories:
-        memory = memory_rows.get(db, memory_id, change.now)
+        memory = memory_rows.get(db, memory_id)
         mask_memory(desk, change, memory, _as_screening(db, memory, value))
     for run_id in runs:
         _mask_run(change, run_id, value)
@@ -276,7 +276,7 @@ def erase_value(desk: Desk, change: Change, value: GivenValue) -> None:
     scrubbing.schedule_scrub(db)
 
 
-def _as_screening(db: sqlite3.Connection, memory: Memory, value: GivenValue) -> Screening:
+def _as_screening(db: Connection, memory: Memory, value: GivenValue) -> Screening:
     """A memory and its earlier texts, as if the guard had found this value and masked it."""
     fields = guard.stored_fields(db, memory)
     masked = {name: value.masked(text) for name, text in fields.items()}
@@ -308,7 +308,7 @@ def verify_erased(desk: Desk, value: GivenValue) -> None:
         )
 
 
-def _erasable_cells(db: sqlite3.Connection, value: GivenValue) -> list[Cell]:
+def _erasable_cells(db: Connection, value: GivenValue) -> list[Cell]:
     """The cells that hold a value, or an error if erasing it would damage ordinary content."""
     cells = list(scrubbing.matching_cells(db, value.is_in))
     is_own = not value.could_be_in_an_id and not all(cell.is_free_text for cell in cells)
@@ -327,12 +327,12 @@ def _erasable_cells(db: sqlite3.Connection, value: GivenValue) -> list[Cell]:
     return free
 
 
-def _free_text_cells(db: sqlite3.Connection, value: GivenValue) -> list[Cell]:
+def _free_text_cells(db: Connection, value: GivenValue) -> list[Cell]:
     return [cell for cell in scrubbing.matching_cells(db, value.is_in) if cell.is_free_text]
 
 
 def _occurrences(
-    desk: Desk, db: sqlite3.Connection, value: GivenValue, cells: list[Cell]
+    desk: Desk, db: Connection, value: GivenValue, cells: list[Cell]
 ) -> tuple[Occurrence, ...]:
     """The places that hold a value: first memories, then runs, then the other records."""
     cells.sort(key=lambda it: (not it.owner, it.table == "runs", it.table != "memories"))
@@ -424,19 +424,17 @@ class ErasedValues:
         if _is_telling(masked, list(behind_markers(masked, original))):
             self.compare([(masked, original)])
 
-    def compare_stores(
-        self, db: sqlite3.Connection, other: sqlite3.Connection, now: datetime
-    ) -> None:
+    def compare_stores(self, db: Connection, other: Connection) -> None:
         """Learn values from another store's copies of what is masked in this one."""
-        for ours in _with_erased_values(db, now):
-            if theirs := memory_rows.find(other, ours.id, now):
+        for ours in _with_erased_values(db):
+            if theirs := memory_rows.find(other, ours.id):
                 self.compare_memories(db, ours, theirs, _earlier_texts(other, ours.id))
         for run in run_rows.containing(db, MARKER):
             for copy in run_rows.with_id(other, run.id):
                 self.compare_runs(run, copy)
 
     def compare_memories(
-        self, db: sqlite3.Connection, ours: Memory, theirs: Memory, earlier: EarlierTexts
+        self, db: Connection, ours: Memory, theirs: Memory, earlier: EarlierTexts
     ) -> list[GivenValue]:
         """Learn values from two copies of a memory. `earlier` belongs to `theirs`."""
         own = _earlier_texts(db, ours.id)
@@ -472,9 +470,9 @@ def mask_for_merge(desk: Desk, change: Change, ours: Memory, values: list[GivenV
     return is_masked
 
 
-def _with_erased_values(db: sqlite3.Connection, now: datetime) -> list[Memory]:
+def _with_erased_values(db: Connection) -> list[Memory]:
     """The memories that a value was erased from."""
-    masked = scrubbing.masked_memories(db, now)
+    masked = scrubbing.masked_memories(db)
     return [
         it for it in masked if any(MARKER in text for text in guard.stored_fields(db, it).values())
     ]
@@ -483,10 +481,10 @@ def _with_erased_values(db: sqlite3.Connection, now: datetime) -> list[Memory]:
 class MaskedNotes:
     """The notes that a value was erased from, for masking them when their file is read again."""
 
-    def __init__(self, db: sqlite3.Connection, now: datetime) -> None:
+    def __init__(self, db: Connection) -> None:
         self._forms = [
             replace(memory, text=text)
-            for memory in _with_erased_values(db, now)
+            for memory in _with_erased_values(db)
             for text in (memory.text, *(it.text for it in memory_rows.revisions(db, memory.id)))
         ]
 
@@ -556,5 +554,5 @@ def _same_versions(
     yield from (pair for pair in _labels(ours, theirs) if MARKER not in pair)
 
 
-def _earlier_texts(db: sqlite3.Connection, memory_id: str) -> EarlierTexts:
+def _earlier_texts(db: Connection, memory_id: str) -> EarlierTexts:
     return [(each.replaced_at, each.text) for each in memory_rows.revisions(db, memory_id)]

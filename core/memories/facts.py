@@ -3,7 +3,6 @@
 Each fact is a memory, so it meets the same guard and review.
 """
 
-import sqlite3
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -23,6 +22,7 @@ from memdesk.core.model import (
 )
 from memdesk.core.model.queries import Entity, Fact, Question
 from memdesk.core.store import fact_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
 
 
@@ -40,7 +40,7 @@ def assert_fact(desk: Desk, actor: Actor, claim: Claim, harmless: Sequence[int] 
     return new_memories.write(desk, actor, memory, is_global=claim.is_global, harmless=harmless)
 
 
-def timeline(desk: Desk, db: sqlite3.Connection, view: View, question: Question) -> list[Fact]:
+def timeline(desk: Desk, db: Connection, view: View, question: Question) -> list[Fact]:
     """The versions of the facts that a question asks about, each marked as believed and true."""
     names = None
     if question.subject:
@@ -48,7 +48,7 @@ def timeline(desk: Desk, db: sqlite3.Connection, view: View, question: Question)
         groups = _alias_groups([link for link in links if link.was_believed and link.was_true])
         subject = fold(question.subject)
         names = groups.get(subject, {subject})
-    periods = fact_rows.periods(db, view, question, names, desk.clock())
+    periods = fact_rows.periods(db, view, question, names)
     stored = desk.memories.at_rows(db, [row for row, *_ in periods])
     return [Fact(memory, *period[1:]) for memory, period in zip(stored, periods, strict=True)]
 

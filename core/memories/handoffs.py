@@ -1,6 +1,5 @@
 """Handoffs brief the next session, and checkpoints carry one past a restart."""
 
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -26,6 +25,7 @@ from memdesk.core.model.queries import Filters, Hit, Reason
 from memdesk.core.secrets.masking import MARKER_START
 from memdesk.core.store import session_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
 from memdesk.core.text.words import content_words
 
@@ -68,19 +68,19 @@ def _retire_earlier(desk: Desk, change: Change, new: Memory) -> None:
         edit_and_retire.mark_superseded(desk, change, old, new)
 
 
-def last_checkpoint(desk: Desk, db: sqlite3.Connection, view: View) -> Memory | None:
+def last_checkpoint(desk: Desk, db: Connection, view: View) -> Memory | None:
     """The newest checkpoint of the view's session."""
     own = replace(view, filters=Filters(types=(MemoryType.TASK_STATE,), tags=("checkpoint",)))
-    rows = session_rows.newest_written(db, own, desk.clock())
+    rows = session_rows.newest_written(db, own)
     return next(iter(desk.memories.at_rows(db, rows)), None)
 
 
-def handoffs_here(desk: Desk, db: sqlite3.Connection, filters: Filters = _ALL) -> list[Memory]:
+def handoffs_here(desk: Desk, db: Connection, filters: Filters = _ALL) -> list[Memory]:
     """The handoffs for this project and branch, newest first.
 
     They are the one exception to review: they may be waiting, and they may be another session's.
     """
-    project, now = desk.project(db), desk.clock()
+    project = desk.project(db)
     if desk.repository and project is None:
         return []
     view = View(
@@ -89,7 +89,7 @@ def handoffs_here(desk: Desk, db: sqlite3.Connection, filters: Filters = _ALL) -
         all_scratch=True,
         filters=filters,
     )
-    handoffs = desk.memories.at_rows(db, session_rows.handoffs(db, view, now, now - HANDOFF_LIFE))
+    handoffs = desk.memories.at_rows(db, session_rows.handoffs(db, view, db.now - HANDOFF_LIFE))
     if not handoffs:
         return []
     here = [name[:LONGEST_WORKPLACE] for name in workplaces(desk)]

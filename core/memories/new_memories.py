@@ -73,7 +73,7 @@ def write(
         written = add(desk, change, memory, screening, harmless=harmless, proposal=proposal)
         if then and written.outcome is not Outcome.DECLINED:
             then(change, written.memory)
-            stored = memory_rows.get(change.db, written.memory.id, change.now)
+            stored = memory_rows.get(change.db, written.memory.id)
             written = replace(written, memory=stored)
         return replace(written, memory=desk.memories.masked(change.db, written.memory))
 
@@ -162,7 +162,7 @@ def add(
             change.log(Action.DECLINED, no.refused.id)
         return Written(Outcome.DECLINED, no.refused)
     if proposal and is_waiting:
-        proposal_rows.put(change.db, memory.id, proposal, change.now)
+        proposal_rows.put(change.db, memory.id, proposal)
     if action is Action.PROPOSED and proposal is None and _needs_no_review(desk, change, memory):
         approved = replace(
             memory, status=Status.ACTIVE, reviewed_by=AUTOMATIC_REVIEWER, reviewed_at=change.now
@@ -224,7 +224,7 @@ def _attach_proposal(desk: Desk, change: Change, copy: Memory, proposal: Proposa
     if copy.status is Status.PENDING and proposal.kind is ProposalKind.PROMOTION:
         if proposal_rows.get(change.db, copy.id) == proposal:
             return copy
-        proposal_rows.put(change.db, copy.id, proposal, change.now)
+        proposal_rows.put(change.db, copy.id, proposal)
         promoted = replace(copy, promoted_from=proposal.target)
         return write_path.apply(desk, change, Action.PROPOSED, promoted, detail=proposal.kind)
     if copy.status is Status.ACTIVE and proposal.kind is ProposalKind.REPLACEMENT:
@@ -305,7 +305,7 @@ def with_same_words(change: Change, memory: Memory, view: View | None = None) ->
         all_scratch=change.actor.is_person,
         all_times=True,
     )
-    found = memory_rows.with_text(change.db, memory.text, view, change.now)
+    found = memory_rows.with_text(change.db, memory.text, view)
     return [copy for copy in found if copy.id != memory.id and is_same_text(copy, memory)]
 
 
@@ -365,7 +365,7 @@ def memory_saved_back(change: Change, new: Memory) -> Memory | None:
     )
     if not rows:
         return None
-    for shown in memory_rows.at_rows(change.db, rows, change.now):
+    for shown in memory_rows.at_rows(change.db, rows):
         outlasts = new.tier.is_scratch or not shown.tier.is_scratch
         reaches = shown.project in (None, new.project)
         is_new = shown.lacks_triggers_of(new) or new.paths not in ((), shown.paths)

@@ -1,7 +1,6 @@
 """Renames and merges projects, and gives a folder to one."""
 
 import os
-import sqlite3
 import uuid
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +16,7 @@ from memdesk.core.model import Project
 from memdesk.core.model.activity import Action
 from memdesk.core.store import memory_rows, project_rows, source_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 
 _LONGEST_NAME = 200
 
@@ -54,7 +54,7 @@ def merge(desk: Desk, change: Change, gone: Project, kept: Project) -> int:
     db = change.db
     rows = project_rows.rows_of_memories(db, gone)
     for row in rows:
-        (memory,) = memory_rows.at_rows(db, [row], change.now)
+        (memory,) = memory_rows.at_rows(db, [row])
         write_path.apply(desk, change, Action.MOVED, replace(memory, project=kept))
         change.touched.clear()  # There is no undo, and a project can be large.
     source_rows.move_project(db, gone, kept)
@@ -113,7 +113,7 @@ def _own_remotes(repository: Repository, folders: Sequence[str]) -> set[str]:
     return set(repository.remotes) - {it for other in others if other for it in other.remotes}
 
 
-def _with_name(db: sqlite3.Connection, name: str) -> list[Project]:
+def _with_name(db: Connection, name: str) -> list[Project]:
     projects = (each.project for each in project_rows.list_recorded(db))
     return [each for each in projects if each.name.casefold() == name.casefold()]
 

@@ -26,7 +26,7 @@ from memdesk.core.store import (
     tidy_rows,
 )
 from memdesk.core.store.audit import Change
-from memdesk.core.store.database import connect_read_only
+from memdesk.core.store.database import Connection, connect_read_only
 
 _MASK_OR_WORD = re.compile(MARKER_PATTERN + r"|(\w{4,})")
 
@@ -53,7 +53,7 @@ def purge(desk: Desk, change: Change, memory: Memory, *, with_copies: bool = Tru
     copies = scrubbing.folded_copies(db, memory.id) if with_copies else []
     # A proposed edit and a folded duplicate are both versions of its text.
     for version in [*proposal_rows.edits_of(db, memory.id), *copies]:
-        purge(desk, change, memory_rows.get(db, version, change.now))
+        purge(desk, change, memory_rows.get(db, version))
 
 
 def emptied(memory: Memory) -> Memory:
@@ -113,7 +113,7 @@ def finish_purge(desk: Desk, ids: tuple[str, ...], texts: Collection[str] = ()) 
     return Erasure(ids, copies, tuple(it for it in backups if backup_holds(it, holders)), files)
 
 
-def backup_holds(backup: Path, search: Callable[[sqlite3.Connection], object]) -> bool:
+def backup_holds(backup: Path, search: Callable[[Connection], object]) -> bool:
     """Whether `search` finds anything in a backup. One that cannot be read may hold anything."""
     if store_files.is_set_aside(backup):
         return True

@@ -30,7 +30,7 @@ def earlier_rejection(
         return None
     for text in dict.fromkeys([memory.text, desk.guard.mask(change.db, memory.text)]):
         for memory_id in memory_rows.tombstones_matching(change.db, folded_hash(text), home):
-            refused = memory_rows.find(change.db, memory_id, change.now)
+            refused = memory_rows.find(change.db, memory_id)
             if (
                 refused
                 and _rejection_applies(refused, memory)
@@ -45,9 +45,7 @@ def _is_other_use(change: Change, refused: Memory, memory: Memory) -> bool:
     if (refused.triggers, refused.context) == (memory.triggers, memory.context):
         return False
     view = View(project=memory.project_id)
-    return bool(
-        memory_rows.with_text(change.db, memory.text, view, change.now, passages=memory.is_passage)
-    )
+    return bool(memory_rows.with_text(change.db, memory.text, view, passages=memory.is_passage))
 
 
 def _rejection_applies(refused: Memory, memory: Memory) -> bool:

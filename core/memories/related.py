@@ -57,7 +57,7 @@ def related_to(desk: Desk, proposal: Memory) -> list[Related]:
 def replaceable(desk: Desk, proposal: Memory, query: str, limit: int) -> list[Memory]:
     """What a proposal could take the place of: the nearest to it, or what the query finds."""
     find = desk.engine.search if query.strip() else desk.engine.nearest
-    hits = find(query.strip() or proposal.text, view_for(proposal), desk.clock(), limit).hits
+    hits = find(query.strip() or proposal.text, view_for(proposal), limit).hits
     return [hit.memory for hit in hits]
 
 
@@ -81,9 +81,7 @@ def nearest(
 ) -> list[Related]:
     """The memories of a view that are nearest to a proposal."""
     passed = {proposal.id, proposal.promoted_from, *apart_from}
-    results = desk.engine.nearest(
-        proposal.text, view, desk.clock(), most + len(passed), is_quick=is_quick
-    )
+    results = desk.engine.nearest(proposal.text, view, most + len(passed), is_quick=is_quick)
     hits = [hit for hit in results.hits if hit.memory.id not in passed][:most]
     return [_relate(proposal, hit) for hit in hits]
 
@@ -149,7 +147,7 @@ def _notices(desk: Desk, memory: Memory) -> list[Related]:
         view = View(project=project.id if project else None)
         if proposal_rows.get(db, memory.id):  # It names what it corrects already.
             return []
-        has_any = visibility.count(db, view, desk.clock(), most=1)
+        has_any = visibility.count(db, view, most=1)
     if memory.valid:
         return _other_values(desk, memory, view)
     # A person's write does not wait for the search libraries to load.

@@ -4,11 +4,9 @@ A function that is given a change takes the proposal as it now stands in that tr
 """
 
 import os
-import sqlite3
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
@@ -29,6 +27,7 @@ from memdesk.core.model.review import Decided, Proposal, ProposalKind, Selection
 from memdesk.core.secrets import guard
 from memdesk.core.store import audit, memory_rows, proposal_rows, visibility
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.merge_rows import Aspect
 from memdesk.core.store.visibility import View
 from memdesk.core.text.similarity import alike_pairs, stems
@@ -54,7 +53,7 @@ def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
 
 def approve_among_many(desk: Desk, change: Change, memory: Memory) -> Memory:
     """Approve one proposal of a batch, unless it newly denies, or retires a whole file."""
-    if new_denials(change.db, memory, change.now):
+    if new_denials(change.db, memory):
         raise NotAllowed(why_held([memory]))
     proposal = proposal_rows.get(change.db, memory.id)
     if (
@@ -69,17 +68,17 @@ def approve_among_many(desk: Desk, change: Change, memory: Memory) -> Memory:
     return approve(desk, change, memory)
 
 
-def new_denials(db: sqlite3.Connection, memory: Memory, now: datetime) -> list[Memory]:
+def new_denials(db: Connection, memory: Memory) -> list[Memory]:
     """The proposal, or those of its group, if approving it would make something newly denied.
 
     Such a one is approved only by name, and never along with others.
     """
     proposal = proposal_rows.get(db, memory.id)
-    found = (memory_rows.find(db, it, now) for it in (proposal.targets if proposal else ()))
+    found = (memory_rows.find(db, it) for it in (proposal.targets if proposal else ()))
     targets = [it for it in found if it]
     if proposal and proposal.kind is ProposalKind.GROUP:
         members = (it for it in targets if it.status is Status.PENDING)
-        return [it for member in members for it in new_denials(db, member, now)]
+        return [it for member in members for it in new_denials(db, member)]
     is_in_force = any(
         (it.status, it.project, it.tier) == (Status.ACTIVE, memory.project, memory.tier)
         and not memory.denies_beyond(it)
@@ -132,13 +131,13 @@ def _approve(
             _carry_out(desk, change, applied, kind, target)
         return applied
 
-    scratch = memory.promoted_from and memory_rows.find(change.db, memory.promoted_from, change.now)
+    scratch = memory.promoted_from and memory_rows.find(change.db, memory.promoted_from)
     if not memory.tier.is_scratch:
         edit_and_retire.require_unflagged(memory)
         if scratch:
             edit_and_retire.require_unflagged(scratch)
     approved = _activate(desk, change, memory, replaced=targets)
-    in_use = memory_rows.get(change.db, approved.superseded_by or approved.id, change.now)
+    in_use = memory_rows.get(change.db, approved.superseded_by or approved.id)
     for target in targets:
         if target.status in permissions.REPLACEABLE:
             edit_and_retire.supersede(desk, change, target, in_use)
@@ -156,9 +155,9 @@ def _approve_group(desk: Desk, change: Change, group: Memory, proposal: Proposal
     for member in _waiting_members(change, proposal):
         asks = proposal_rows.get(change.db, member.id)
         target_ids = asks.targets if asks else ()
-        found = (memory_rows.find(change.db, it, change.now) for it in target_ids)
+        found = (memory_rows.find(change.db, it) for it in target_ids)
         targets = [it for it in found if it and not _was_replaced_by_import(change, it)]
-        if not new_denials(change.db, member, change.now) and not any(
+        if not new_denials(change.db, member) and not any(
             it.status is not Status.ACTIVE
             or it.is_locked
             or _what_changed(change, member, ProposalKind.REPLACEMENT, it.id, it)
@@ -172,13 +171,13 @@ def _approve_group(desk: Desk, change: Change, group: Memory, proposal: Proposal
 
 def _was_replaced_by_import(change: Change, memory: Memory) -> bool:
     """Tell whether an import has replaced it, as when two files held it and each has a group."""
-    successor = memory_rows.find(change.db, memory.superseded_by or "", change.now)
+    successor = memory_rows.find(change.db, memory.superseded_by or "")
     return bool(successor and successor.source)
 
 
 def _waiting_members(change: Change, proposal: Proposal | None) -> list[Memory]:
     ids = proposal.targets if proposal and proposal.kind is ProposalKind.GROUP else ()
-    members = (memory_rows.find(change.db, each, change.now) for each in ids)
+    members = (memory_rows.find(change.db, each) for each in ids)
     return [member for member in members if member and member.status is Status.PENDING]
 
 
@@ -190,7 +189,7 @@ def _targets(change: Change, asking: Memory, proposal: Proposal) -> list[Memory]
     """
     targets = []
     for target_id in proposal.targets:
-        target = proposal_rows.current_target(change.db, target_id, change.now)
+        target = proposal_rows.current_target(change.db, target_id)
         if target is None and proposal.kind is ProposalKind.EDIT:
             raise NotAllowed("The memory that this edits is not here yet. Import the export again.")
         what = target and _what_changed(change, asking, proposal.kind, target_id, target)
@@ -264,10 +263,10 @@ def _activate(desk: Desk, change: Change, memory: Memory, replaced: list[Memory]
     return write_path.apply(desk, change, Action.APPROVED, replace(memory, status=Status.ACTIVE))
 
 
-def waiting_sources(db: sqlite3.Connection, now: datetime, filters: Filters) -> list[Waiting]:
+def waiting_sources(db: Connection, filters: Filters) -> list[Waiting]:
     """Count the waiting proposals of each source."""
     view = View(statuses=PENDING, all_projects=True, all_scratch=True, filters=filters)
-    return proposal_rows.waiting_by_source(db, view, now)
+    return proposal_rows.waiting_by_source(db, view)
 
 
 def select_by_source(desk: Desk, filters: Filters) -> Selection:
@@ -283,15 +282,13 @@ def select_by_source(desk: Desk, filters: Filters) -> Selection:
         project = desk.project(db)
         for spelling in spellings:
             narrowed = replace(filters, source=desk.guard.label(spelling, limits.LABEL_BYTES))
-            selection = select_waiting(db, desk.clock(), narrowed, project.id if project else None)
+            selection = select_waiting(db, narrowed, project.id if project else None)
             if selection.rows:
                 return selection
     return Selection((), 0)
 
 
-def select_waiting(
-    db: sqlite3.Connection, now: datetime, filters: Filters, project: str | None
-) -> Selection:
+def select_waiting(db: Connection, filters: Filters, project: str | None) -> Selection:
     """Select what waits from the filters' source, or with none, the plain reminders.
 
     Every repository has its own CLAUDE.md, so a relative source reaches only the given project.
@@ -305,7 +302,7 @@ def select_waiting(
         filters=filters,
     )
     select = visibility.rows if filters.source else proposal_rows.reminders
-    return Selection(tuple(select(db, view, now)), audit.position(db).change)
+    return Selection(tuple(select(db, view)), audit.position(db).change)
 
 
 def decide_all(
@@ -318,7 +315,7 @@ def decide_all(
     """Apply a decision to each selected proposal. One that cannot be decided holds up no other."""
 
     def decide(change: Change, row: int) -> None:
-        (memory,) = memory_rows.at_rows(change.db, [row], change.now)
+        (memory,) = memory_rows.at_rows(change.db, [row])
         if memory.change > selection.as_of:
             raise ChangedMeanwhile(f"{memory.short_id} is new, or has just changed. Look at it.")
         try:
@@ -364,7 +361,7 @@ def find_near_copies(desk: Desk, queue: Sequence[int]) -> dict[int, tuple[int, .
     They are found by their words alone, so that the queue's order waits for no model.
     """
     with desk.database.read() as db:
-        head = memory_rows.at_rows(db, queue[:_MOST_GROUPED], desk.clock())
+        head = memory_rows.at_rows(db, queue[:_MOST_GROUPED])
         plain = [memory for memory in head if _can_be_grouped(db, memory)]
     # Each proposal joins the first group in which it is a near-copy of all.
     groups = [[memory] for memory in plain]
@@ -390,7 +387,7 @@ def approve_over_copies(
         if not (is_plain and copy.project == chosen.project and are_near_copies(chosen, copy)):
             raise NotAllowed(f"{copy.short_id} is no copy of {chosen.short_id}. Decide it alone.")
     approved = approve(desk, change, chosen)
-    in_use = memory_rows.get(change.db, approved.superseded_by or approved.id, change.now)
+    in_use = memory_rows.get(change.db, approved.superseded_by or approved.id)
     for copy in copies:
         settled = approve(desk, change, copy)
         if settled.status is Status.ACTIVE:
@@ -398,7 +395,7 @@ def approve_over_copies(
     return approved
 
 
-def _can_be_grouped(db: sqlite3.Connection, memory: Memory) -> bool:
+def _can_be_grouped(db: Connection, memory: Memory) -> bool:
     """Tell whether a proposal may be decided along with its near-copies.
 
     An import answers to its file, a fact has dates, and a doubt, a denial or a correction needs a

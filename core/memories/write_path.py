@@ -45,7 +45,7 @@ def apply(
     """Store a memory as `change.actor` wants it, with its audit event and its version."""
     db = change.db
     after = wanted.memory if isinstance(wanted, Admitted) else wanted
-    before = memory_rows.find(db, after.id, change.now)
+    before = memory_rows.find(db, after.id)
     permissions.check(change.actor, action, before, after)
     if action is Action.AUTO_APPROVED and not meta.get(db, meta.Key.AUTO_APPROVE):
         raise NeedsPerson("Only a person can approve a memory, or switch automatic approval on.")
@@ -66,7 +66,7 @@ def apply(
         number = change.log(action, after.id, other, detail)
     # A merge brings its own past, and a move travels with its project.
     if before and action not in (Action.MERGED, Action.MOVED):
-        merge_rows.advance_versions(db, before, after, action, change.now)
+        merge_rows.advance_versions(db, before, after, action)
         if before.text != after.text and action not in _ERASURES:
             memory_rows.add_revision(db, after.id, before.text, change.now, change.actor.name)
     memory_rows.put(change, after, number, is_new=before is None)
@@ -81,7 +81,7 @@ def apply(
     if has_doubts or (before and (before.exposed or before.doubted or action in _ERASURES)):
         report.refresh(change, desk.guard, after.id)
 
-    stored = memory_rows.get(db, after.id, change.now)
+    stored = memory_rows.get(db, after.id)
     # Only purge erases, so undoing a new memory retires it.
     first = before or replace(stored, status=Status.STALE)
     if after.id in change.touched:

@@ -1,13 +1,11 @@
 """One search: filter, gather candidates by word and by meaning, judge, rank, read from SQLite."""
 
 import re
-import sqlite3
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import partial
 from math import isnan
 
@@ -34,7 +32,7 @@ from memdesk.core.search.row_filter import Flags, RowFilter
 from memdesk.core.search.vectors import Rows, Vectors
 from memdesk.core.secrets.memory_loader import MemoryLoader
 from memdesk.core.store import search_rows, session_rows
-from memdesk.core.store.database import Database
+from memdesk.core.store.database import Connection, Database
 from memdesk.core.store.visibility import View
 from memdesk.core.text.times import Period, find_period
 
@@ -58,7 +56,7 @@ _NEWEST_STATES = 5
 class _Search:
     """One search under way, inside its transaction."""
 
-    db: sqlite3.Connection
+    db: Connection
     finder: CandidateFinder
     visible: Flags
     pending: Flags
@@ -85,15 +83,13 @@ class Engine:
         self.keywords = KeywordIndex(database)
         self.vectors = Vectors(database)
 
-    def search(
-        self, text: str, view: View, now: datetime, limit: int, *, by_meaning: bool = True
-    ) -> Results:
+    def search(self, text: str, view: View, limit: int, *, by_meaning: bool = True) -> Results:
         """The best memories in a view for a query, or none if the query is off topic.
 
         Without `by_meaning`, no model is loaded.
         """
-        period = find_period(text, now)
-        with self._started(text, view, now, by_meaning, period) as search:
+        period = find_period(text, self._database.clock())
+        with self._started(text, view, by_meaning, period) as search:
             db, visible = search.db, search.visible
             dated = row_filter.written_in(db, period, view, visible) if period else None
             named = _named_rows(db, text, visible)
@@ -101,7 +97,7 @@ class Engine:
             found = search.finder.find(visible, limit, dated, neighbours, named)
             extra = self._extra_reasons(db, found, text, view.project, named)
             hits = []
-            for at, memory, reasons in self._best(db, found, extra, view.project, now, limit):
+            for at, memory, reasons in self._best(db, found, extra, view.project, limit):
                 hit = _hit(found, at, memory, reasons, period.words if period else "")
                 if memory.change <= search.indexed or _still_matches(db, hit):
                     hits.append(hit)
@@ -111,14 +107,7 @@ class Engine:
         return replace(search.blank, hits=tuple(hits), pending_matches=proposals)
 
     def nearest(
-        self,
-        text: str,
-        view: View,
-        now: datetime,
-        limit: int,
-        *,
-        by_meaning: bool = True,
-        is_quick: bool = False,
+        self, text: str, view: View, limit: int, *, by_meaning: bool = True, is_quick: bool = False
     ) -> Results:
         """The memories most like a whole text, the closest first, on topic or not.
 
@@ -128,7 +117,7 @@ class Engine:
         if is_quick and not self._has_model:
             by_meaning = False
         # The space says that the last word is finished.
-        with self._started(f"{text} ", view, now, by_meaning, is_quick=is_quick) as search:
+        with self._started(f"{text} ", view, by_meaning, is_quick=is_quick) as search:
             found = search.finder.find(search.visible, limit)
             is_known = ~np.isnan(found.closeness)
             by_words = found.coverage + 1e-3 * found.word_points
@@ -150,7 +139,6 @@ class Engine:
         self,
         text: str,
         view: View,
-        now: datetime,
         by_meaning: bool,
         period: Period | None = None,
         is_quick: bool = False,
@@ -170,11 +158,11 @@ class Engine:
             index = self.keywords.with_active_memories() if is_quick else self.keywords.current()
             with self._database.read() as db:
                 size = search_rows.last_row(db) + 1
-                visible = self._visibility.flags(db, view, now, size)
+                visible = self._visibility.flags(db, view, size)
                 pending = np.zeros_like(visible)
                 if not is_quick:
                     waiting = replace(view, statuses=PENDING, all_scratch=True)
-                    pending = self._visibility.flags(db, waiting, now, size) & ~visible
+                    pending = self._visibility.flags(db, waiting, size) & ~visible
                 if embedder:
                     table = self.vectors.follow(db, embedder.identity, vector.size, size)
                     lacking = [np.flatnonzero(it & ~table.present) for it in (pending, visible)]
@@ -193,7 +181,7 @@ class Engine:
 
     def _extra_reasons(
         self,
-        db: sqlite3.Connection,
+        db: Connection,
         found: Candidates,
         text: str,
         project: str | None,
@@ -216,11 +204,10 @@ class Engine:
 
     def _best(
         self,
-        db: sqlite3.Connection,
+        db: Connection,
         found: Candidates,
         extra: Mapping[int, list[Reason]],
         project: str | None,
-        now: datetime,
         limit: int,
     ) -> list[tuple[int, Memory, list[Reason]]]:
         """The best candidates' places, memories and further reasons. None if none is strong.
@@ -240,7 +227,7 @@ class Engine:
             served = session_rows.sessions_served(db, [memory.id for memory in stored])
             for at, memory in zip(batch.tolist(), stored, strict=True):
                 sessions = served.get(memory.id, 0)
-                reasons = [*ranking.adjustments(memory, project, sessions, now), *extra[at]]
+                reasons = [*ranking.adjustments(memory, project, sessions, db.now), *extra[at]]
                 score = round(float(found.total[at]) + sum(each.points for each in reasons), 6)
                 kept.append((score, at, memory, reasons))
             kept = sorted(kept, reverse=True)[:limit]
@@ -259,7 +246,7 @@ def _backlog_notice(unembedded: Flags) -> str | None:
     )
 
 
-def _named_rows(db: sqlite3.Connection, query: str, visible: Flags) -> dict[int, Reason]:
+def _named_rows(db: Connection, query: str, visible: Flags) -> dict[int, Reason]:
     """The memories that a query asks for outright, whatever words they hold, with the reason."""
     query, named = query.lower(), {}
     if len(query) <= _LONGEST_QUESTION and _ASKS_WHAT_IS_LEFT.search(query):
@@ -287,7 +274,7 @@ def _hit(
     )
 
 
-def _still_matches(db: sqlite3.Connection, hit: Hit) -> bool:
+def _still_matches(db: Connection, hit: Hit) -> bool:
     """Whether a memory that changed after the index was read has the words it was found by."""
     return not hit.terms or bool(
         tokenizer.highlights(indexed_text.all_words(db, hit.memory.row), hit.terms)
@@ -295,7 +282,7 @@ def _still_matches(db: sqlite3.Connection, hit: Hit) -> bool:
 
 
 def _quotations(
-    db: sqlite3.Connection, query: str, candidates: Candidates
+    db: Connection, query: str, candidates: Candidates
 ) -> defaultdict[int, list[Reason]]:
     """The reasons of the candidates that quote pasted output, by their place among all."""
     found: defaultdict[int, list[Reason]] = defaultdict(list)

@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memdesk.core.store import search_rows
+from memdesk.core.store.database import Connection
 
 OPENING = 2500
 """The models read at most 512 tokens, so more characters would be wasted."""
@@ -34,7 +35,7 @@ def own_words(memory: sqlite3.Row) -> str:
     return " ".join([heading_of(memory) or "", memory["text"], *json.loads(memory["tags"])])
 
 
-def all_words(db: sqlite3.Connection, row: int) -> str:
+def all_words(db: Connection, row: int) -> str:
     """The words of the failures that a memory answers, followed by its own."""
     memory = search_rows.words_of(db, row)
     return f"{memory['failures'] or ''}\n{own_words(memory)}"

@@ -23,7 +23,7 @@ from memdesk.core.model.activity import LogPosition
 from memdesk.core.search import indexed_text, tokenizer
 from memdesk.core.store import audit, crash_points, search_rows
 from memdesk.core.store.crash_points import CrashPoint
-from memdesk.core.store.database import PATIENCE, Database
+from memdesk.core.store.database import PATIENCE, Connection, Database
 from memdesk.core.store.scrubbing import empty_folder
 from memdesk.core.store.sqlite_errors import explained
 from memdesk.core.store.store_files import locked
@@ -241,18 +241,14 @@ def row_query(row: int) -> tantivy.Query:
     return tantivy.Query.term_query(SCHEMA, "row", row, index_option="basic")
 
 
-def _caught_up(
-    db: sqlite3.Connection, snapshot: IndexSnapshot, progress: Progress
-) -> IndexSnapshot:
+def _caught_up(db: Connection, snapshot: IndexSnapshot, progress: Progress) -> IndexSnapshot:
     since = snapshot.position.change
     if not search_rows.count_changed(db, since):
         return snapshot
     return _apply(db, snapshot.index, since, progress)
 
 
-def _apply(
-    db: sqlite3.Connection, index: tantivy.Index, since: int, progress: Progress
-) -> IndexSnapshot:
+def _apply(db: Connection, index: tantivy.Index, since: int, progress: Progress) -> IndexSnapshot:
     """Index what has changed since a change number, and stamp the index with the new position."""
     total = search_rows.count_changed(db, since)
     reached = audit.position(db)

@@ -9,7 +9,6 @@ import math
 import os
 import posixpath
 import re
-import sqlite3
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import datetime
@@ -27,6 +26,7 @@ from memdesk.core.search.keyword_query import IndexEntries, Keyword, KeywordQuer
 from memdesk.core.search.row_filter import Flags
 from memdesk.core.search.vectors import Rows, VectorTable
 from memdesk.core.store import search_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.text.globs import applies_to
 from memdesk.core.text.times import ago
 
@@ -266,7 +266,7 @@ class PathBoost:
         self._folder = folder.resolve().relative_to(top).as_posix() if folder and top else "."
 
     def reasons(
-        self, db: sqlite3.Connection, rows: list[int], query: str, project: str | None
+        self, db: Connection, rows: list[int], query: str, project: str | None
     ) -> dict[int, Reason]:
         """The reason for each row that its paths lift, by its place in `rows`.
 

@@ -25,7 +25,7 @@ from memdesk.core.search import indexed_text
 from memdesk.core.search.embedding_model import Embedder
 from memdesk.core.store import audit, crash_points, search_rows
 from memdesk.core.store.crash_points import CrashPoint
-from memdesk.core.store.database import PATIENCE, Database
+from memdesk.core.store.database import PATIENCE, Connection, Database
 from memdesk.core.store.sqlite_errors import explained
 from memdesk.core.store.store_files import locked
 
@@ -226,7 +226,7 @@ class Vectors:
             with self._database.write() as db:
                 search_rows.keep_vectors_of(db, embedder.identity)
 
-    def follow(self, db: sqlite3.Connection, identity: str, width: int, size: int) -> VectorTable:
+    def follow(self, db: Connection, identity: str, width: int, size: int) -> VectorTable:
         """The table, brought to the state of this transaction."""
         if not _can_follow(db, identity, self._table):
             saved = load_cache(self._database)
@@ -246,7 +246,7 @@ class Vectors:
             self._table, self._unsaved = save_cache(self._database, table), 0
         return self._table
 
-    def fill(self, db: sqlite3.Connection, embedder: Embedder, rows: Rows) -> list[Embedded]:
+    def fill(self, db: Connection, embedder: Embedder, rows: Rows) -> list[Embedded]:
         """Embed the last few rows for the search in hand. The caller saves them afterwards."""
         # An import's backlog is not this search's to work off, but what was written since is.
         most = EMBEDDED_PER_SEARCH if len(rows) <= EMBEDDED_PER_SEARCH else _EMBEDDED_IN_A_BACKLOG
@@ -281,7 +281,7 @@ class Vectors:
         self._unsaved += len(vectors)
 
 
-def _can_follow(db: sqlite3.Connection, identity: str, table: VectorTable) -> bool:
+def _can_follow(db: Connection, identity: str, table: VectorTable) -> bool:
     """Whether a table is this model's, and of this store as it is or once was."""
     return (
         table.identity == identity

@@ -6,7 +6,6 @@ file.
 
 import hashlib
 import re
-import sqlite3
 from bisect import bisect_right
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -23,6 +22,7 @@ from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.masking import mask, mask_repeats, with_excerpts
 from memdesk.core.store import audit, finding_rows, memory_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 
 # Paths and handles are full of generated names, and none is worth a doubt.
 _NAMES = frozenset({"source", "place", "author", "session", "reviewer", "folder"})
@@ -106,7 +106,7 @@ class Guard:
         self.detector = detector
 
     def screen(
-        self, db: sqlite3.Connection, fields: Mapping[str, str], *, doubts: bool = False
+        self, db: Connection, fields: Mapping[str, str], *, doubts: bool = False
     ) -> Screening:
         """Find the secrets in some named texts. With `doubts`, also what only may be one."""
         sure: dict[str, str] = {}
@@ -129,7 +129,7 @@ class Guard:
             ]
         return Screening(fields, kinds, spans, frozenset(doubted))
 
-    def mask(self, db: sqlite3.Connection, text: str, *, doubts: bool = True) -> str:
+    def mask(self, db: Connection, text: str, *, doubts: bool = True) -> str:
         """A text with each secret replaced by a marker."""
         return self.screen(db, {"text": text}, doubts=doubts).masked["text"]
 
@@ -142,7 +142,7 @@ class Guard:
         """Whether a name holds no secret, and can be recorded as it is."""
         return self.label(text, most=len(text) + 1) == text
 
-    def screen_stored(self, db: sqlite3.Connection, memory: Memory) -> Screening:
+    def screen_stored(self, db: Connection, memory: Memory) -> Screening:
         """Screen a stored memory with its earlier texts, one of which may give a value away."""
         return self.screen(db, stored_fields(db, memory), doubts=True)
 
@@ -174,12 +174,12 @@ def withdraw_harmless(change: Change, digest: bytes | None) -> None:
     change.log(Action.HARMLESS_WITHDRAWN, detail=count(gone, "value"))
 
 
-def forget_harmless(db: sqlite3.Connection, value: str) -> bool:
+def forget_harmless(db: Connection, value: str) -> bool:
     """Drop a value's declaration, for an erasure. Returns whether there was one."""
     return bool(finding_rows.remove_harmless(db, _digest(value)))
 
 
-def stored_fields(db: sqlite3.Connection, memory: Memory) -> dict[str, str]:
+def stored_fields(db: Connection, memory: Memory) -> dict[str, str]:
     """Every free text that a memory carries, with its earlier texts."""
     earlier = enumerate(memory_rows.revisions(db, memory.id), 1)
     return fields_of(memory) | {revision_field(position): each.text for position, each in earlier}
@@ -251,7 +251,7 @@ class Leak:
     value: str = field(repr=False)
 
 
-def leaks(guard: Guard, db: sqlite3.Connection, text: str) -> list[Leak]:
+def leaks(guard: Guard, db: Connection, text: str) -> list[Leak]:
     """Every secret in a whole file's text, in order, also one that stands under its label."""
     text = text.encode(errors="replace").decode()
     spans = list(guard.screen(db, {"text": text}).spans.get("text", ()))
@@ -273,7 +273,7 @@ def leaks(guard: Guard, db: sqlite3.Connection, text: str) -> list[Leak]:
     ]
 
 
-def _under_labels(guard: Guard, db: sqlite3.Connection, text: str) -> Iterator[Span]:
+def _under_labels(guard: Guard, db: Connection, text: str) -> Iterator[Span]:
     """Read each word that has a line to itself as if it followed the label above it."""
     lines = text.split("\n")
     label, is_label = "", False

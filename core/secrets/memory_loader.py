@@ -5,46 +5,44 @@ that changes a memory needs the stored text, and loads it with `store/memory_row
 keeps that module from all code that only reads.
 """
 
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import replace
 
 from memdesk.core.model import Memory, Revision
 from memdesk.core.secrets.guard import Guard, revision_field, with_fields
 from memdesk.core.store import memory_rows
-from memdesk.core.text.times import Clock
+from memdesk.core.store.database import Connection
 
 
 class MemoryLoader:
     """Reads memories from the store, and masks the secrets that a rescan found in them."""
 
-    def __init__(self, guard: Guard, clock: Clock) -> None:
+    def __init__(self, guard: Guard) -> None:
         self._guard = guard
-        self._clock = clock
 
-    def get(self, db: sqlite3.Connection, id_or_prefix: str) -> Memory:
+    def get(self, db: Connection, id_or_prefix: str) -> Memory:
         """The one memory whose id starts so. Raises NotFound otherwise."""
-        return self.masked(db, memory_rows.get(db, id_or_prefix, self._clock()))
+        return self.masked(db, memory_rows.get(db, id_or_prefix))
 
-    def with_ids(self, db: sqlite3.Connection, ids: Sequence[str]) -> list[Memory]:
+    def with_ids(self, db: Connection, ids: Sequence[str]) -> list[Memory]:
         """Those of the memories that this store holds, in the order given."""
-        found = (memory_rows.find(db, each, self._clock()) for each in ids)
+        found = (memory_rows.find(db, each) for each in ids)
         return [self.masked(db, memory) for memory in found if memory]
 
-    def at_rows(self, db: sqlite3.Connection, rows: Sequence[int]) -> list[Memory]:
+    def at_rows(self, db: Connection, rows: Sequence[int]) -> list[Memory]:
         """The memories at these rows, in the order given."""
-        return [self.masked(db, each) for each in memory_rows.at_rows(db, rows, self._clock())]
+        return [self.masked(db, each) for each in memory_rows.at_rows(db, rows)]
 
-    def revisions(self, db: sqlite3.Connection, memory_id: str) -> list[Revision]:
+    def revisions(self, db: Connection, memory_id: str) -> list[Revision]:
         """A memory's earlier texts, oldest first. A secret in one is masked with no rescan."""
-        stored = memory_rows.get(db, memory_id, self._clock())
+        stored = memory_rows.get(db, memory_id)
         masked = self._guard.screen_stored(db, stored).sure.masked
         return [
             replace(revision, text=masked[revision_field(position)])
             for position, revision in enumerate(memory_rows.revisions(db, memory_id), 1)
         ]
 
-    def masked(self, db: sqlite3.Connection, memory: Memory) -> Memory:
+    def masked(self, db: Connection, memory: Memory) -> Memory:
         """A stored memory as it may be shown, for a writer that returns what it has changed."""
         if not memory.exposed:
             return memory

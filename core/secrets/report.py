@@ -4,7 +4,6 @@ import hashlib
 import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 
 from memdesk.core.errors import Find, NotAllowed
 from memdesk.core.model import Memory, Project
@@ -105,19 +104,17 @@ def clear(change: Change, finding: Finding) -> None:
 
 def refresh(change: Change, guard: Guard, memory_id: str) -> None:
     """Bring one memory's entries in the secret report up to date."""
-    memory = memory_rows.get(change.db, memory_id, change.now)
+    memory = memory_rows.get(change.db, memory_id)
     record_stored(change, memory, guard.screen_stored(change.db, memory).finds)
 
 
-def scan_in_batches(
-    database: Database, guard: Guard, now: datetime
-) -> Iterator[tuple[int, int, list[str]]]:
+def scan_in_batches(database: Database, guard: Guard) -> Iterator[tuple[int, int, list[str]]]:
     """Walk the store in batches: how many are done, of how many, and which need a refresh."""
     last = 0
     while True:
         with database.read() as db:
             total = search_rows.last_row(db)
-            batch = memory_rows.after_row(db, now, last, _BATCH)
+            batch = memory_rows.after_row(db, last, _BATCH)
             ids = [
                 m.id for m in batch if m.exposed or m.doubted or guard.screen_stored(db, m).kinds
             ]

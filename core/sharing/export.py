@@ -2,7 +2,6 @@
 
 import json
 import re
-import sqlite3
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from datetime import UTC, datetime
@@ -49,6 +48,7 @@ from memdesk.core.store import (
     run_rows,
     session_rows,
 )
+from memdesk.core.store.database import Connection
 from memdesk.core.store.merge_rows import Aspect, Version, Versions
 from memdesk.core.text import times
 from memdesk.core.text.times import iso
@@ -266,7 +266,7 @@ def export_lines(desk: Desk) -> Iterator[str]:
     yield json.dumps({"record": "end"})
 
 
-def _new_projects(db: sqlite3.Connection, announced: set[str]) -> Iterator[Json]:
+def _new_projects(db: Connection, announced: set[str]) -> Iterator[Json]:
     """The lines of the projects that this export has not written yet."""
     for each in project_rows.list_recorded(db):
         if each.project.id not in announced:
@@ -277,7 +277,7 @@ def _new_projects(db: sqlite3.Connection, announced: set[str]) -> Iterator[Json]
             yield line | {name: value for name, value in chosen.items() if value}
 
 
-def _harmless_and_session_lines(db: sqlite3.Connection) -> Iterator[Json]:
+def _harmless_and_session_lines(db: Connection) -> Iterator[Json]:
     for digest, event in merge_rows.harmless_values(db):
         yield {"record": "harmless", "hash": digest.hex(), "event": event}
     for each in session_rows.latest(db, -1)[::-1]:
@@ -285,14 +285,14 @@ def _harmless_and_session_lines(db: sqlite3.Connection) -> Iterator[Json]:
         yield {"record": "session", **names, "project": each.project_id, "at": iso(each.started_at)}
 
 
-def _event_lines(db: sqlite3.Connection, first: int, last: int) -> Iterator[Json]:
+def _event_lines(db: Connection, first: int, last: int) -> Iterator[Json]:
     for event in audit.events_between(db, first, last):
         fields = json_shapes.of_event(event) | {"shown": session_rows.ids_shown_by(db, event)}
         del fields["number"]
         yield {"record": "event", "id": event.id} | {k: v for k, v in fields.items() if v}
 
 
-def _run_lines(db: sqlite3.Connection, first: int, last: int) -> Iterator[Json]:
+def _run_lines(db: Connection, first: int, last: int) -> Iterator[Json]:
     for run in reversed(run_rows.between(db, first, last)):
         line = {
             "record": "run",
@@ -308,9 +308,9 @@ def _run_lines(db: sqlite3.Connection, first: int, last: int) -> Iterator[Json]:
         yield line
 
 
-def _memory_lines(desk: Desk, db: sqlite3.Connection, first: int, last: int) -> Iterator[Json]:
+def _memory_lines(desk: Desk, db: Connection, first: int, last: int) -> Iterator[Json]:
     """The lines of some memories, with any secret that a rescan found masked."""
-    for memory in merge_rows.memories_between(db, desk.clock(), first, last):
+    for memory in merge_rows.memories_between(db, first, last):
         line = json_shapes.of_memory(desk.memories.masked(db, memory))
         if memory.status is Status.PURGED:
             kept = ("id", "type", "project", "author_kind", "author", "created_at", "reviewed_by")
@@ -325,13 +325,13 @@ def _memory_lines(desk: Desk, db: sqlite3.Connection, first: int, last: int) -> 
                 line |= {"proposes": proposal.kind, "target": proposal.target}
                 past.other_targets = list(proposal.others)
                 past.basis = proposal_rows.basis(db, memory.id, proposal.target)
-                target = memory_rows.find(db, proposal.target, memory.created_at)
+                target = memory_rows.find(db, proposal.target)
                 if target and target.exposed and past.basis != proposal_rows.ANY_BASIS:
                     past.basis = proposal_rows.NO_BASIS  # So was this hash.
         yield line | past.model_dump(mode="json", exclude_defaults=True)
 
 
-def _history_of(desk: Desk, db: sqlite3.Connection, memory: Memory) -> MemoryHistory:
+def _history_of(desk: Desk, db: Connection, memory: Memory) -> MemoryHistory:
     revisions = desk.memories.revisions if memory.exposed else memory_rows.revisions
     beliefs = fact_rows.beliefs(db, memory.id) if memory.valid else []
     return MemoryHistory.model_construct(

@@ -222,7 +222,7 @@ class _Merge:
         db, memory = change.db, theirs.memory
         own = merge_rows.versions_of(db, memory.id)[CONTENT]
         has_masks = own.masks or theirs.versions[CONTENT].masks
-        ours = has_masks and memory_rows.find(db, memory.id, change.now)
+        ours = has_masks and memory_rows.find(db, memory.id)
         if not ours or Status.PURGED in (ours.status, memory.status):
             return False
         earlier = sorted((each.replaced_at, each.text) for each in theirs.past.revisions)
@@ -250,9 +250,9 @@ def _merge_memory(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter
     store it runs in, so all come to the same result. It may raise SecretRefused after a first
     write, so call it inside a savepoint.
     """
-    ours = memory_rows.find(change.db, theirs.memory.id, change.now)
+    ours = memory_rows.find(change.db, theirs.memory.id)
     asked = theirs.proposal
-    target = memory_rows.find(change.db, asked.target, change.now) if asked else None
+    target = memory_rows.find(change.db, asked.target) if asked else None
     edited = target if asked and asked.kind is ProposalKind.EDIT else None
     if any(each and each.status is Status.PURGED for each in (ours, theirs.memory, edited)):
         return _merge_purge(desk, change, ours, theirs)
@@ -267,7 +267,7 @@ def _add(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter[str]:
     stored = write_path.apply(desk, change, Action.MERGED, admitted)
     merge_rows.put_versions(change.db, stored.id, theirs.versions)
     if theirs.proposal:
-        proposal_rows.put(change.db, stored.id, theirs.proposal, change.now, theirs.past.basis)
+        proposal_rows.put(change.db, stored.id, theirs.proposal, theirs.past.basis)
     if theirs.memory.flagged and not stored.flagged:
         flag = Find(1, "secret", "text", 1, "masked before the export")
         report.record_flags(change, stored, [flag])
@@ -292,7 +292,7 @@ def _merge_purge(
         # A later line may show that a copy of it is no longer one.
         purge_memory.purge(desk, change, ours, with_copies=False)
     # The empty row keeps out the text, should an older export bring it.
-    row = memory_rows.find(db, other.id, change.now) or write_path.apply(
+    row = memory_rows.find(db, other.id) or write_path.apply(
         desk, change, Action.MERGED, purge_memory.emptied(other)
     )
     widest = max(

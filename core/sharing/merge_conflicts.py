@@ -4,7 +4,6 @@ A change that cannot stand becomes an item in Review. Of two copies, one store w
 the second or merged it, so that is done here. Those changes yield to any person's.
 """
 
-import sqlite3
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
@@ -22,6 +21,7 @@ from memdesk.core.secrets import guard, report
 from memdesk.core.sharing.shared_file_format import Content
 from memdesk.core.store import memory_rows, merge_rows, proposal_rows, source_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.merge_rows import CONTENT, STANDING, Group, Version, Versions
 from memdesk.core.store.proposal_rows import ANY_BASIS
 from memdesk.core.text.similarity import folded_hash, text_hash
@@ -100,10 +100,10 @@ def _review_item(about: Memory, lost: Version, item_id: str, text: str = "") -> 
 
 
 def _queue(desk: Desk, change: Change, item: Memory, asks: Proposal) -> bool:
-    if memory_rows.find(change.db, item.id, change.now):
+    if memory_rows.find(change.db, item.id):
         return False
     write_path.apply(desk, change, Action.MERGED, item, detail="a conflict")
-    proposal_rows.put(change.db, item.id, asks, change.now, ANY_BASIS)
+    proposal_rows.put(change.db, item.id, asks, ANY_BASIS)
     return True
 
 
@@ -129,11 +129,11 @@ def retire_duplicates(desk: Desk, actor: Actor, since: int) -> Counter[str]:
         (_orphaned_copies, _refold),
     ):
         with desk.database.read() as db:
-            due = [(it.row, by.row, max(it.change, by.change)) for it, by in find(db, desk.clock())]
+            due = [(it.row, by.row, max(it.change, by.change)) for it, by in find(db)]
         for start in range(0, len(due), limits.BATCH):
             with desk.change(actor) as change:
                 for *rows, seen in due[start : start + limits.BATCH]:
-                    copy, other = memory_rows.at_rows(change.db, rows, change.now)
+                    copy, other = memory_rows.at_rows(change.db, rows)
                     if max(copy.change, other.change) != seen:
                         continue
                     step(desk, change, copy, other)
@@ -143,29 +143,29 @@ def retire_duplicates(desk: Desk, actor: Actor, since: int) -> Counter[str]:
                         counts["waiting"] -= 1
     with desk.change(actor) as change:
         # One machine edited a copy while another folded it.
-        for copy in list(Group.EDITED_COPIES.select(change.db, change.now)):
-            kept = memory_rows.find(change.db, copy.superseded_by or "", change.now)
+        for copy in list(Group.EDITED_COPIES.select(change.db)):
+            kept = memory_rows.find(change.db, copy.superseded_by or "")
             if kept and kept.status is Status.ACTIVE and not is_same_text(copy, kept):
                 edit = merge_rows.versions_of(change.db, copy.id)[CONTENT]
                 counts["conflicts"] += propose_lost_edit(desk, change, kept, copy, edit, edit.id)
         # Link each followed file to the review item that stays.
-        for copy in Group.FOLDED_QUESTIONS.select(change.db, change.now):
+        for copy in Group.FOLDED_QUESTIONS.select(change.db):
             source_rows.relink(change.db, copy.id, copy.superseded_by or copy.id)
     return counts
 
 
-def _rejected_elsewhere(db: sqlite3.Connection, now: datetime) -> Pairs:
+def _rejected_elsewhere(db: Connection) -> Pairs:
     """Each proposal whose text a person has rejected, with the rejected memory."""
-    for proposal in Group.MAYBE_REJECTED.select(db, now):
+    for proposal in Group.MAYBE_REJECTED.select(db):
         ids = memory_rows.tombstones_matching(db, folded_hash(proposal.text), proposal.project)
-        rejected = memory_rows.find(db, ids[0], now) if ids else None
+        rejected = memory_rows.find(db, ids[0]) if ids else None
         if rejected:
             yield proposal, rejected
 
 
-def _copies(db: sqlite3.Connection, now: datetime) -> Pairs:
+def _copies(db: Connection) -> Pairs:
     """Each exact copy of an approved memory, with that memory. The first that was written stays."""
-    for _, alike in groupby(Group.REPEATED_TEXTS.select(db, now), lambda memory: memory.text):
+    for _, alike in groupby(Group.REPEATED_TEXTS.select(db), lambda memory: memory.text):
         kept: dict[Hashable, list[Memory]] = defaultdict(list)
         for memory in alike:
             filed = kept[_filing(memory)]
@@ -184,37 +184,37 @@ def _filing(memory: Memory) -> Hashable:
     return memory.project, memory.type, memory.tags, *memory.all_triggers.values(), place
 
 
-def _surplus_fact_remainders(db: sqlite3.Connection, now: datetime) -> Pairs:
+def _surplus_fact_remainders(db: Connection) -> Pairs:
     """Each remainder of a fact that a losing update left, with the update in force.
 
     An update keeps the old value for the time before it, so two machines' updates keep two.
     """
     taken: set[tuple[str, Interval | None]] = set()
-    for rest in Group.FACT_REMAINDERS.select(db, now):
-        old = memory_rows.get(db, rest.duplicate_of or "", now)
-        new = memory_rows.find(db, old.superseded_by or "", now)
+    for rest in Group.FACT_REMAINDERS.select(db):
+        old = memory_rows.get(db, rest.duplicate_of or "")
+        new = memory_rows.find(db, old.superseded_by or "")
         if new and new.valid and old.valid and rest.valid and not rest.valid.without(old.valid):
             if rest.valid not in old.valid.without(new.valid) or (old.id, rest.valid) in taken:
                 yield rest, new
             taken.add((old.id, rest.valid))
 
 
-def _orphaned_copies(db: sqlite3.Connection, now: datetime) -> Pairs:
+def _orphaned_copies(db: Connection) -> Pairs:
     """Copies whose original was purged or is itself a copy, each with the end of that chain."""
-    for copy in Group.ORPHANED_COPIES.select(db, now):
+    for copy in Group.ORPHANED_COPIES.select(db):
         chain, last = [], copy
         while last.is_folded and last not in chain:
             chain.append(last)
-            last = memory_rows.find(db, last.superseded_by or "", now) or last
+            last = memory_rows.find(db, last.superseded_by or "") or last
         if last in chain:  # Each gave way to another, on machines that had not merged.
             last = min(chain[chain.index(last) :], key=lambda it: (it.created_at, it.id))
         if last.id != copy.superseded_by or last.status is Status.PURGED:
             yield copy, last
 
 
-def _answered_questions(db: sqlite3.Connection, now: datetime) -> Pairs:
+def _answered_questions(db: Connection) -> Pairs:
     """Each review item that asks for what has been done, with the memory that it is about."""
-    for item, asked, targets in _questions(db, now, Group.OPEN_QUESTIONS):
+    for item, asked, targets in _questions(db, Group.OPEN_QUESTIONS):
         target = targets[0]
         if asked.kind is ProposalKind.EDIT:
             is_edited = Content.of(target) == Content.of(item)
@@ -232,22 +232,22 @@ def _answered_questions(db: sqlite3.Connection, now: datetime) -> Pairs:
                 yield item, target
 
 
-def _reworded_alike(db: sqlite3.Connection, now: datetime) -> Pairs:
+def _reworded_alike(db: Connection) -> Pairs:
     """Each rewording from a file whose memory has since been edited to say just that."""
-    for item, asked, (target, *others) in _questions(db, now, Group.OPEN_QUESTIONS):
+    for item, asked, (target, *others) in _questions(db, Group.OPEN_QUESTIONS):
         is_alike = is_same_text(item, target) and item.paths == target.paths
         is_edited = target.status is Status.ACTIVE and memory_rows.revisions(db, target.id)
         if asked.kind is ProposalKind.REPLACEMENT and is_alike and is_edited and not others:
             yield item, target
 
 
-def _asked_twice(db: sqlite3.Connection, now: datetime) -> Pairs:
+def _asked_twice(db: Connection) -> Pairs:
     """Each review item that two machines raised, with the one that stays: the decided or first."""
-    untouched = {it.id for it in Group.OPEN_QUESTIONS.select(db, now)}
+    untouched = {it.id for it in Group.OPEN_QUESTIONS.select(db)}
     if not untouched:
         return
     firsts: dict[Hashable, Memory] = {}
-    for item, asked, targets in _questions(db, now, Group.ALL_QUESTIONS):
+    for item, asked, targets in _questions(db, Group.ALL_QUESTIONS):
         if item.status not in (Status.PENDING, Status.REJECTED) and _any_in_use(targets):
             continue  # Its approval was taken back, so another item asks anew.
         # A retirement's text only names its targets, and a person may have reworded the others.
@@ -259,13 +259,11 @@ def _asked_twice(db: sqlite3.Connection, now: datetime) -> Pairs:
             yield item, firsts[key]
 
 
-def _questions(
-    db: sqlite3.Connection, now: datetime, group: Group
-) -> Iterator[tuple[Memory, Proposal, list[Memory]]]:
+def _questions(db: Connection, group: Group) -> Iterator[tuple[Memory, Proposal, list[Memory]]]:
     """Each review item whose targets are all in this store, with what it asks, and those."""
-    for item in group.select(db, now):
+    for item in group.select(db):
         if asked := proposal_rows.get(db, item.id):
-            targets = [proposal_rows.current_target(db, each, now) for each in asked.targets]
+            targets = [proposal_rows.current_target(db, each) for each in asked.targets]
             if all(targets):
                 yield item, asked, list(filter(None, targets))
 

@@ -2,7 +2,6 @@
 
 import os
 import re
-import sqlite3
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
@@ -33,6 +32,7 @@ from memdesk.core.sharing import shared_file_format
 from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import audit, memory_rows, source_rows
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
 from memdesk.core.text.command_matching import normal_start
 from memdesk.core.text.text_files import read_text
@@ -106,7 +106,7 @@ class _SharedFileSync(FileSync):
     def version(self, note: KeyedNote | NoteVersion) -> Hashable:
         return note.key, note.digest  # Two items can say the same.
 
-    def match(self, db: sqlite3.Connection, news: list[CurrentNote]) -> None:
+    def match(self, db: Connection, news: list[CurrentNote]) -> None:
         match_notes.match_same(self.gone, news)
         # Authors are looked up now, since git must not run under the write lock.
         label = cache(self.desk.guard.label)
@@ -122,7 +122,7 @@ class _SharedFileSync(FileSync):
     def may_retire(self, memory: Memory) -> bool:
         return memory.source == self.label  # What a person put into the file stays theirs.
 
-    def may_take_over(self, db: sqlite3.Connection, stored: NoteVersion, memory: Memory) -> bool:
+    def may_take_over(self, db: Connection, stored: NoteVersion, memory: Memory) -> bool:
         if any(event.action is Action.SHARED for event in audit.changes_to(db, stored.memory)):
             return False
         return super().may_take_over(db, stored, memory)
@@ -289,14 +289,14 @@ def _publish(
 
 def _present(change: Change, copy: WorkTreeCopy) -> dict[NoteVersion, Memory]:
     """The file's items, each with what its memory has become, unless that has an item too."""
-    db, now = change.db, change.now
+    db = change.db
     held = [each for each in source_rows.held_by(db, copy) if not each.is_removal]
     keys = {each.memory: each.key for each in held}
     present = {}
     for stored in held:
-        if last := successor(db, stored.memory, now):
+        if last := successor(db, stored.memory):
             is_merged = last.status is Status.ACTIVE and keys.get(last.id, stored.key) != stored.key
-            present[stored] = memory_rows.get(db, stored.memory, now) if is_merged else last
+            present[stored] = memory_rows.get(db, stored.memory) if is_merged else last
     return present
 
 
@@ -310,7 +310,7 @@ def _chosen(
     keys = {memory.id: stored.key for stored, memory in present.items()}
     wanted = {}
     for seen in chosen:
-        memory = memory_rows.get(change.db, seen.id, change.now)
+        memory = memory_rows.get(change.db, seen.id)
         # Its item may be gone from the file, or be there in a teammate's wording.
         key = keys.get(memory.id) or source_rows.key_of(change.db, source, memory.id)
         if not remove:
@@ -348,9 +348,7 @@ def _changed_here(present: dict[NoteVersion, Memory], project: Project | None) -
     return wanted
 
 
-def _store_versions(
-    db: sqlite3.Connection, copy: WorkTreeCopy, wanted: _Wanted
-) -> list[NoteVersion]:
+def _store_versions(db: Connection, copy: WorkTreeCopy, wanted: _Wanted) -> list[NoteVersion]:
     """Record what is written. Returns all that the file holds then."""
     source = copy.source
     replaced = {*wanted, *(memory.id for memory, _ in wanted.values())}

@@ -12,6 +12,7 @@ from memdesk.core.model import Actor, AuthorKind, Memory
 from memdesk.core.model.activity import Action, AuditEvent, LogFilter, LogPosition
 from memdesk.core.store import crash_points, meta
 from memdesk.core.store.crash_points import CrashPoint
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, from_row, has_row, one_number, one_value
 
 NEXT_NUMBER = """1 + max((SELECT coalesce(max(number), 0) FROM events),
@@ -30,11 +31,14 @@ _INSERT = f"INSERT INTO events VALUES ({NEXT_NUMBER}, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 class Change:
     """An open write transaction, with who is making it and when."""
 
-    db: sqlite3.Connection
+    db: Connection
     actor: Actor
-    now: datetime
     touched: dict[str, tuple[Memory, Memory]] = field(default_factory=dict)
     """Each memory that it has changed, as it was before and as it is now. Undo reads this."""
+
+    @property
+    def now(self) -> datetime:
+        return self.db.now
 
     def log(
         self, action: Action, memory: str | None = None, other: str | None = None, detail: str = ""
@@ -54,7 +58,7 @@ class Change:
         """Run a step that an error undoes alone, so that the rest of a batch goes on."""
         self.db.execute("SAVEPOINT part")
         try:
-            yield Change(self.db, self.actor, self.now)
+            yield Change(self.db, self.actor)
         except MemdeskError:
             self.db.execute("ROLLBACK TO part")
             self.db.execute("RELEASE part")
@@ -62,24 +66,24 @@ class Change:
         self.db.execute("RELEASE part")
 
 
-def position(db: sqlite3.Connection) -> LogPosition:
+def position(db: Connection) -> LogPosition:
     """Where the log stands now: its last event, and the store's generation."""
     last = db.execute("SELECT number, id FROM events ORDER BY number DESC LIMIT 1").fetchone()
     number, event = last or (0, "")
     return LogPosition(number, event, meta.get(db, meta.Key.GENERATION) or "")
 
 
-def latest_number(db: sqlite3.Connection) -> int:
+def latest_number(db: Connection) -> int:
     """The highest number in the log. Unlike the position, a delivery moves it too."""
     return one_number(db, f"SELECT {NEXT_NUMBER} - 1")
 
 
-def count(db: sqlite3.Connection) -> int:
+def count(db: Connection) -> int:
     """How many events and deliveries the log lists."""
     return one_number(db, f"SELECT count(*) FROM {ACTIVITY}")
 
 
-def continues(db: sqlite3.Connection, earlier: LogPosition) -> bool:
+def continues(db: Connection, earlier: LogPosition) -> bool:
     """Whether this store's log passes through a position, so that an index can catch up.
 
     Event ids are random, so another store, or a copy that went its own way, never does.
@@ -89,7 +93,7 @@ def continues(db: sqlite3.Connection, earlier: LogPosition) -> bool:
     return event_id == earlier.event and generation == earlier.generation
 
 
-def event_numbers(db: sqlite3.Connection, trail: LogFilter, limit: int = -1) -> list[int]:
+def event_numbers(db: Connection, trail: LogFilter, limit: int = -1) -> list[int]:
     """The numbers of the latest events that pass a filter, newest first.
 
     A memory's events include the latest deliveries that held it.
@@ -108,29 +112,29 @@ def event_numbers(db: sqlite3.Connection, trail: LogFilter, limit: int = -1) -> 
     return first_column(db, query, limit=limit, **asdict(trail))
 
 
-def changes_to(db: sqlite3.Connection, memory: str) -> list[AuditEvent]:
+def changes_to(db: Connection, memory: str) -> list[AuditEvent]:
     """Every event about one memory, oldest first."""
     rows = db.execute("SELECT * FROM events WHERE memory = ? ORDER BY at, number", (memory,))
     return [_from_row(row) for row in rows]
 
 
-def get_event(db: sqlite3.Connection, number: int) -> AuditEvent:
+def get_event(db: Connection, number: int) -> AuditEvent:
     """The event with this number."""
     return _from_row(db.execute("SELECT * FROM events WHERE number = ?", (number,)).fetchone())
 
 
-def events_between(db: sqlite3.Connection, first: int, last: int) -> list[AuditEvent]:
+def events_between(db: Connection, first: int, last: int) -> list[AuditEvent]:
     """The events and deliveries whose numbers lie in a range, in order."""
     query = f"SELECT * FROM {ACTIVITY} WHERE number BETWEEN ? AND ? ORDER BY number"
     return [_from_row(row) for row in db.execute(query, (first, last))]
 
 
-def has_event(db: sqlite3.Connection, event_id: str) -> bool:
+def has_event(db: Connection, event_id: str) -> bool:
     """Whether the log holds the event with this id."""
     return has_row(db, "SELECT 1 FROM events WHERE id = ?", event_id)
 
 
-def import_event(db: sqlite3.Connection, event: AuditEvent) -> None:
+def import_event(db: Connection, event: AuditEvent) -> None:
     """Append another store's event, with its own id and time."""
     if not position(db).change:
         # This log is about to repeat the other's, whose indexes must not pass for its own.

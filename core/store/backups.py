@@ -5,7 +5,6 @@ import sqlite3
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +24,7 @@ from memdesk.core.store import (
 )
 from memdesk.core.store.audit import Change
 from memdesk.core.store.crash_points import CrashPoint
-from memdesk.core.store.database import PATIENCE, Database, connect_read_only
+from memdesk.core.store.database import PATIENCE, Connection, Database, connect, connect_read_only
 from memdesk.core.store.sql import first_column, has_row, insert_row
 from memdesk.core.store.sqlite_errors import explained
 from memdesk.core.store.store_files import StoreFiles, locked
@@ -103,7 +102,7 @@ class Salvaged:
     """Whether every erasure is among these."""
 
 
-def salvage(store: Path, backup: sqlite3.Connection) -> Salvaged:
+def salvage(store: Path, backup: Connection) -> Salvaged:
     """Read what was erased out of a damaged store, of any format, without changing it.
 
     Each erasure is written in a table and in the log, and either may be the damaged one. So this is
@@ -116,7 +115,7 @@ def salvage(store: Path, backup: sqlite3.Connection) -> Salvaged:
     return Salvaged()
 
 
-def _erasures(db: sqlite3.Connection, backup: sqlite3.Connection) -> Salvaged:
+def _erasures(db: Connection, backup: Connection) -> Salvaged:
     found = Salvaged()
     earlier = dict(backup.execute("SELECT memory, masks FROM versions WHERE masks").fetchall())
     for row in _from_both_ends(db, "versions", "memory"):
@@ -161,13 +160,13 @@ def _erasures(db: sqlite3.Connection, backup: sqlite3.Connection) -> Salvaged:
     return found
 
 
-def _is_sound(db: sqlite3.Connection, table: str) -> bool:
+def _is_sound(db: Connection, table: str) -> bool:
     """Whether a table passes SQLite's check. A damaged page may be read without complaint."""
     verdict = _try(db, f"PRAGMA integrity_check({table})")
     return verdict is not None and verdict[0][0] == "ok"
 
 
-def _from_both_ends(db: sqlite3.Connection, table: str, key: str) -> Iterator[Row]:
+def _from_both_ends(db: Connection, table: str, key: str) -> Iterator[Row]:
     """The rows of a table, read from the front as far as it goes, and then from the back."""
     for order in ("ASC", "DESC"):
         with suppress(*_UNREADABLE):
@@ -175,7 +174,7 @@ def _from_both_ends(db: sqlite3.Connection, table: str, key: str) -> Iterator[Ro
             return
 
 
-def _around_damage(db: sqlite3.Connection, table: str, index: str, where: str) -> Iterator[Row]:
+def _around_damage(db: Connection, table: str, index: str, where: str) -> Iterator[Row]:
     """The rows of a table that meet a condition, read by number.
 
     A range that cannot be read is halved, until only the damaged rows are left out.
@@ -197,7 +196,7 @@ def _around_damage(db: sqlite3.Connection, table: str, index: str, where: str) -
             ranges += [(middle + 1, last), (first, middle)]
 
 
-def _try(db: sqlite3.Connection, query: str) -> list[sqlite3.Row] | None:
+def _try(db: Connection, query: str) -> list[sqlite3.Row] | None:
     with suppress(*_UNREADABLE):
         return db.execute(query).fetchall()
     return None
@@ -220,9 +219,9 @@ class Restored:
 
 
 @contextmanager
-def open_backup(backup: Path) -> Iterator[sqlite3.Connection]:
+def open_backup(backup: Path) -> Iterator[Connection]:
     """Open a checked, migrated copy of a backup. Its file has no name, so a kill leaves nothing."""
-    with closing(sqlite3.connect("", isolation_level=None)) as copy:
+    with closing(connect(None)) as copy:
         try:
             with explained(backup), closing(connect_read_only(backup)) as original:
                 schema.is_outdated(original, backup)
@@ -235,17 +234,11 @@ def open_backup(backup: Path) -> Iterator[sqlite3.Connection]:
                 f"{backup} is damaged, or is not a memdesk backup. The store was not changed. "
                 "Try another backup. For JSON Lines, use: memdesk import"
             ) from None
-        copy.row_factory = sqlite3.Row
         yield copy
 
 
 def restore_in_place(
-    database: Database,
-    source: sqlite3.Connection,
-    backup: Path,
-    actor: Actor,
-    now: datetime,
-    dry_run: bool,
+    database: Database, source: Connection, backup: Path, actor: Actor, dry_run: bool
 ) -> Restored:
     """Put a backup's rows into a sound store, and keep a backup of what was there.
 
@@ -269,7 +262,7 @@ def restore_in_place(
             with database.connection() as reader:
                 store_files.write_copy(reader, previous)
         crash_points.reached(CrashPoint.RESTORE_BACKED_UP)
-        _copy_in(Change(db, actor, now), source, erased)
+        _copy_in(Change(db, actor), source, erased)
         for path in filter(None, (previous, backup)):
             store_files.record_backup(db, path)
         crash_points.reached(CrashPoint.RESTORE_COPIED)
@@ -278,7 +271,7 @@ def restore_in_place(
     return replace(restored, previous=previous)
 
 
-def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> None:
+def _copy_in(change: Change, source: Connection, erased: set[str]) -> None:
     """Replace the store's rows with the backup's, but for those of the `erased` memories."""
     db = change.db
     _gain_activity(db, source)
@@ -316,7 +309,7 @@ def _copy_in(change: Change, source: sqlite3.Connection, erased: set[str]) -> No
     scrubbing.schedule_scrub(db)
 
 
-def _restore_merges(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
+def _restore_merges(db: Connection, source: Connection) -> None:
     """Part the projects that the backup has apart, and join those that it has joined.
 
     A project that it never heard of stays merged, since the one that took it in keeps its keys.
@@ -333,7 +326,7 @@ def _restore_merges(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
         project_rows.merge_into(db, Project(gone, ""), Project(kept, ""))
 
 
-def _gain_activity(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
+def _gain_activity(db: Connection, source: Connection) -> None:
     """Add the backup's events that the log lacks. It keeps what happened since the backup."""
     for event in audit.events_between(source, 0, audit.latest_number(source)):
         if event.action in activity.SHOWINGS:
@@ -343,7 +336,7 @@ def _gain_activity(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
             audit.import_event(db, event)
 
 
-def _keep_evidence(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
+def _keep_evidence(db: Connection, source: Connection) -> None:
     """Add the backup's runs that the store lacks, unless they were purged."""
     purged = "SELECT id FROM purged_runs"
     settled = set(first_column(db, f"SELECT id FROM runs UNION {purged}"))
@@ -358,7 +351,7 @@ def _keep_evidence(db: sqlite3.Connection, source: sqlite3.Connection) -> None:
 
 
 @contextmanager
-def as_store(files: StoreFiles, source: sqlite3.Connection) -> Iterator[Path]:
+def as_store(files: StoreFiles, source: Connection) -> Iterator[Path]:
     """Give the path of a store made from a backup's copy, and take its changes back afterwards."""
     # Among the backups, where a purge would list the file if a kill left it behind.
     path = store_files.automatic_path(files, "restoring")
@@ -377,17 +370,12 @@ def as_store(files: StoreFiles, source: sqlite3.Connection) -> Iterator[Path]:
 
 
 def replace_damaged_store(
-    files: StoreFiles,
-    source: sqlite3.Connection,
-    found: Salvaged,
-    backup: Path,
-    actor: Actor,
-    now: datetime,
+    files: StoreFiles, source: Connection, found: Salvaged, backup: Path, actor: Actor
 ) -> Path:
     """Keep a damaged store aside, and put the backup where it was."""
     with explained(files.database), locked(files.setup_lock, PATIENCE):
         aside = store_files.set_aside_names(files)
-        _keep_salvaged(source, found, Change(source, actor, now).log(Action.BACKUP_RESTORED))
+        _keep_salvaged(source, found, Change(source, actor).log(Action.BACKUP_RESTORED))
         meta.put(source, meta.Key.AUTO_APPROVE, None)
         scrubbing.schedule_scrub(source)
         store_files.record_backup(source, backup)
@@ -398,7 +386,7 @@ def replace_damaged_store(
     return aside.database
 
 
-def _keep_salvaged(db: sqlite3.Connection, found: Salvaged, change: int) -> None:
+def _keep_salvaged(db: Connection, found: Salvaged, change: int) -> None:
     """Add the rows that keep a merge or a file from bringing a purged memory back."""
     projects = set(first_column(db, "SELECT id FROM projects"))
     purged = [
@@ -413,11 +401,11 @@ def _keep_salvaged(db: sqlite3.Connection, found: Salvaged, change: int) -> None
             insert_row(db, table, {name: row[name] for name in columns}, "INSERT OR IGNORE")
 
 
-def _rows(db: sqlite3.Connection, table: str) -> Iterator[Row]:
+def _rows(db: Connection, table: str) -> Iterator[Row]:
     return map(dict, db.execute(f"SELECT * FROM {table}"))
 
 
-def _insert(db: sqlite3.Connection, table: str, rows: Iterable[Row], renumbered: str = "") -> None:
+def _insert(db: Connection, table: str, rows: Iterable[Row], renumbered: str = "") -> None:
     """Insert rows, and let SQLite fill the column `renumbered` anew."""
     columns = [name for name in other_databases.columns(db, table) if name != renumbered]
     verb = "INSERT" if renumbered else "INSERT OR IGNORE"
@@ -430,10 +418,10 @@ def _insert(db: sqlite3.Connection, table: str, rows: Iterable[Row], renumbered:
     )
 
 
-def live_ids(db: sqlite3.Connection) -> set[str]:
+def live_ids(db: Connection) -> set[str]:
     """The ids of all memories that are not purged."""
     return _ids(db, "status <> 'purged'")
 
 
-def _ids(db: sqlite3.Connection, where: str) -> set[str]:
+def _ids(db: Connection, where: str) -> set[str]:
     return set(first_column(db, f"SELECT id FROM memories WHERE {where}"))

@@ -5,6 +5,7 @@ import sqlite3
 import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from datetime import datetime
 from pathlib import Path
 
 from memdesk.config.private_files import PRIVATE_FOLDER
@@ -15,20 +16,25 @@ from memdesk.core.store.sql import one_value
 from memdesk.core.store.sqlite_errors import damaged, explained, read_only
 from memdesk.core.store.store_files import StoreFiles, locked, network_file_system
 from memdesk.core.store.waiting_count import read_only_mode
+from memdesk.core.text.times import Clock, system_clock
 
 PATIENCE = 60.0
 """Seconds to wait for another process's lock."""
 
 
-class _Connection(sqlite3.Connection):
+class Connection(sqlite3.Connection):
+    """A connection to a store, which knows when and from where its memories are being read."""
+
+    now: datetime
+    """When its transaction began. What has expired and which facts are true depend on it."""
+    work_trees = ""
+    """Whether a memory is outdated depends on the work tree that it is read from."""
     is_read_only = False
     inode = 0
     """That of the store's file when it was borrowed."""
-    work_trees = ""
-    """Whether a memory is outdated depends on the work tree that it is read from."""
 
 
-def connect(path: Path | None, mode: str = "mode=rw", patience: float | None = None) -> _Connection:
+def connect(path: Path | None, mode: str = "mode=rw", patience: float | None = None) -> Connection:
     """Open a store's file, or with no path a nameless one. The caller begins its transactions."""
     db = sqlite3.connect(
         f"{path.as_uri()}?{mode}" if path else "",
@@ -36,8 +42,9 @@ def connect(path: Path | None, mode: str = "mode=rw", patience: float | None = N
         timeout=patience or PATIENCE,
         isolation_level=None,
         check_same_thread=False,
-        factory=_Connection,
+        factory=Connection,
     )
+    db.now = system_clock()
     db.is_read_only = mode != "mode=rw"
     db.row_factory = sqlite3.Row
     # SQLite's own lower() knows only ASCII.
@@ -45,7 +52,7 @@ def connect(path: Path | None, mode: str = "mode=rw", patience: float | None = N
     return db
 
 
-def connect_read_only(path: Path) -> _Connection:
+def connect_read_only(path: Path) -> Connection:
     """Open a connection that changes no file, and creates none."""
     return connect(path, read_only_mode(path))
 
@@ -76,19 +83,22 @@ def _syncing(db: sqlite3.Connection, is_on: bool) -> Iterator[None]:
 class Database:
     """One store file, for any number of threads."""
 
-    def __init__(self, path: Path, patience: float | None = None) -> None:
+    def __init__(
+        self, path: Path, patience: float | None = None, clock: Clock = system_clock
+    ) -> None:
         """Open the store, creating or migrating it if need be.
 
         `patience` shortens the wait for another process's lock, while the store is opened.
         """
         self._patience = patience
+        self.clock = clock
         schema.require_capable_sqlite()
         self.files = StoreFiles(path.resolve())
         self.path = self.files.database
         self.network = network_file_system(self.path)
         self.is_new = False
         self.work_trees = ""
-        self._idle: list[_Connection] = []
+        self._idle: list[Connection] = []
         self._mutex = threading.Lock()
         with explained(self.path):
             self._create_if_missing()
@@ -100,15 +110,15 @@ class Database:
         return os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK)
 
     @contextmanager
-    def read(self) -> Iterator[sqlite3.Connection]:
+    def read(self) -> Iterator[Connection]:
         """A consistent view of the store, which holds up no writer."""
         with self.connection() as db:
             db.execute("BEGIN")
-            self._check_version(db)
+            self._begin(db)
             yield db
 
     @contextmanager
-    def write(self, *, wait: bool = True, synced: bool = True) -> Iterator[sqlite3.Connection]:
+    def write(self, *, wait: bool = True, synced: bool = True) -> Iterator[Connection]:
         """A write transaction, which is committed unless the block raises.
 
         Without `wait`, a busy store raises StoreBusy at once. Without `synced`, a power cut may
@@ -121,7 +131,7 @@ class Database:
             with busy_timeout(db, PATIENCE if wait else 0.05):
                 db.execute("BEGIN IMMEDIATE")
                 self._shorten_log(db)
-            self._check_version(db)
+            self._begin(db)
             yield db
             crash_points.reached(CrashPoint.BEFORE_COMMIT)
             db.execute("COMMIT")
@@ -130,7 +140,7 @@ class Database:
             crash_points.reached(CrashPoint.AFTER_COMMIT)
 
     @contextmanager
-    def connection(self) -> Iterator[_Connection]:
+    def connection(self) -> Iterator[Connection]:
         """A connection outside any transaction. What is left uncommitted is rolled back."""
         with explained(self.path):
             db = self._borrow()
@@ -152,12 +162,14 @@ class Database:
             with self.connection() as helper:
                 write_ahead_log.checkpoint(writer, helper)
 
-    def _check_version(self, db: sqlite3.Connection) -> None:
+    def _begin(self, db: Connection) -> None:
+        """Check the format, and give the transaction its time, which is after all that it sees."""
         # A newer memdesk may have migrated the store since this process opened it.
         if schema.version(db) != self._version:
             schema.is_outdated(db, self.path)
+        db.now = self.clock()
 
-    def _keep(self, db: _Connection) -> None:
+    def _keep(self, db: Connection) -> None:
         # A read-only connection would outlast the fault, and never see another process's write.
         if db.is_read_only or db.inode != self._inode:
             db.close()
@@ -168,7 +180,7 @@ class Database:
         while self._idle:
             self._idle.pop().close()
 
-    def _borrow(self) -> _Connection:
+    def _borrow(self) -> Connection:
         with self._mutex:
             # Writes to a file that was replaced would be acknowledged and seen by nobody.
             if self._current_inode() != self._inode:
@@ -187,7 +199,7 @@ class Database:
                 "Put it back, or start memdesk again to begin a new store."
             ) from None
 
-    def _connect(self) -> _Connection:
+    def _connect(self) -> Connection:
         if not self.is_writable:
             return connect_read_only(self.path)
         db = connect(self.path, patience=self._patience)
@@ -278,7 +290,7 @@ class FileOnly(Database):
     def is_writable(self) -> bool:
         return False
 
-    def _connect(self) -> _Connection:
+    def _connect(self) -> Connection:
         return connect(self.path, "mode=ro&immutable=1")
 
 
@@ -290,19 +302,21 @@ class DryRunDatabase(Database):
 
     def __init__(self, real: Database) -> None:
         self.files, self.path, self.network = real.files, real.path, None
+        self.clock = real.clock
         self._db = connect(None)
         with real.connection() as db:
             db.backup(self._db)
 
     @contextmanager
-    def read(self) -> Iterator[sqlite3.Connection]:
+    def read(self) -> Iterator[Connection]:
+        self._db.now = self.clock()
         yield self._db
 
     @contextmanager
-    def write(self, *, wait: bool = True, synced: bool = True) -> Iterator[sqlite3.Connection]:
-        with explained(self.path), self._db:
-            self._db.execute("BEGIN")
-            yield self._db
+    def write(self, *, wait: bool = True, synced: bool = True) -> Iterator[Connection]:
+        with explained(self.path), self.read() as db, db:
+            db.execute("BEGIN")
+            yield db
 
     def close(self) -> None:
         self._db.close()

@@ -5,10 +5,8 @@ An audience is one context window: a session, or one of its subagents.
 
 import json
 import os
-import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +14,8 @@ from typing import Any, NamedTuple
 
 from memdesk.core.model import ON_REQUEST
 from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS, Triggers
-from memdesk.core.store.visibility import DEFAULT_RULE, OWN_OR_GLOBAL, View
+from memdesk.core.store.database import Connection
+from memdesk.core.store.visibility import DEFAULT_RULE, OWN_OR_GLOBAL, View, project_rule
 from memdesk.core.text.similarity import paths_hash, text_hash
 
 MOST_CANDIDATES = 1000
@@ -40,13 +39,6 @@ _HAS_CHECKS = "coalesce(commands, stops, forbids, requires) IS NOT NULL"
 _COLUMNS = f"""m.row, m.tier = 'locked', {_IS_OWN}, m.paths,
                coalesce(m.context || ': ', '') || substr(m.text, 1, {_CHARACTERS_READ})
                    || coalesce(' ' || m.applies_when, '')"""
-
-
-class Scope(NamedTuple):
-    """Whose memories may be delivered, and when."""
-
-    view: View
-    now: datetime
 
 
 class Candidate(NamedTuple):
@@ -109,7 +101,7 @@ class SessionWork(NamedTuple):
     was_asked: bool
 
 
-def to_brief(db: sqlite3.Connection, scope: Scope, but: Collection[int]) -> dict[int, bool]:
+def to_brief(db: Connection, view: View, but: Collection[int]) -> dict[int, bool]:
     """Pick the rows that a briefing chooses among, each with whether it is a person's own.
 
     The locked come first, then likely rules, then the oldest, so that new notes hide no rule.
@@ -120,16 +112,16 @@ def to_brief(db: sqlite3.Connection, scope: Scope, but: Collection[int]) -> dict
                     AND (m.tier = 'locked' OR NOT instr(m.tags, json_quote('{ON_REQUEST}')))
                 ORDER BY m.tier <> 'locked', NOT {_IS_LIKELY_A_RULE}, m.row
                 LIMIT {MOST_CANDIDATES // 2}"""
-    asked = _parameters(scope) | {"but": json.dumps(list(but))}
+    asked = _parameters(db, view) | {"but": json.dumps(list(but))}
     return {
         row: is_own
         for is_own in (True, False)
-        for home in _homes(scope)
+        for home in _homes(view)
         for (row,) in db.execute(query, asked | {"is_own": is_own, "home": home})
     }
 
 
-def with_words(db: sqlite3.Connection, scope: Scope, words: Sequence[str]) -> list[Candidate]:
+def with_words(db: Connection, view: View, words: Sequence[str]) -> list[Candidate]:
     """Find the memories with no commands or checks that hold any of the words, also as a part.
 
     Of too many, it takes those with the most words, a person's own, likely rules and the oldest.
@@ -145,18 +137,18 @@ def with_words(db: sqlite3.Connection, scope: Scope, words: Sequence[str]) -> li
                     AND {_DELIVERABLE} AND NOT {_HAS_CHECKS}
                 ORDER BY {words_held} + {_IS_OWN} DESC, NOT {_IS_LIKELY_A_RULE}, m.row
                 LIMIT {MOST_CANDIDATES}"""
-    homes = _homes(scope)
-    return [it for home in homes for it in _candidates(db, query, scope, home=home, **patterns)]
+    homes = _homes(view)
+    return [it for home in homes for it in _candidates(db, query, view, home=home, **patterns)]
 
 
-def count(db: sqlite3.Connection, scope: Scope) -> int:
+def count(db: Connection, view: View) -> int:
     """Count roughly how many may be delivered, up to `MOST_CANDIDATES` in each project."""
     query = f"SELECT count(*) FROM (SELECT 1 FROM {_IN_ONE_PROJECT} LIMIT {MOST_CANDIDATES})"
-    return sum(db.execute(query, {"home": home}).fetchone()[0] for home in _homes(scope))
+    return sum(db.execute(query, {"home": home}).fetchone()[0] for home in _homes(view))
 
 
 def in_rule_files(
-    db: sqlite3.Connection, top: Path | None, rows: Iterable[int] | None
+    db: Connection, top: Path | None, rows: Iterable[int] | None
 ) -> Iterator[RuleInFile]:
     """Find those of the rows, or of all, that a followed file here held when it was last read."""
     among = "" if rows is None else "m.row IN (SELECT value FROM json_each(:rows)) AND"
@@ -182,26 +174,26 @@ def in_rule_files(
         yield RuleInFile(row, file, under, last_line, bool(paths), is_as_filed, shared_as)
 
 
-def distinct_paths(db: sqlite3.Connection) -> list[str]:
+def distinct_paths(db: Connection) -> list[str]:
     """List each set of paths that some memory has. Many rules share one."""
     query = """SELECT DISTINCT paths FROM memories INDEXED BY memories_with_paths
                WHERE status = 'active' AND paths IS NOT NULL"""
     return [row[0] for row in db.execute(query)]
 
 
-def with_paths(db: sqlite3.Connection, scope: Scope, paths: str) -> list[Candidate]:
+def with_paths(db: Connection, view: View, paths: str) -> list[Candidate]:
     query = f"""SELECT {_COLUMNS} FROM memories m INDEXED BY memories_with_paths
                 WHERE m.paths = :paths AND NOT is_passage AND {_DELIVERABLE}"""
-    return _candidates(db, query, scope, paths=paths)
+    return _candidates(db, query, view, paths=paths)
 
 
-def with_checks(db: sqlite3.Connection, scope: Scope) -> list[RuleTriggers]:
+def with_checks(db: Connection, view: View) -> list[RuleTriggers]:
     """Find the memories that name commands, or that deny something."""
     query = f"""SELECT m.row, m.id, m.tier = 'locked', {IS_VOUCHED_FOR},
                     m.paths, m.commands, m.stops, m.forbids, m.unless, m.requires
                 FROM memories m INDEXED BY memories_with_checks
                 WHERE {_HAS_CHECKS} AND {_DELIVERABLE}"""
-    return [_rule(*row) for row in db.execute(query, _parameters(scope))]
+    return [_rule(*row) for row in db.execute(query, _parameters(db, view))]
 
 
 @lru_cache(maxsize=4096)  # A server reads the same rules for every event.
@@ -216,25 +208,23 @@ def _rule(
     )
 
 
-def has_any(db: sqlite3.Connection, scope: Scope) -> bool:
+def has_any(db: Connection, view: View) -> bool:
     query = f"SELECT 1 FROM memories m WHERE {_DELIVERABLE}"
-    return bool(db.execute(query, _parameters(scope)).fetchone())
+    return bool(db.execute(query, _parameters(db, view)).fetchone())
 
 
-def is_in_view(db: sqlite3.Connection, scope: Scope, row: int) -> bool:
+def is_in_view(db: Connection, view: View, row: int) -> bool:
     query = f"SELECT 1 FROM memories m WHERE m.row = :row AND {DEFAULT_RULE}"
-    return bool(db.execute(query, _parameters(scope) | {"row": row}).fetchone())
+    return bool(db.execute(query, _parameters(db, view) | {"row": row}).fetchone())
 
 
-def marks(db: sqlite3.Connection, audience: str, mark: str) -> dict[str, float]:
+def marks(db: Connection, audience: str, mark: str) -> dict[str, float]:
     """By id, the memories that have this mark for an audience, each with its value."""
     query = "SELECT memory, value FROM session_marks WHERE audience = ? AND mark = ?"
     return dict(db.execute(query, (audience, mark)).fetchall())
 
 
-def put_marks(
-    db: sqlite3.Connection, audience: str, mark: str, values: Mapping[str, float]
-) -> None:
+def put_marks(db: Connection, audience: str, mark: str, values: Mapping[str, float]) -> None:
     """Mark memories for an audience, by id."""
     rows = [(audience, mark, *each) for each in values.items()]
     db.executemany("INSERT OR REPLACE INTO session_marks VALUES (?, ?, ?, ?)", rows)
@@ -245,13 +235,13 @@ def denial_mark(masked_subject: str) -> str:
     return f"denied {text_hash(masked_subject)[:4].hex()}"
 
 
-def forget_delivered(db: sqlite3.Connection, audience: str) -> None:
+def forget_delivered(db: Connection, audience: str) -> None:
     """Forget what an emptied context window has got. A breach has still been denied once."""
     delete = "DELETE FROM session_marks WHERE audience = ? AND mark IN (?, ?)"
     db.execute(delete, (audience, Mark.HAD, Mark.BRIEFED))
 
 
-def touch_audience(db: sqlite3.Connection, audience: str, now: float) -> None:
+def touch_audience(db: Connection, audience: str, now: float) -> None:
     """Record that an audience is active. A new one pushes out the least recent."""
     if db.execute("UPDATE audiences SET last_at = ? WHERE id = ?", (now, audience)).rowcount:
         return
@@ -262,35 +252,30 @@ def touch_audience(db: sqlite3.Connection, audience: str, now: float) -> None:
     db.executemany("DELETE FROM audiences WHERE id = ?", old)
 
 
-def work_of(db: sqlite3.Connection, audience: str) -> SessionWork:
+def work_of(db: Connection, audience: str) -> SessionWork:
     query = "SELECT work, was_asked FROM audiences WHERE id = ?"
     return SessionWork(*db.execute(query, (audience,)).fetchone() or (0, False))
 
 
-def record_work(db: sqlite3.Connection, audience: str) -> None:
+def record_work(db: Connection, audience: str) -> None:
     db.execute("UPDATE audiences SET work = work + 1 WHERE id = ?", (audience,))
 
 
-def record_handoff_request(db: sqlite3.Connection, audience: str) -> bool:
+def record_handoff_request(db: Connection, audience: str) -> bool:
     """Record that a handoff was asked for. False if it had been before."""
     update = "UPDATE audiences SET was_asked = 1 WHERE id = ? AND NOT was_asked"
     return bool(db.execute(update, (audience,)).rowcount)
 
 
-def _homes(scope: Scope) -> Iterable[str | None]:
-    return dict.fromkeys((scope.view.project, *scope.view.superprojects, None))
+def _homes(view: View) -> Iterable[str | None]:
+    return dict.fromkeys((view.project, *view.superprojects, None))
 
 
-def _candidates(
-    db: sqlite3.Connection, query: str, scope: Scope, **more: object
-) -> list[Candidate]:
-    return list(map(Candidate._make, db.execute(query, _parameters(scope) | more)))
+def _candidates(db: Connection, query: str, view: View, **more: object) -> list[Candidate]:
+    return list(map(Candidate._make, db.execute(query, _parameters(db, view) | more)))
 
 
-def _parameters(scope: Scope) -> dict[str, object]:
+def _parameters(db: Connection, view: View) -> dict[str, object]:
     # With no session, no agent's scratch is in view.
-    projects = {
-        "project": scope.view.project,
-        "superprojects": json.dumps(scope.view.superprojects),
-    }
-    return {**projects, "now": scope.now.timestamp(), "session": None}
+    _, projects = project_rule(view)
+    return projects | {"now": db.now.timestamp(), "session": None}

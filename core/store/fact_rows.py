@@ -1,16 +1,15 @@
 """The rows of facts: when each is true, and when it was believed."""
 
 import json
-import sqlite3
-from datetime import datetime
 
 from memdesk.core.model import Interval, Memory, Statement, Status, fold
 from memdesk.core.model.queries import Question
 from memdesk.core.store import visibility
+from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import holds
 
 
-def update_clocks(db: sqlite3.Connection, memory: Memory, now: datetime) -> None:
+def update_clocks(db: Connection, memory: Memory) -> None:
     """Keep a fact's rows in step with its memory. Belief is stamped here, and by no caller."""
     if memory.status is Status.PURGED:
         for table in ("facts", "beliefs"):
@@ -25,7 +24,7 @@ def update_clocks(db: sqlite3.Connection, memory: Memory, now: datetime) -> None
         "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?, ?)",
         (memory.id, *names, valid.start.timestamp(), valid.end and valid.end.timestamp()),
     )
-    parameters = {"id": memory.id, "now": now.timestamp()}
+    parameters = {"id": memory.id, "now": db.now.timestamp()}
     if memory.status is Status.ACTIVE:
         db.execute(
             "INSERT INTO beliefs SELECT NULL, :id, :now, NULL WHERE NOT EXISTS"
@@ -40,13 +39,13 @@ def update_clocks(db: sqlite3.Connection, memory: Memory, now: datetime) -> None
         )
 
 
-def beliefs(db: sqlite3.Connection, memory_id: str) -> list[Interval]:
+def beliefs(db: Connection, memory_id: str) -> list[Interval]:
     """The stretches of time in which a fact was active, oldest first."""
     query = "SELECT believed_from, believed_to FROM beliefs WHERE memory = ? ORDER BY number"
     return [Interval.stored(*row) for row in db.execute(query, (memory_id,))]
 
 
-def set_beliefs(db: sqlite3.Connection, memory_id: str, believed: list[Interval]) -> None:
+def set_beliefs(db: Connection, memory_id: str, believed: list[Interval]) -> None:
     """Replace the times at which a fact was believed, with those that an export gives.
 
     Replace a fact's periods of belief, with those that a merge brings from another store.
@@ -59,17 +58,13 @@ def set_beliefs(db: sqlite3.Connection, memory_id: str, believed: list[Interval]
 
 
 def periods(
-    db: sqlite3.Connection,
-    view: visibility.View,
-    question: Question,
-    subjects: set[str] | None,
-    now: datetime,
+    db: Connection, view: visibility.View, question: Question, subjects: set[str] | None
 ) -> list[tuple[int, Interval, Interval, bool, bool]]:
     """Each period of belief in a fact: its memory's row, and then the other fields of a `Fact`.
 
     `subjects` are the folded names of the question's subject, if it has one.
     """
-    as_of = question.as_of or now
+    as_of = question.as_of or db.now
     rule, parameters = visibility.scope(view)
     query = f"""SELECT m.row, valid_from, valid_to, believed_from, believed_to,
                     {holds("believed", ":as_of")}, {holds("valid", ":valid_at")}

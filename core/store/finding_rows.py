@@ -1,12 +1,12 @@
 """Rows of the secret report, and of the values that a person declared harmless."""
 
-import sqlite3
 from collections.abc import Iterable
 
 from memdesk.core.errors import Find, NotFound
 from memdesk.core.model import Memory, Project, id_prefix
 from memdesk.core.model.secrets import Finding, FindingState
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import (
     first_column,
     from_row,
@@ -17,19 +17,19 @@ from memdesk.core.store.sql import (
 )
 
 
-def list_findings(db: sqlite3.Connection) -> list[Finding]:
+def list_findings(db: Connection) -> list[Finding]:
     """Every open item: those that need action first, and the newest first among them."""
     order = list(FindingState)
     found = _select(db, "1 ORDER BY at DESC, f.rowid DESC")
     return sorted(found, key=lambda finding: order.index(finding.state))
 
 
-def count(db: sqlite3.Connection) -> int:
+def count(db: Connection) -> int:
     """How many items the secret report has."""
     return one_number(db, "SELECT count(*) FROM findings")
 
 
-def get(db: sqlite3.Connection, id_or_prefix: str) -> Finding:
+def get(db: Connection, id_or_prefix: str) -> Finding:
     """The one finding whose id, or whose memory's id, starts so. Raises NotFound otherwise."""
     prefix = id_prefix(id_or_prefix, "finding")
     found = _select(db, "f.id BETWEEN ? AND ?", prefix, prefix + "g")
@@ -40,7 +40,7 @@ def get(db: sqlite3.Connection, id_or_prefix: str) -> Finding:
     return found[0]
 
 
-def of_memory(db: sqlite3.Connection, memory_id: str | None) -> list[Finding]:
+def of_memory(db: Connection, memory_id: str | None) -> list[Finding]:
     """The findings in one memory. With None, those of refused writes and captured runs."""
     return _select(db, "memory IS ?", memory_id)
 
@@ -52,13 +52,13 @@ def same_refusal(change: Change, find: Find, origin: str | None) -> list[Finding
     return _select(change.db, where, find.excerpt, change.actor.name, origin)
 
 
-def same_capture(db: sqlite3.Connection, origin: str, project: Project | None) -> list[Finding]:
+def same_capture(db: Connection, origin: str, project: Project | None) -> list[Finding]:
     """The finding for a program's earlier output in this project, if there is one."""
     where = "state = 'captured' AND origin = ? AND project IS ?"
     return _select(db, where, origin, project and project.id)
 
 
-def memories_holding(db: sqlite3.Connection, value: str) -> list[str]:
+def memories_holding(db: Connection, value: str) -> list[str]:
     """The ids of the memories with a found or doubted secret whose text holds this value."""
     query = """SELECT DISTINCT memory FROM findings JOIN memories m ON m.id = memory
                WHERE state IN ('found', 'doubted') AND instr(m.text, ?)"""
@@ -94,33 +94,33 @@ def put(
     insert_row(change.db, "findings", row, "REPLACE")
 
 
-def remove(db: sqlite3.Connection, ids: Iterable[str]) -> None:
+def remove(db: Connection, ids: Iterable[str]) -> None:
     """Delete the findings with these ids."""
     db.executemany("DELETE FROM findings WHERE id = ?", [(each,) for each in ids])
 
 
-def rewrite_excerpt(db: sqlite3.Connection, finding: Finding, excerpt: str) -> None:
+def rewrite_excerpt(db: Connection, finding: Finding, excerpt: str) -> None:
     """Replace the words that a finding quotes."""
     db.execute("UPDATE findings SET excerpt = ? WHERE id = ?", (excerpt, finding.id))
 
 
-def is_harmless(db: sqlite3.Connection, digest: bytes) -> bool:
+def is_harmless(db: Connection, digest: bytes) -> bool:
     """Whether a person has declared the value with this hash harmless."""
     return has_row(db, "SELECT 1 FROM harmless WHERE hash = ?", digest)
 
 
-def add_harmless(db: sqlite3.Connection, digest: bytes, event_id: str) -> bool:
+def add_harmless(db: Connection, digest: bytes, event_id: str) -> bool:
     """Record the hash of a harmless value. Returns False if it is recorded already."""
     insert = "INSERT OR IGNORE INTO harmless VALUES (?, ?)"
     return bool(db.execute(insert, (digest, event_id)).rowcount)
 
 
-def remove_harmless(db: sqlite3.Connection, digest: bytes | None) -> int:
+def remove_harmless(db: Connection, digest: bytes | None) -> int:
     """Forget one harmless value's hash, or with None all. Returns how many went."""
     return db.execute("DELETE FROM harmless WHERE coalesce(hash = ?, 1)", (digest,)).rowcount
 
 
-def _select(db: sqlite3.Connection, where: str, *parameters: object) -> list[Finding]:
+def _select(db: Connection, where: str, *parameters: object) -> list[Finding]:
     query = f"""SELECT f.rowid AS row, f.*, ordinal AS number, author_name AS author,
                     coalesce(p.name, 'global') AS scope
                 FROM findings f LEFT JOIN projects p ON p.id = f.project WHERE {where}"""

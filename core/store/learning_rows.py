@@ -1,12 +1,11 @@
 """How far each project's sessions have been learned from, and the rules that lack triggers."""
 
 import json
-import sqlite3
 from dataclasses import asdict, dataclass
-from datetime import datetime
 
 from memdesk.core.model import Project
 from memdesk.core.store import visibility
+from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import IS_VOUCHED_FOR
 from memdesk.core.store.sql import first_column, one_number, one_value
 from memdesk.core.store.visibility import View
@@ -26,24 +25,22 @@ class LearningState:
     rules_read: int = 0
 
 
-def get(db: sqlite3.Connection, project: Project | None) -> LearningState:
+def get(db: Connection, project: Project | None) -> LearningState:
     stored = one_value(db, "SELECT value FROM meta WHERE key = ?", _key(project))
     return LearningState(**json.loads(stored or "{}"))
 
 
-def put(db: sqlite3.Connection, project: Project | None, state: LearningState) -> None:
+def put(db: Connection, project: Project | None, state: LearningState) -> None:
     db.execute("REPLACE INTO meta VALUES (?, ?)", (_key(project), json.dumps(asdict(state))))
 
 
-def without_triggers(
-    db: sqlite3.Connection, view: View, now: datetime, since: int, after: int, most: int
-) -> list[int]:
+def without_triggers(db: Connection, view: View, since: int, after: int, most: int) -> list[int]:
     """The next rows of the approved rules that have no triggers, and none proposed.
 
     A rule file's own folder or globs do not count, until triggers have been proposed for it. A
     locked rule is left out, since no proposal can change it.
     """
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row FROM memories m
                 WHERE {rule} AND {IS_VOUCHED_FOR} AND m.change > :since AND m.row > :after
                     AND m.tier = 'durable' AND m.type NOT IN ('fact', 'handoff', 'task_state')
@@ -57,7 +54,7 @@ def without_triggers(
     return first_column(db, query, since=since, after=after, most=most, **parameters)
 
 
-def count_waiting_imports(db: sqlite3.Connection, view: View) -> int:
+def count_waiting_imports(db: Connection, view: View) -> int:
     """How many of the project's imported rules still wait for review."""
     query = """SELECT count(*) FROM memories
                WHERE status = 'pending' AND source IS NOT NULL AND NOT is_passage AND project = ?"""

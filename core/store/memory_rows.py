@@ -27,6 +27,7 @@ from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS
 from memdesk.core.store import crash_points, fact_rows, status_sql, tidy_rows, visibility
 from memdesk.core.store.audit import Change
 from memdesk.core.store.crash_points import CrashPoint
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, from_row, has_row, insert_row, to_row
 from memdesk.core.text.similarity import text_hash
 
@@ -67,14 +68,14 @@ def put(change: Change, memory: Memory, number: int, *, is_new: bool) -> None:
     else:
         assignments = ", ".join(f"{column} = :{column}" for column in values)
         change.db.execute(f"UPDATE memories SET {assignments} WHERE id = :id", values)
-    fact_rows.update_clocks(change.db, memory, change.now)
+    fact_rows.update_clocks(change.db, memory)
     crash_points.reached(CrashPoint.MEMORY_STORED)
 
 
-def get(db: sqlite3.Connection, id_or_prefix: str, now: datetime) -> Memory:
+def get(db: Connection, id_or_prefix: str) -> Memory:
     """The one memory whose id starts so. Raises NotFound otherwise."""
     prefix = id_prefix(id_or_prefix, "memory")
-    found = list(select(db, now, "m.id BETWEEN :id AND :id || 'g' LIMIT 2", id=prefix))
+    found = list(select(db, "m.id BETWEEN :id AND :id || 'g' LIMIT 2", id=prefix))
     if not found:
         raise NotFound(f"No memory has the id {prefix}. Find it with: memdesk search")
     if len(found) > 1:
@@ -82,19 +83,17 @@ def get(db: sqlite3.Connection, id_or_prefix: str, now: datetime) -> Memory:
     return found[0]
 
 
-def find(db: sqlite3.Connection, memory_id: str, now: datetime) -> Memory | None:
+def find(db: Connection, memory_id: str) -> Memory | None:
     """The memory with this whole id, or None: an import or a restore may leave a loose link."""
-    return next(select(db, now, "m.id = :id", id=memory_id), None)
+    return next(select(db, "m.id = :id", id=memory_id), None)
 
 
-def get_visible(
-    db: sqlite3.Connection, id_or_prefix: str, view: visibility.View, now: datetime
-) -> Memory:
+def get_visible(db: Connection, id_or_prefix: str, view: visibility.View) -> Memory:
     """The one memory in a view whose id starts so. Raises NotFound otherwise."""
     prefix = id_prefix(id_or_prefix, "memory")
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     where = f"m.id BETWEEN :id AND :id || 'g' AND {rule} LIMIT 2"
-    found = list(select(db, now, where, id=prefix, **parameters))
+    found = list(select(db, where, id=prefix, **parameters))
     if len(found) != 1:
         raise NotFound(
             f"No single memory in use here has the id {prefix}. Give one that recall returned."
@@ -102,20 +101,15 @@ def get_visible(
     return found[0]
 
 
-def at_rows(db: sqlite3.Connection, rows: Sequence[int], now: datetime) -> list[Memory]:
+def at_rows(db: Connection, rows: Sequence[int]) -> list[Memory]:
     """The memories at these rows, in the order given."""
-    found = select(db, now, "m.row IN (SELECT value FROM json_each(:rows))", rows=json.dumps(rows))
+    found = select(db, "m.row IN (SELECT value FROM json_each(:rows))", rows=json.dumps(rows))
     by_row = {memory.row: memory for memory in found}
     return [by_row[row] for row in rows if row in by_row]
 
 
 def with_text(
-    db: sqlite3.Connection,
-    text: str,
-    view: visibility.View,
-    now: datetime,
-    *,
-    passages: bool = False,
+    db: Connection, text: str, view: visibility.View, *, passages: bool = False
 ) -> list[Memory]:
     """The memories, or else the passages, in a view that have these very words, newest first."""
     digest, lookup = text_hash(text), "memories m INDEXED BY memories_by_words"
@@ -123,51 +117,48 @@ def with_text(
     # Most texts are new, and building the rule costs more than looking.
     if not has_row(db, f"SELECT 1 FROM {lookup} WHERE {same}", hash=digest):
         return []
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     where = f"m.row IN (SELECT row FROM {lookup} WHERE {same} AND {rule}) ORDER BY m.row DESC"
-    return list(select(db, now, where, hash=digest, **parameters))
+    return list(select(db, where, hash=digest, **parameters))
 
 
-def select(
-    db: sqlite3.Connection, now: datetime, where: str, /, **parameters: object
-) -> Iterator[Memory]:
+def select(db: Connection, where: str, /, **parameters: object) -> Iterator[Memory]:
     """The memories that meet a condition on `memories m`, which may end in an order or a limit."""
-    # A private copy of the store, as for a restore or a dry run, is read from no work tree.
-    common = {"now": now.timestamp(), "work_trees": getattr(db, "work_trees", "")}
+    common = {"now": db.now.timestamp(), "work_trees": db.work_trees}
     rows = db.execute(f"{_SELECT} WHERE {where}", common | parameters)
     return map(_from_row, rows)
 
 
-def after_row(db: sqlite3.Connection, now: datetime, row: int, most: int) -> list[Memory]:
+def after_row(db: Connection, row: int, most: int) -> list[Memory]:
     """The next few memories after a row, in any status, for a walk through the whole store."""
-    return list(select(db, now, "m.row > :row ORDER BY m.row LIMIT :most", row=row, most=most))
+    return list(select(db, "m.row > :row ORDER BY m.row LIMIT :most", row=row, most=most))
 
 
-def revisions(db: sqlite3.Connection, memory_id: str) -> list[Revision]:
+def revisions(db: Connection, memory_id: str) -> list[Revision]:
     """A memory's earlier texts, oldest first."""
     query = "SELECT * FROM revisions WHERE memory = ? ORDER BY replaced_at, number"
     return [from_row(Revision, row) for row in db.execute(query, (memory_id,))]
 
 
 def add_revision(
-    db: sqlite3.Connection, memory_id: str, text: str, replaced_at: datetime, replaced_by: str
+    db: Connection, memory_id: str, text: str, replaced_at: datetime, replaced_by: str
 ) -> None:
     """Keep a text that an edit has replaced."""
     values = (memory_id, replaced_at.timestamp(), replaced_by, text)
     db.execute("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?)", values)
 
 
-def rewrite_revision(db: sqlite3.Connection, revision: Revision, text: str) -> None:
+def rewrite_revision(db: Connection, revision: Revision, text: str) -> None:
     """Replace an earlier text, as when a secret in it is masked."""
     db.execute("UPDATE revisions SET text = ? WHERE number = ?", (text, revision.number))
 
 
-def remove_revisions(db: sqlite3.Connection, memory_id: str) -> None:
+def remove_revisions(db: Connection, memory_id: str) -> None:
     """Delete all of a memory's earlier texts."""
     db.execute("DELETE FROM revisions WHERE memory = ?", (memory_id,))
 
 
-def put_tombstone(db: sqlite3.Connection, memory: Memory, hashed: bytes) -> None:
+def put_tombstone(db: Connection, memory: Memory, hashed: bytes) -> None:
     """Record the hash of a text that a person said no to, within the memory's scope.
 
     The hash is taken with case and white space folded, and with any secret masked. It outlives a
@@ -177,25 +168,23 @@ def put_tombstone(db: sqlite3.Connection, memory: Memory, hashed: bytes) -> None
     db.execute("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", values)
 
 
-def remove_tombstone(db: sqlite3.Connection, memory_id: str) -> None:
+def remove_tombstone(db: Connection, memory_id: str) -> None:
     """Forget that a memory's text was turned down."""
     db.execute("DELETE FROM tombstones WHERE memory = ?", (memory_id,))
 
 
-def has_tombstones(db: sqlite3.Connection) -> bool:
+def has_tombstones(db: Connection) -> bool:
     """Whether any text has been turned down."""
     return has_row(db, "SELECT 1 FROM tombstones")
 
 
-def tombstone_of(db: sqlite3.Connection, memory_id: str) -> str | None:
+def tombstone_of(db: Connection, memory_id: str) -> str | None:
     """The hash, in hex, under which a memory was turned down, if it was."""
     row = db.execute("SELECT hash FROM tombstones WHERE memory = ?", (memory_id,)).fetchone()
     return row[0].hex() if row else None
 
 
-def tombstones_matching(
-    db: sqlite3.Connection, hashed: bytes, project: Project | None
-) -> list[str]:
+def tombstones_matching(db: Connection, hashed: bytes, project: Project | None) -> list[str]:
     """The ids of the memories that were turned down with this hash, here or globally."""
     query = """SELECT memory FROM tombstones WHERE hash = ? AND (project IS NULL OR project = ?)
                ORDER BY memory"""

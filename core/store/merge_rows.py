@@ -8,13 +8,13 @@ import sqlite3
 import uuid
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from enum import StrEnum
 
 from memdesk.core.model import RETIRED, Memory
 from memdesk.core.model.activity import Action
 from memdesk.core.model.triggers import TRIGGERS
 from memdesk.core.store import audit, memory_rows
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, from_row, insert_row, one_value, to_row
 
 MERGE_AUTHOR = "merge"
@@ -110,30 +110,28 @@ class Group(StrEnum):
     FOLDED_QUESTIONS = f"{_FOLDED} AND {_QUESTION} AND m.id IN (SELECT memory FROM source_items)"
     """The questions that were folded into another while a followed file still links to them."""
 
-    def select(self, db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
-        return memory_rows.select(db, now, self)
+    def select(self, db: Connection) -> Iterator[Memory]:
+        return memory_rows.select(db, self)
 
 
-def next_number(db: sqlite3.Connection, records: str, least: int) -> int | None:
+def next_number(db: Connection, records: str, least: int) -> int | None:
     """The first number from `least` on that one of the "events", "runs" or "memories" has."""
     query = f"SELECT n FROM ({_NUMBERS[records]}) WHERE n >= ? ORDER BY n LIMIT 1"
     return one_value(db, query, least)
 
 
-def memories_between(
-    db: sqlite3.Connection, now: datetime, first: int, last: int
-) -> Iterator[Memory]:
+def memories_between(db: Connection, first: int, last: int) -> Iterator[Memory]:
     """The memories whose rows lie in a range, in order."""
     where = "m.row BETWEEN :first AND :last ORDER BY m.row"
-    return memory_rows.select(db, now, where, first=first, last=last)
+    return memory_rows.select(db, where, first=first, last=last)
 
 
-def harmless_values(db: sqlite3.Connection) -> list[sqlite3.Row]:
+def harmless_values(db: Connection) -> list[sqlite3.Row]:
     """The hash of each value that was declared harmless, with the id of that event."""
     return db.execute("SELECT hash, event FROM harmless").fetchall()
 
 
-def replaced_by(db: sqlite3.Connection, memory_id: str) -> list[str]:
+def replaced_by(db: Connection, memory_id: str) -> list[str]:
     """The ids of what a memory has replaced, itself or through a duplicate folded into it."""
     query = """SELECT id FROM memories WHERE superseded_by = :id OR superseded_by IN
         (SELECT id FROM memories WHERE superseded_by = :id AND duplicate_of = :id)"""
@@ -178,14 +176,14 @@ class Version:
 Versions = Mapping[Aspect, Version]
 
 
-def versions_of(db: sqlite3.Connection, memory_id: str) -> dict[Aspect, Version]:
+def versions_of(db: Connection, memory_id: str) -> dict[Aspect, Version]:
     """A memory's version of each aspect."""
     rows = db.execute("SELECT * FROM versions WHERE memory = ?", (memory_id,))
     stored = {Aspect(row["aspect"]): from_row(Version, row) for row in rows}
     return dict.fromkeys(Aspect, Version()) | stored
 
 
-def put_versions(db: sqlite3.Connection, memory_id: str, versions: Versions) -> None:
+def put_versions(db: Connection, memory_id: str, versions: Versions) -> None:
     """Store a memory's versions. One that has never changed needs no row."""
     for aspect, version in versions.items():
         if version.id:
@@ -193,9 +191,7 @@ def put_versions(db: sqlite3.Connection, memory_id: str, versions: Versions) -> 
             insert_row(db, "versions", to_row(version, vars(version)) | key, "REPLACE")
 
 
-def advance_versions(
-    db: sqlite3.Connection, before: Memory, after: Memory, action: Action, now: datetime
-) -> None:
+def advance_versions(db: Connection, before: Memory, after: Memory, action: Action) -> None:
     """Give a change that was made in this store its version."""
     is_decided = action not in _UNATTENDED
     retires = is_decided and after.status in RETIRED and before.status not in RETIRED
@@ -214,5 +210,5 @@ def advance_versions(
             if retires:
                 new = replace(new, retirements=old.retirements + 1)
         if new != old or aspect.of(before) != aspect.of(after):
-            advanced[aspect] = new.successor(now.timestamp() if is_decided else 0)
+            advanced[aspect] = new.successor(db.now.timestamp() if is_decided else 0)
     put_versions(db, after.id, advanced)

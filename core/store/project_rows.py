@@ -1,11 +1,11 @@
 """Rows of projects, and of the keys that they are recognised by."""
 
-import sqlite3
 import uuid
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from memdesk.core.model import Key, Project
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, has_row
 
 _NAMING_A_PROJECT = ("tombstones", "findings", "sessions", "runs", "noted_names", "merged_projects")
@@ -28,14 +28,14 @@ class RecordedProject:
         return [key for its_kind, key in self.keys if its_kind == kind]
 
 
-def find(db: sqlite3.Connection, project_id: str | None) -> Project | None:
+def find(db: Connection, project_id: str | None) -> Project | None:
     """The project with this id, or the one that it was merged into."""
     query = """SELECT id, name FROM projects
                WHERE id IN (?1, (SELECT project FROM merged_projects WHERE id = ?1))"""
     return next((Project(*row) for row in db.execute(query, (project_id,))), None)
 
 
-def save(db: sqlite3.Connection, known: Project | None, name: str, keys: Iterable[Key]) -> Project:
+def save(db: Connection, known: Project | None, name: str, keys: Iterable[Key]) -> Project:
     """Record a project, or teach a known one its present name and further keys."""
     project = Project(known.id if known else uuid.uuid4().hex, name)
     db.execute(
@@ -53,7 +53,7 @@ def save(db: sqlite3.Connection, known: Project | None, name: str, keys: Iterabl
     return project
 
 
-def find_or_import(db: sqlite3.Connection, foreign: Project, keys: list[Key]) -> Project:
+def find_or_import(db: Connection, foreign: Project, keys: list[Key]) -> Project:
     """This store's project for one that an export names, added if there is none.
 
     It takes no key from another project.
@@ -64,7 +64,7 @@ def find_or_import(db: sqlite3.Connection, foreign: Project, keys: list[Key]) ->
     return save(db, foreign, foreign.name, free)
 
 
-def sharing_keys(db: sqlite3.Connection, keys: list[Key]) -> Iterator[Project]:
+def sharing_keys(db: Connection, keys: list[Key]) -> Iterator[Project]:
     """The projects that another machine's keys stand for, the surest first."""
     # A path says little about another machine, where /workspace may hold any repository.
     kinds = {kind for kind, _ in keys}
@@ -78,7 +78,7 @@ def sharing_keys(db: sqlite3.Connection, keys: list[Key]) -> Iterator[Project]:
                 yield known
 
 
-def set_name(db: sqlite3.Connection, project: Project, name: str, at: float) -> Project:
+def set_name(db: Connection, project: Project, name: str, at: float) -> Project:
     """Give a project the name that a person chose at that time, unless a later choice stands."""
     update = (
         "UPDATE projects SET name = ?1, named_at = ?2 WHERE id = ?3 AND coalesce(named_at, 0) <= ?2"
@@ -87,23 +87,23 @@ def set_name(db: sqlite3.Connection, project: Project, name: str, at: float) -> 
     return Project(project.id, name) if has_changed else project
 
 
-def is_named(db: sqlite3.Connection, project: Project) -> bool:
+def is_named(db: Connection, project: Project) -> bool:
     """Whether a person chose the project's name."""
     query = "SELECT 1 FROM projects WHERE id = ? AND named_at IS NOT NULL"
     return has_row(db, query, project.id)
 
 
-def has_memories(db: sqlite3.Connection, project: Project) -> bool:
+def has_memories(db: Connection, project: Project) -> bool:
     """Whether any memory, in any status, belongs to the project."""
     return has_row(db, "SELECT 1 FROM memories WHERE project = ?", project.id)
 
 
-def rows_of_memories(db: sqlite3.Connection, project: Project) -> list[int]:
+def rows_of_memories(db: Connection, project: Project) -> list[int]:
     """The rows of all a project's memories, in any status."""
     return first_column(db, "SELECT row FROM memories WHERE project = ?", project.id)
 
 
-def merge_into(db: sqlite3.Connection, gone: Project, kept: Project) -> None:
+def merge_into(db: Connection, gone: Project, kept: Project) -> None:
     """Delete a project, and give its keys, runs, findings and sessions to another."""
     for table in (*_NAMING_A_PROJECT, "project_keys"):
         db.execute(
@@ -114,19 +114,19 @@ def merge_into(db: sqlite3.Connection, gone: Project, kept: Project) -> None:
     record_merged(db, gone.id, kept)
 
 
-def record_merged(db: sqlite3.Connection, gone_id: str, kept: Project) -> None:
+def record_merged(db: Connection, gone_id: str, kept: Project) -> None:
     """Record that a project's id now leads to another project."""
     insert = "INSERT OR IGNORE INTO merged_projects SELECT ?1, ?2 WHERE ?1 <> ?2"
     db.execute(insert, (gone_id, kept.id))
 
 
-def forget_remotes(db: sqlite3.Connection, project: Project, remotes: Iterable[str]) -> None:
+def forget_remotes(db: Connection, project: Project, remotes: Iterable[str]) -> None:
     """Stop recognising a project by these remotes."""
     delete = "DELETE FROM project_keys WHERE kind = 'remote' AND key = ? AND project = ?"
     db.executemany(delete, [(remote, project.id) for remote in remotes])
 
 
-def list_recorded(db: sqlite3.Connection) -> list[RecordedProject]:
+def list_recorded(db: Connection) -> list[RecordedProject]:
     """Every project with its keys, by name."""
     keys = "SELECT kind, key FROM project_keys WHERE project = ?"
     merged = "SELECT id FROM merged_projects WHERE project = ?"
@@ -142,7 +142,7 @@ def list_recorded(db: sqlite3.Connection) -> list[RecordedProject]:
     ]
 
 
-def projects_with_key(db: sqlite3.Connection, kind: str, key: str) -> list[Project]:
+def projects_with_key(db: Connection, kind: str, key: str) -> list[Project]:
     """The projects that are known by a folder, a remote or a root commit."""
     rows = db.execute(
         "SELECT id, name FROM projects JOIN project_keys ON project = id"
@@ -152,7 +152,7 @@ def projects_with_key(db: sqlite3.Connection, kind: str, key: str) -> list[Proje
     return [Project(*row) for row in rows]
 
 
-def all_keys(db: sqlite3.Connection, kind: str) -> list[tuple[Project, str]]:
+def all_keys(db: Connection, kind: str) -> list[tuple[Project, str]]:
     """Every key of one kind, beside its project."""
     rows = db.execute(
         "SELECT id, name, key FROM projects JOIN project_keys ON project = id"
@@ -162,13 +162,13 @@ def all_keys(db: sqlite3.Connection, kind: str) -> list[tuple[Project, str]]:
     return [(Project(own, name), key) for own, name, key in rows]
 
 
-def keys_of_kind(db: sqlite3.Connection, project: Project, kind: str) -> list[str]:
+def keys_of_kind(db: Connection, project: Project, kind: str) -> list[str]:
     """A project's keys of one kind: "folder", "remote" or "root"."""
     query = "SELECT key FROM project_keys WHERE kind = ? AND project = ?"
     return first_column(db, query, kind, project.id)
 
 
-def memory_counts(db: sqlite3.Connection) -> dict[str, int]:
+def memory_counts(db: Connection) -> dict[str, int]:
     """By each project's id, how many of its memories are in use or waiting."""
     query = """SELECT project, count(*) FROM memories WHERE status IN ('active', 'pending')
                GROUP BY project"""

@@ -1,7 +1,6 @@
 """What a proposal asks beyond "remember this", and the order in which the queue shows them."""
 
 import json
-import sqlite3
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import datetime
@@ -10,6 +9,7 @@ from memdesk.core.model import Memory, MemoryType, Tier
 from memdesk.core.model.activity import Usage
 from memdesk.core.model.review import Advice, Duplicate, Proposal, ProposalKind, Waiting
 from memdesk.core.store import memory_rows, visibility
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, has_row, one_number, one_value
 from memdesk.core.text.similarity import text_hash
 
@@ -26,13 +26,7 @@ QUEUE_ORDER = """m.source IS NOT NULL, m.type = 'handoff',
     coalesce((SELECT usefulness FROM proposals WHERE memory = m.id LIMIT 1), 0) DESC, m.row"""
 
 
-def put(
-    db: sqlite3.Connection,
-    memory_id: str,
-    proposal: Proposal,
-    now: datetime,
-    basis: str | None = None,
-) -> None:
+def put(db: Connection, memory_id: str, proposal: Proposal, basis: str | None = None) -> None:
     """Store what a proposal asks, with a hash of each target as it now stands: its basis.
 
     `basis` is for a proposal from another store, which was made against the text there.
@@ -40,7 +34,7 @@ def put(
     advice = proposal.advice and json.dumps(asdict(proposal.advice), default=datetime.isoformat)
     db.execute("DELETE FROM proposals WHERE memory = ?", (memory_id,))
     for position, target_id in enumerate(proposal.targets):
-        target = memory_rows.find(db, target_id, now)
+        target = memory_rows.find(db, target_id)
         own = target and basis_of(proposal.kind, target)
         given = basis if position == 0 else None
         db.execute(
@@ -57,7 +51,7 @@ def put(
         )
 
 
-def get(db: sqlite3.Connection, memory_id: str) -> Proposal | None:
+def get(db: Connection, memory_id: str) -> Proposal | None:
     """What a memory asks beyond being remembered, or None if that is all."""
     query = "SELECT * FROM proposals WHERE memory = ? ORDER BY position"
     rows = db.execute(query, (memory_id,)).fetchall()
@@ -68,11 +62,11 @@ def get(db: sqlite3.Connection, memory_id: str) -> Proposal | None:
     return Proposal(ProposalKind(first["kind"]), first["target"], advice, others)
 
 
-def current_target(db: sqlite3.Connection, target_id: str, now: datetime) -> Memory | None:
+def current_target(db: Connection, target_id: str) -> Memory | None:
     """A proposal's target, or the exact copy that has since taken its part."""
-    target = memory_rows.find(db, target_id, now)
+    target = memory_rows.find(db, target_id)
     if target and target.is_folded:
-        return memory_rows.find(db, target.superseded_by or "", now) or target
+        return memory_rows.find(db, target.superseded_by or "") or target
     return target
 
 
@@ -85,13 +79,13 @@ def basis_of(kind: ProposalKind, target: Memory) -> str:
     return text_hash("\n".join(overruled)).hex()
 
 
-def basis(db: sqlite3.Connection, memory_id: str, target_id: str) -> str | None:
+def basis(db: Connection, memory_id: str, target_id: str) -> str | None:
     """The hash of a target as it stood when the proposal came. None if it was not in the store."""
     query = "SELECT basis FROM proposals WHERE memory = ? AND target = ?"
     return one_value(db, query, memory_id, target_id)
 
 
-def pin_bases(db: sqlite3.Connection, target: Memory) -> None:
+def pin_bases(db: Connection, target: Memory) -> None:
     """Tie the proposals that a merge raised about a memory to its present text.
 
     Tie a merge's proposals to their target's present text, before a person edits it.
@@ -102,43 +96,41 @@ def pin_bases(db: sqlite3.Connection, target: Memory) -> None:
     )
 
 
-def forget_bases(db: sqlite3.Connection, target_id: str) -> None:
+def forget_bases(db: Connection, target_id: str) -> None:
     """Drop the hashes of an erased text. What was proposed against it cannot be approved now."""
     update = "UPDATE proposals SET basis = ? WHERE target = ? AND basis IS NOT ?"
     db.execute(update, (NO_BASIS, target_id, ANY_BASIS))
 
 
-def set_basis(db: sqlite3.Connection, memory_id: str, basis: str) -> None:
+def set_basis(db: Connection, memory_id: str, basis: str) -> None:
     """Replace the hash of the first target that a proposal was made against."""
     update = "UPDATE proposals SET basis = ? WHERE memory = ? AND position = 0"
     db.execute(update, (basis, memory_id))
 
 
-def edits_of(db: sqlite3.Connection, target: str) -> list[str]:
+def edits_of(db: Connection, target: str) -> list[str]:
     """The ids of the proposals to edit a memory."""
     query = "SELECT memory FROM proposals WHERE target = ? AND kind = ?"
     return first_column(db, query, target, ProposalKind.EDIT)
 
 
-def count_waiting(db: sqlite3.Connection, session: str | None) -> int:
+def count_waiting(db: Connection, session: str | None) -> int:
     """How many of a session's proposals wait for review, apart from those that it imported."""
     query = """SELECT count(*) FROM memories
                WHERE session = ? AND status = 'pending' AND source IS NULL"""
     return one_number(db, query, session)
 
 
-def waiting_by_source(
-    db: sqlite3.Connection, view: visibility.View, now: datetime
-) -> list[Waiting]:
+def waiting_by_source(db: Connection, view: visibility.View) -> list[Waiting]:
     """How many of a view's memories each source brought, in each project."""
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.source, coalesce(p.name, 'global'), count(*)
                 FROM memories m LEFT JOIN projects p ON p.id = m.project
                 WHERE {rule} AND m.source IS NOT NULL GROUP BY m.source, m.project"""
     return [Waiting(*row) for row in db.execute(query, parameters)]
 
 
-def by_file_and_heading(db: sqlite3.Connection, rows: Sequence[int]) -> list[list[list[int]]]:
+def by_file_and_heading(db: Connection, rows: Sequence[int]) -> list[list[list[int]]]:
     """The imported ones of these rows: a list for each file, and in it one for each heading."""
     query = """SELECT row, project, source, context FROM memories
                WHERE row IN (SELECT value FROM json_each(?)) AND +source IS NOT NULL ORDER BY row"""
@@ -148,9 +140,9 @@ def by_file_and_heading(db: sqlite3.Connection, rows: Sequence[int]) -> list[lis
     return [list(headings.values()) for headings in files.values()]
 
 
-def reminders(db: sqlite3.Connection, view: visibility.View, now: datetime) -> list[int]:
+def reminders(db: Connection, view: visibility.View) -> list[int]:
     """The rows of a view's proposals that are not imported, and only add a memory or triggers."""
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row FROM memories m
                 WHERE {rule} AND m.source IS NULL AND m.type <> 'handoff' AND m.tier = 'durable'
                     AND m.id NOT IN (SELECT memory FROM facts) AND NOT EXISTS (
@@ -161,7 +153,7 @@ def reminders(db: sqlite3.Connection, view: visibility.View, now: datetime) -> l
     return first_column(db, query, **parameters)
 
 
-def was_promoted(db: sqlite3.Connection, scratch_id: str) -> bool:
+def was_promoted(db: Connection, scratch_id: str) -> bool:
     """Whether this scratch was ever proposed for keeping, whatever the decision."""
     return has_row(db, "SELECT 1 FROM memories WHERE promoted_from = ?", scratch_id)
 

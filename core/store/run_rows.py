@@ -3,11 +3,12 @@
 import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from memdesk.core.model import Project
 from memdesk.core.model.activity import Run
 from memdesk.core.store import visibility
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import (
     first_column,
     from_row,
@@ -28,13 +29,13 @@ _HAS_WORDS = """NOT EXISTS (SELECT 1 FROM json_each(:words)
 _DISMISSED = "SELECT failure FROM runs m WHERE is_dismissed AND failure NOT NULL"
 
 
-def is_known(db: sqlite3.Connection, run_id: str) -> bool:
+def is_known(db: Connection, run_id: str) -> bool:
     """Whether a run is in the store, or was and has been purged."""
     query = "SELECT 1 FROM runs WHERE id = :id UNION ALL SELECT 1 FROM purged_runs WHERE id = :id"
     return has_row(db, query, id=run_id)
 
 
-def insert(db: sqlite3.Connection, run: Run) -> bool:
+def insert(db: Connection, run: Run) -> bool:
     """Store a run. Returns False if it is known already."""
     if is_known(db, run.id):
         return False
@@ -42,7 +43,7 @@ def insert(db: sqlite3.Connection, run: Run) -> bool:
     return True
 
 
-def compact(db: sqlite3.Connection, run: Run, shrunk: Run) -> bool:
+def compact(db: Connection, run: Run, shrunk: Run) -> bool:
     """Store a run's shortened output.
 
     Returns False if the output has changed since it was read, as when a rescan has masked it.
@@ -52,45 +53,45 @@ def compact(db: sqlite3.Connection, run: Run, shrunk: Run) -> bool:
     return bool(db.execute(update, values).rowcount)
 
 
-def count(db: sqlite3.Connection) -> int:
+def count(db: Connection) -> int:
     """How many captured runs the store holds."""
     return one_number(db, "SELECT count(*) FROM runs")
 
 
-def numbers(db: sqlite3.Connection) -> list[int]:
+def numbers(db: Connection) -> list[int]:
     """The number of every run, oldest first."""
     return first_column(db, "SELECT number FROM runs ORDER BY number")
 
 
-def with_approved_lessons(db: sqlite3.Connection, now: datetime) -> set[str]:
+def with_approved_lessons(db: Connection) -> set[str]:
     """The ids of the runs and failures that a kept, approved memory came from."""
-    approved, parameters = visibility.condition(EVERYWHERE, now)
+    approved, parameters = visibility.condition(EVERYWHERE, db.now)
     query = f"""SELECT evidence FROM lessons JOIN memories m ON m.id = memory
                 WHERE {approved} AND m.tier IN ('durable', 'locked')"""
     return set(first_column(db, query, **parameters))
 
 
-def count_agents_successes_with_output(db: sqlite3.Connection) -> int:
+def count_agents_successes_with_output(db: Connection) -> int:
     """How many of agents' successful commands still have their output stored."""
     query = """SELECT count(*) FROM runs
                WHERE origin = 'hook' AND exit_code = 0 AND failure IS NULL AND output <> '' """
     return one_number(db, query)
 
 
-def mask(db: sqlite3.Connection, run_id: str, fields: Mapping[str, str]) -> bool:
+def mask(db: Connection, run_id: str, fields: Mapping[str, str]) -> bool:
     """Replace a run's texts, and drop the findings that quote them. False if it has been purged."""
     db.execute("DELETE FROM findings WHERE run = ?", (run_id,))
     return rewrite(db, run_id, fields)
 
 
-def rewrite(db: sqlite3.Connection, run_id: str, fields: Mapping[str, object]) -> bool:
+def rewrite(db: Connection, run_id: str, fields: Mapping[str, object]) -> bool:
     """Replace some of a run's columns. Returns False if it has been purged."""
     assignments = ", ".join(f"{name} = :{name}" for name in fields)
     update = f"UPDATE runs SET {assignments} WHERE id = :id"
     return bool(db.execute(update, {**fields, "id": run_id}).rowcount)
 
 
-def dismiss(db: sqlite3.Connection, view: View, failure: str, is_dismissed: bool) -> bool:
+def dismiss(db: Connection, view: View, failure: str, is_dismissed: bool) -> bool:
     """Dismiss a failure, or bring it back. Returns whether anything changed.
 
     The mark is on the runs, so that it outlives their fingerprint.
@@ -102,14 +103,14 @@ def dismiss(db: sqlite3.Connection, view: View, failure: str, is_dismissed: bool
     return bool(db.execute(update, scope | {"failure": failure, "it": is_dismissed}).rowcount)
 
 
-def take_dismissal(db: sqlite3.Connection, theirs: Run) -> bool:
+def take_dismissal(db: Connection, theirs: Run) -> bool:
     """Take over another store's dismissal of a run, or its undoing, if that is the later choice."""
     update = """UPDATE runs SET dismissals = ?1, is_dismissed = ?2
                 WHERE id = ?3 AND (dismissals, is_dismissed) < (?1, ?2)"""
     return bool(db.execute(update, (theirs.dismissals, theirs.is_dismissed, theirs.id)).rowcount)
 
 
-def outdated_failures(db: sqlite3.Connection, version: int, like: Run | None) -> list[str]:
+def outdated_failures(db: Connection, version: int, like: Run | None) -> list[str]:
     """The failures with a run that an older version of the rules fingerprinted.
 
     Those with lessons come first, and then those that resemble the run `like`.
@@ -123,7 +124,7 @@ def outdated_failures(db: sqlite3.Connection, version: int, like: Run | None) ->
     return first_column(db, query, version=version, **likeness)
 
 
-def purge(db: sqlite3.Connection, run_id: str) -> bool:
+def purge(db: Connection, run_id: str) -> bool:
     """Delete a run, and keep it from being stored again. Returns whether it was there."""
     db.execute("INSERT OR IGNORE INTO purged_runs VALUES (?)", (run_id,))
     # The fingerprint is a hash of the error's text, so it goes with the last run that has it.
@@ -137,7 +138,7 @@ def purge(db: sqlite3.Connection, run_id: str) -> bool:
     return bool(db.execute("DELETE FROM runs WHERE id = ?", (run_id,)).rowcount)
 
 
-def request_lesson(db: sqlite3.Connection, session: str | None, failed: Run) -> bool:
+def request_lesson(db: Connection, session: str | None, failed: Run) -> bool:
     """Note that a session is asked for this failure's lesson. False if it was asked before."""
     asked = """SELECT 1 FROM lesson_requests r JOIN runs ON runs.id = r.run
                WHERE r.session = ? AND failure = ?"""
@@ -148,7 +149,7 @@ def request_lesson(db: sqlite3.Connection, session: str | None, failed: Run) -> 
 
 
 def select(
-    db: sqlite3.Connection,
+    db: Connection,
     view: View,
     where: str = "1",
     *,
@@ -169,71 +170,69 @@ def select(
     return [_from_row(row) for row in rows]
 
 
-def with_id(db: sqlite3.Connection, run_id: str) -> list[Run]:
+def with_id(db: Connection, run_id: str) -> list[Run]:
     """The run with this id, with its output, or nothing."""
     return select(db, EVERYWHERE, "m.id = :id", with_output=True, id=run_id)
 
 
-def with_prefix(db: sqlite3.Connection, view: View, prefix: str) -> list[Run]:
+def with_prefix(db: Connection, view: View, prefix: str) -> list[Run]:
     """The runs whose own id, or whose failure's, starts with a prefix."""
     where = "m.id BETWEEN :id AND :id || 'g' OR failure BETWEEN :id AND :id || 'g'"
     return select(db, view, where, id=prefix)
 
 
-def with_words(db: sqlite3.Connection, view: View, words: Sequence[str], limit: int) -> list[Run]:
+def with_words(db: Connection, view: View, words: Sequence[str], limit: int) -> list[Run]:
     """The runs whose command or output has every one of the words, in any letter case."""
     return select(db, view, _HAS_WORDS, limit=limit, words=json.dumps(words))
 
 
-def containing(db: sqlite3.Connection, text: str) -> list[Run]:
+def containing(db: Connection, text: str) -> list[Run]:
     """The runs, with their output, that hold exactly this text."""
     where = "instr(command || folder || output, :text)"
     return select(db, EVERYWHERE, where, with_output=True, text=text)
 
 
-def between(db: sqlite3.Connection, first: int, last: int) -> list[Run]:
+def between(db: Connection, first: int, last: int) -> list[Run]:
     """The runs, with their output, whose numbers lie in a range."""
     where = "number BETWEEN :first AND :last"
     return select(db, EVERYWHERE, where, with_output=True, first=first, last=last)
 
 
 def of_failure(
-    db: sqlite3.Connection, view: View, failure: str, limit: int, *, with_output: bool = False
+    db: Connection, view: View, failure: str, limit: int, *, with_output: bool = False
 ) -> list[Run]:
     """The latest runs in a view that have this fingerprint."""
     where = "failure = :failure"
     return select(db, view, where, limit=limit, with_output=with_output, failure=failure)
 
 
-def behind_lesson(db: sqlite3.Connection, memory_id: str) -> list[Run]:
+def behind_lesson(db: Connection, memory_id: str) -> list[Run]:
     """The last three runs that a lesson was written from."""
     where = "m.id IN (SELECT evidence FROM lessons WHERE memory = :memory)"
     return select(db, EVERYWHERE, where, limit=3, memory=memory_id)
 
 
-def last_failed(db: sqlite3.Connection, view: View) -> list[Run]:
+def last_failed(db: Connection, view: View) -> list[Run]:
     """The latest failed run of the view's session, or else anyone's, or nothing."""
     own = select(db, view, "failure IS NOT NULL AND session = :own", limit=1, own=view.session)
     return own or select(db, view, "failure IS NOT NULL", limit=1)
 
 
-def openly_failed(
-    db: sqlite3.Connection, view: View, *, failure: str = "", program: str = ""
-) -> list[Run]:
+def openly_failed(db: Connection, view: View, *, failure: str = "", program: str = "") -> list[Run]:
     """Recent runs whose exit code showed a failure: this one, or else any of this program."""
     which = "failure = :failure" if failure else "failure NOT NULL AND instr(command, :program)"
     where = f"{which} AND exit_code IS NOT 0"
     return select(db, view, where, limit=_RECENT, failure=failure, program=program)
 
 
-def leading_up_to(db: sqlite3.Connection, view: View, run: Run, span: timedelta) -> list[Run]:
+def leading_up_to(db: Connection, view: View, run: Run, span: timedelta) -> list[Run]:
     """The other recent runs of a run's session."""
     where = "at > :since AND session IS :own AND m.id <> :id"
     since = (run.at - span).timestamp()
     return select(db, view, where, limit=_RECENT, since=since, own=run.session, id=run.id)
 
 
-def following(db: sqlite3.Connection, view: View, failure: str, span: timedelta) -> list[Run]:
+def following(db: Connection, view: View, failure: str, span: timedelta) -> list[Run]:
     """A failure's last twenty runs and what came after each in its session, oldest first."""
     within, _ = visibility.project_rule(view)
     where = f"""m.number IN (
@@ -247,7 +246,7 @@ def following(db: sqlite3.Connection, view: View, failure: str, span: timedelta)
     return select(db, view, where, failure=failure, seconds=span.total_seconds())[::-1]
 
 
-def to_regroup(db: sqlite3.Connection, failure: str, version: int) -> list[Run]:
+def to_regroup(db: Connection, failure: str, version: int) -> list[Run]:
     """A failure's runs that older rules keyed: all that a lesson came from, and the ten newest."""
     outdated = "failure = :failure AND fingerprint_version < :version"
     is_source = "id IN (SELECT evidence FROM lessons)"
@@ -257,20 +256,14 @@ def to_regroup(db: sqlite3.Connection, failure: str, version: int) -> list[Run]:
     return select(db, EVERYWHERE, where, with_output=True, failure=failure, version=version)
 
 
-def is_current(db: sqlite3.Connection, failure: str, version: int) -> bool:
+def is_current(db: Connection, failure: str, version: int) -> bool:
     """Whether this version of the rules has given any run this fingerprint."""
     query = "SELECT 1 FROM runs WHERE failure = ? AND fingerprint_version >= ?"
     return has_row(db, query, failure, version)
 
 
 def failure_ids(
-    db: sqlite3.Connection,
-    view: View,
-    now: datetime,
-    words: Sequence[str],
-    *,
-    by_count: bool,
-    dismissed: bool,
+    db: Connection, view: View, words: Sequence[str], *, by_count: bool, dismissed: bool
 ) -> list[str]:
     """The fingerprints of the failures that have all the words, the latest or commonest first.
 
@@ -283,11 +276,11 @@ def failure_ids(
                 GROUP BY failure HAVING max({_HAS_WORDS})
                 ORDER BY {weight} max(at) DESC, max(number) DESC"""
     return first_column(
-        db, query, words=json.dumps(words), now=now.timestamp(), dismissed=dismissed, **scope
+        db, query, words=json.dumps(words), now=db.now.timestamp(), dismissed=dismissed, **scope
     )
 
 
-def count_failure(db: sqlite3.Connection, view: View, failure: str) -> tuple[int, bool]:
+def count_failure(db: Connection, view: View, failure: str) -> tuple[int, bool]:
     """How many runs a failure has, and whether it was dismissed."""
     within, scope = visibility.project_rule(view)
     query = f"""SELECT count(*), :failure IN ({_DISMISSED} AND {within})
@@ -296,7 +289,7 @@ def count_failure(db: sqlite3.Connection, view: View, failure: str) -> tuple[int
     return count, bool(is_dismissed)
 
 
-def headlines(db: sqlite3.Connection, view: View) -> dict[str, str]:
+def headlines(db: Connection, view: View) -> dict[str, str]:
     """Each failure's fingerprint, with the headline of its latest run."""
     within, scope = visibility.project_rule(view)
     query = f"""SELECT failure, headline, max(at) FROM runs m
@@ -304,19 +297,17 @@ def headlines(db: sqlite3.Connection, view: View) -> dict[str, str]:
     return {row[0]: row[1] for row in db.execute(query, scope)}
 
 
-def lessons_for(db: sqlite3.Connection, view: View, now: datetime, failure: str) -> list[int]:
+def lessons_for(db: Connection, view: View, failure: str) -> list[int]:
     """The rows of the memories in a view that are tied to a failure, newest first."""
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row FROM lessons CROSS JOIN memories m ON m.id = memory
                 WHERE evidence = :failure AND {rule} ORDER BY m.row DESC"""
     return first_column(db, query, failure=failure, **parameters)
 
 
-def texts_with_clues(
-    db: sqlite3.Connection, view: View, now: datetime, clues: Sequence[str]
-) -> list[sqlite3.Row]:
+def texts_with_clues(db: Connection, view: View, clues: Sequence[str]) -> list[sqlite3.Row]:
     """The row and text of the memories that hold two or more of an error's words, most first."""
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     named = {f"clue{at}": word for at, word in enumerate(clues)}
     held = " + ".join(f"(instr(m.text, :{name}) > 0)" for name in named)
     query = f"""SELECT m.row, m.text FROM memories m WHERE {held} >= 2 AND {rule}
@@ -324,13 +315,13 @@ def texts_with_clues(
     return db.execute(query, parameters | named).fetchall()
 
 
-def lesson_evidence(db: sqlite3.Connection, memory_id: str) -> list[str]:
+def lesson_evidence(db: Connection, memory_id: str) -> list[str]:
     """The ids of the runs and failures that a memory is tied to."""
     query = "SELECT evidence FROM lessons WHERE memory = ?"
     return first_column(db, query, memory_id)
 
 
-def link_lesson(db: sqlite3.Connection, memory_id: str, evidence: Iterable[str]) -> None:
+def link_lesson(db: Connection, memory_id: str, evidence: Iterable[str]) -> None:
     """Tie a memory to runs and to their failures. What this store does not hold is passed over."""
     given = set(evidence)
     query = "SELECT id, failure FROM runs WHERE id IN (SELECT value FROM json_each(?))"
@@ -345,7 +336,7 @@ def link_lesson(db: sqlite3.Connection, memory_id: str, evidence: Iterable[str])
     )
 
 
-def unlink_lesson(db: sqlite3.Connection, memory_id: str, failure: str) -> None:
+def unlink_lesson(db: Connection, memory_id: str, failure: str) -> None:
     """Untie a memory from a failure and from its runs."""
     db.execute(
         """DELETE FROM lessons WHERE memory = :memory
@@ -354,14 +345,14 @@ def unlink_lesson(db: sqlite3.Connection, memory_id: str, failure: str) -> None:
     )
 
 
-def lesson_sources(db: sqlite3.Connection, failure: str) -> dict[str, list[str]]:
+def lesson_sources(db: Connection, failure: str) -> dict[str, list[str]]:
     """Each of a failure's lessons, with those of its runs that the lesson was written from."""
     memories = first_column(db, "SELECT memory FROM lessons WHERE evidence = ?", failure)
     query = "SELECT id FROM lessons JOIN runs ON id = evidence WHERE memory = ? AND failure = ?"
     return {it: first_column(db, query, it, failure) for it in memories}
 
 
-def move_lesson(db: sqlite3.Connection, memory_id: str, old: str, new: Iterable[str]) -> None:
+def move_lesson(db: Connection, memory_id: str, old: str, new: Iterable[str]) -> None:
     """Tie a memory to other evidence in place of an old fingerprint."""
     db.execute("DELETE FROM lessons WHERE memory = ? AND evidence = ?", (memory_id, old))
     link_lesson(db, memory_id, new)

@@ -3,19 +3,17 @@
 import json
 import os
 import shutil
-import sqlite3
 import time
 import uuid
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from memdesk.core.errors import CopyRemains, StoreBusy, StoreError
 from memdesk.core.model import Memory
 from memdesk.core.store import crash_points, finding_rows, memory_rows, meta, write_ahead_log
 from memdesk.core.store.crash_points import CrashPoint
-from memdesk.core.store.database import Database, busy_timeout
+from memdesk.core.store.database import Connection, Database, busy_timeout
 from memdesk.core.store.meta import Key
 from memdesk.core.store.sql import first_column, has_row, one_value
 from memdesk.core.store.sqlite_errors import explained
@@ -65,7 +63,7 @@ class Cell:
         return self.column in FREE_TEXT.get(self.table, ())
 
 
-def matching_cells(db: sqlite3.Connection, matches: Callable[[str], bool]) -> Iterator[Cell]:
+def matching_cells(db: Connection, matches: Callable[[str], bool]) -> Iterator[Cell]:
     """Every cell whose text passes a test.
 
     It asks the file for its tables, so that it also reads a backup in an older format.
@@ -84,12 +82,12 @@ def matching_cells(db: sqlite3.Connection, matches: Callable[[str], bool]) -> It
                         yield Cell(table, column, owner, content)
 
 
-def schema_text(db: sqlite3.Connection) -> str:
+def schema_text(db: Connection) -> str:
     """The SQL of the store's tables, indexes and triggers."""
     return "\n".join(first_column(db, "SELECT sql FROM sqlite_master WHERE sql <> ''"))
 
 
-def rewrite_cells(db: sqlite3.Connection, cells: list[Cell], mask: Callable[[str], str]) -> None:
+def rewrite_cells(db: Connection, cells: list[Cell], mask: Callable[[str], str]) -> None:
     """Pass the text of some cells through `mask`.
 
     This is the one time that the audit log is changed: a name in it may be the secret.
@@ -106,7 +104,7 @@ def rewrite_cells(db: sqlite3.Connection, cells: list[Cell], mask: Callable[[str
         db.execute(trigger)
 
 
-def forget_hashes(db: sqlite3.Connection, of_the_text: bytes) -> None:
+def forget_hashes(db: Connection, of_the_text: bytes) -> None:
     """Delete the hashes that could confirm a guess at an erased value.
 
     The value may have been a whole query, or the whole text of a memory that is purged.
@@ -115,7 +113,7 @@ def forget_hashes(db: sqlite3.Connection, of_the_text: bytes) -> None:
     db.execute("DELETE FROM tombstones WHERE hash = ?", (of_the_text,))
 
 
-def move_failure(db: sqlite3.Connection, old: str, new: str) -> None:
+def move_failure(db: Connection, old: str, new: str) -> None:
     """Move a failure's lessons to its new fingerprint, and drop the old one with its last run."""
     copy = "INSERT OR IGNORE INTO lessons SELECT memory, ? FROM lessons WHERE evidence = ?"
     db.execute(copy, (new, old))
@@ -125,7 +123,7 @@ def move_failure(db: sqlite3.Connection, old: str, new: str) -> None:
             rewrite_cells(db, [Cell("events", "other", None, old)], lambda _: new)
 
 
-def ids_holding(db: sqlite3.Connection, ids: Collection[str], texts: Collection[str]) -> list[str]:
+def ids_holding(db: Connection, ids: Collection[str], texts: Collection[str]) -> list[str]:
     """The ids of the memories and runs that are among `ids` and unpurged, or have such a text."""
     by_id = """SELECT id FROM memories WHERE text <> ''
                    AND id IN (SELECT value FROM json_each(:ids))
@@ -140,32 +138,32 @@ def ids_holding(db: sqlite3.Connection, ids: Collection[str], texts: Collection[
     return list(dict.fromkeys(found))
 
 
-def masked_memories(db: sqlite3.Connection, now: datetime) -> Iterator[Memory]:
+def masked_memories(db: Connection) -> Iterator[Memory]:
     """The unpurged memories in which a secret has ever been masked."""
     where = "m.id IN (SELECT memory FROM versions WHERE masks) AND m.status <> 'purged'"
-    return memory_rows.select(db, now, where)
+    return memory_rows.select(db, where)
 
 
-def folded_copies(db: sqlite3.Connection, memory_id: str) -> list[str]:
+def folded_copies(db: Connection, memory_id: str) -> list[str]:
     """The ids of the duplicates that were folded into a memory."""
     query = """SELECT id FROM memories
                WHERE status = 'superseded' AND superseded_by = :id AND duplicate_of = :id"""
     return first_column(db, query, id=memory_id)
 
 
-def is_linked_to_a_file(db: sqlite3.Connection, memory_id: str) -> bool:
+def is_linked_to_a_file(db: Connection, memory_id: str) -> bool:
     """Whether a memory stands for an item of a followed file."""
     return has_row(db, "SELECT 1 FROM source_items WHERE memory = ?", memory_id)
 
 
-def forget_history(db: sqlite3.Connection, memory_id: str) -> None:
+def forget_history(db: Connection, memory_id: str) -> None:
     """Delete a memory's earlier texts, and the findings that quote it."""
     memory_rows.remove_revisions(db, memory_id)
     db.execute("DELETE FROM findings WHERE memory = ?", (memory_id,))
 
 
 def rewrite_excerpts(
-    db: sqlite3.Connection, mask: Callable[[str], str], *, only_without_memory: bool = False
+    db: Connection, mask: Callable[[str], str], *, only_without_memory: bool = False
 ) -> None:
     """Pass the excerpts in the secret report through `mask`."""
     findings = (
@@ -177,7 +175,7 @@ def rewrite_excerpts(
             finding_rows.rewrite_excerpt(db, finding, masked)
 
 
-def schedule_scrub(db: sqlite3.Connection) -> None:
+def schedule_scrub(db: Connection) -> None:
     """Note that erased text must still be scrubbed from the store's files.
 
     Call in the transaction that erases text, so that a kill cannot skip the scrub.
@@ -236,7 +234,7 @@ def _scrub(database: Database, patience: float) -> None:
     crash_points.reached(CrashPoint.SCRUB_LOG_EMPTIED)
 
 
-def _empty_log(database: Database, db: sqlite3.Connection, patience: float) -> None:
+def _empty_log(database: Database, db: Connection, patience: float) -> None:
     if not write_ahead_log.size(database.files):
         return
     deadline, turn = time.monotonic() + patience, 0.0

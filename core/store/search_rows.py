@@ -6,9 +6,9 @@ The indexes know a memory by its row, and follow the store by the audit log's ch
 import json
 import sqlite3
 from collections.abc import Iterable
-from datetime import datetime
 
 from memdesk.core.store import visibility
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, has_row, one_number, one_value
 from memdesk.core.store.visibility import View
 
@@ -36,22 +36,22 @@ _UNEMBEDDED = """FROM memories m WHERE m.status <> 'purged'
                  AND NOT EXISTS (SELECT 1 FROM vectors WHERE row = m.row AND model = ?)"""
 
 
-def last_row(db: sqlite3.Connection) -> int:
+def last_row(db: Connection) -> int:
     """The highest row that a memory has, or 0 in an empty store."""
     return one_number(db, "SELECT max(row) FROM memories")
 
 
-def count_changed(db: sqlite3.Connection, since: int) -> int:
+def count_changed(db: Connection, since: int) -> int:
     """How many memories have changed since a change number."""
     return one_number(db, "SELECT count(*) FROM memories WHERE change > ?", since)
 
 
-def has_active_changed(db: sqlite3.Connection, since: int) -> bool:
+def has_active_changed(db: Connection, since: int) -> bool:
     """Whether any active memory has changed since a change number."""
     return has_row(db, "SELECT 1 FROM memories WHERE change > ? AND +status = 'active'", since)
 
 
-def to_index(db: sqlite3.Connection, since: int) -> Iterable[sqlite3.Row]:
+def to_index(db: Connection, since: int) -> Iterable[sqlite3.Row]:
     """The memories whose words may differ from what they were at a change number. With 0, all."""
     # A replacement inherits the runs of the memory that it supersedes, which alone is changed.
     changed = """m.row IN (
@@ -63,14 +63,14 @@ def to_index(db: sqlite3.Connection, since: int) -> Iterable[sqlite3.Row]:
     return db.execute(query, {"since": since})
 
 
-def words_of(db: sqlite3.Connection, row: int) -> sqlite3.Row:
+def words_of(db: Connection, row: int) -> sqlite3.Row:
     """The columns that a memory is found by, with the words of the failures that it answers."""
     query = f"SELECT {_WORDS} FROM memories m WHERE row = ?"
     memory: sqlite3.Row = db.execute(query, (row,)).fetchone()
     return memory
 
 
-def failure_headlines(db: sqlite3.Connection, rows: list[int]) -> Iterable[tuple[int, str]]:
+def failure_headlines(db: Connection, rows: list[int]) -> Iterable[tuple[int, str]]:
     """The headlines of the failures that some memories answer, each by its place in `rows`."""
     query = """SELECT DISTINCT key, headline FROM json_each(?) CROSS JOIN memories m ON row = value
                CROSS JOIN lessons ON memory = m.id CROSS JOIN runs ON runs.id = evidence
@@ -78,16 +78,14 @@ def failure_headlines(db: sqlite3.Connection, rows: list[int]) -> Iterable[tuple
     return db.execute(query, (json.dumps(rows),))
 
 
-def paths_of(
-    db: sqlite3.Connection, rows: list[int], project: str | None
-) -> Iterable[tuple[int, str]]:
+def paths_of(db: Connection, rows: list[int], project: str | None) -> Iterable[tuple[int, str]]:
     """The paths, as JSON, of the global and this project's memories, by their place in `rows`."""
     query = """SELECT key, paths FROM json_each(?) CROSS JOIN memories m ON m.row = value
                WHERE paths IS NOT NULL AND (project IS NULL OR project = ?)"""
     return db.execute(query, (json.dumps(rows), project))
 
 
-def neighbours(db: sqlite3.Connection, reach: int, rows: list[int]) -> list[int]:
+def neighbours(db: Connection, reach: int, rows: list[int]) -> list[int]:
     """The rows within `reach` of these in the same document or imported conversation."""
     query = f"""WITH leaders AS (
                     SELECT m.row, {_SEQUENCE} AS sequence
@@ -98,7 +96,7 @@ def neighbours(db: sqlite3.Connection, reach: int, rows: list[int]) -> list[int]
     return first_column(db, query, rows=json.dumps(rows), reach=reach)
 
 
-def handoffs_and_task_states(db: sqlite3.Connection) -> list[int]:
+def handoffs_and_task_states(db: Connection) -> list[int]:
     """The rows of all handoffs and task states, newest first."""
     # The last clause lets SQLite use the index of what a briefing can hold.
     query = """SELECT row FROM memories WHERE type IN ('handoff', 'task_state')
@@ -106,27 +104,27 @@ def handoffs_and_task_states(db: sqlite3.Connection) -> list[int]:
     return first_column(db, query)
 
 
-def rows_with_id(db: sqlite3.Connection, prefix: str) -> list[int]:
+def rows_with_id(db: Connection, prefix: str) -> list[int]:
     """The rows of the memories whose id starts with a prefix."""
     query = "SELECT row FROM memories WHERE id BETWEEN :id AND :id || 'g'"
     return first_column(db, query, id=prefix)
 
 
-def project_names(db: sqlite3.Connection) -> str | None:
+def project_names(db: Connection) -> str | None:
     """A text that changes whenever a project is added or renamed."""
     return one_value(db, "SELECT group_concat(id || name) FROM projects")
 
 
-def visible_rows(db: sqlite3.Connection, view: View, now: datetime) -> str | None:
+def visible_rows(db: Connection, view: View) -> str | None:
     """The rows that a view holds, joined by commas.
 
     One string crosses into Python several times faster than a tuple for each row.
     """
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     return one_value(db, f"SELECT group_concat(m.row) FROM memories m WHERE {rule}", **parameters)
 
 
-def rows_written_in(db: sqlite3.Connection, view: View, start: float, end: float) -> str | None:
+def rows_written_in(db: Connection, view: View, start: float, end: float) -> str | None:
     """The rows with a view's statuses that were written in a period, joined by commas."""
     query = f"""SELECT group_concat(row) FROM memories WHERE created_at >= ? AND created_at < ?
                 AND status IN ({visibility.stored_statuses(view)})"""
@@ -134,49 +132,45 @@ def rows_written_in(db: sqlite3.Connection, view: View, start: float, end: float
 
 
 def visibility_since(
-    db: sqlite3.Connection, view: View, now: datetime, change: int, then: float
+    db: Connection, view: View, change: int, then: float
 ) -> Iterable[tuple[int, int | None]]:
     """Whether a view holds each row that has changed, expired or become true or false since."""
     rows = """SELECT row FROM memories WHERE change > :change
               UNION ALL SELECT row FROM memories WHERE expires_at BETWEEN :then AND :now
               UNION ALL SELECT row FROM facts JOIN memories ON id = memory
                   WHERE valid_from BETWEEN :then AND :now OR valid_to BETWEEN :then AND :now"""
-    return _visibility_of(db, view, now, rows, change=change, then=then)
+    return _visibility_of(db, view, rows, change=change, then=then)
 
 
-def visibility_in_session(
-    db: sqlite3.Connection, view: View, now: datetime
-) -> Iterable[tuple[int, int | None]]:
+def visibility_in_session(db: Connection, view: View) -> Iterable[tuple[int, int | None]]:
     """Whether a view holds each row that its own session wrote."""
-    return _visibility_of(db, view, now, "SELECT row FROM memories WHERE session = :session")
+    return _visibility_of(db, view, "SELECT row FROM memories WHERE session = :session")
 
 
-def _visibility_of(
-    db: sqlite3.Connection, view: View, now: datetime, rows: str, **named: object
-) -> sqlite3.Cursor:
-    rule, parameters = visibility.condition(view, now)
+def _visibility_of(db: Connection, view: View, rows: str, **named: object) -> sqlite3.Cursor:
+    rule, parameters = visibility.condition(view, db.now)
     query = f"SELECT m.row, {rule} FROM memories m WHERE m.row IN ({rows})"
     return db.execute(query, parameters | named)
 
 
-def count_unembedded(db: sqlite3.Connection, model: str) -> int:
+def count_unembedded(db: Connection, model: str) -> int:
     """How many memories have no vector from a model."""
     return one_number(db, f"SELECT count(*) {_UNEMBEDDED}", model)
 
 
-def unembedded(db: sqlite3.Connection, model: str, after: int) -> Iterable[sqlite3.Row]:
+def unembedded(db: Connection, model: str, after: int) -> Iterable[sqlite3.Row]:
     """The memories after a row that have no vector from a model, as `to_embed` gives them."""
     return db.execute(f"SELECT {_EMBEDDED} {_UNEMBEDDED} AND row > ? ORDER BY row", (model, after))
 
 
-def to_embed(db: sqlite3.Connection, row: int) -> sqlite3.Row:
+def to_embed(db: Connection, row: int) -> sqlite3.Row:
     """The columns that a memory's vectors are made from, as `insert_vectors` needs them."""
     query = f"SELECT {_EMBEDDED} FROM memories WHERE row = ?"
     memory: sqlite3.Row = db.execute(query, (row,)).fetchone()
     return memory
 
 
-def insert_vectors(db: sqlite3.Connection, model: str, memory: sqlite3.Row, vectors: bytes) -> None:
+def insert_vectors(db: Connection, model: str, memory: sqlite3.Row, vectors: bytes) -> None:
     """Store a memory's vectors, unless it was edited or purged since `to_embed` read it."""
     insert = """INSERT OR IGNORE INTO vectors (row, model, vector)
                 SELECT row, :model, :vectors FROM memories WHERE row = :row
@@ -185,7 +179,7 @@ def insert_vectors(db: sqlite3.Connection, model: str, memory: sqlite3.Row, vect
     db.execute(insert, dict(memory, model=model, vectors=vectors))
 
 
-def vectors_since(db: sqlite3.Connection, model: str, number: int, change: int) -> sqlite3.Cursor:
+def vectors_since(db: Connection, model: str, number: int, change: int) -> sqlite3.Cursor:
     """The row and bytes of the vectors after this number, and of the memories that have changed."""
     query = """SELECT row, vector FROM vectors WHERE number > :number AND model = :model
                UNION ALL SELECT m.row, vector FROM memories m CROSS JOIN vectors v ON v.row = m.row
@@ -193,16 +187,16 @@ def vectors_since(db: sqlite3.Connection, model: str, number: int, change: int) 
     return db.execute(query, {"model": model, "number": number, "change": change})
 
 
-def changed_rows(db: sqlite3.Connection, since: int) -> list[int]:
+def changed_rows(db: Connection, since: int) -> list[int]:
     """The rows of the memories that have changed since a change number."""
     return first_column(db, "SELECT row FROM memories WHERE change > ?", since)
 
 
-def last_vector_number(db: sqlite3.Connection) -> int:
+def last_vector_number(db: Connection) -> int:
     """The highest number that a vector has ever had."""
     return one_number(db, "SELECT max(seq) FROM sqlite_sequence WHERE name = 'vectors'")
 
 
-def keep_vectors_of(db: sqlite3.Connection, model: str) -> None:
+def keep_vectors_of(db: Connection, model: str) -> None:
     """Delete the vectors of every other model."""
     db.execute("DELETE FROM vectors WHERE model <> ?", (model,))

@@ -20,6 +20,7 @@ from memdesk.core.model import Actor, Memory, Project
 from memdesk.core.model.activity import Action, AuditEvent, Delivered, Session, Usage
 from memdesk.core.store import audit, memory_rows, meta, status_sql, visibility
 from memdesk.core.store.audit import Change
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, from_row, has_row, one_number, one_value
 from memdesk.core.store.visibility import View
 from memdesk.core.text.similarity import text_hash
@@ -38,7 +39,7 @@ def new_id() -> str:
     return secrets.token_hex(16)
 
 
-def exists(db: sqlite3.Connection, actor: Actor) -> bool:
+def exists(db: Connection, actor: Actor) -> bool:
     """Whether the actor's session is recorded."""
     return has_row(db, "SELECT 1 FROM sessions WHERE handle = ?", actor.session)
 
@@ -51,7 +52,7 @@ def record(change: Change, project: Project | None) -> None:
 
 
 def insert(
-    db: sqlite3.Connection, handle: str, agent: str, run: str, project: Project | None, at: datetime
+    db: Connection, handle: str, agent: str, run: str, project: Project | None, at: datetime
 ) -> None:
     """Record a session, unless it is known already."""
     db.execute(
@@ -68,12 +69,12 @@ def record_resumed(change: Change) -> None:
     change.log(Action.SESSION_RESUMED)
 
 
-def get(db: sqlite3.Connection, handle: str) -> Session | None:
+def get(db: Connection, handle: str) -> Session | None:
     """The session whose handle, which is the hash of its id, is this or starts so."""
     return next(iter(_select(db, "WHERE handle BETWEEN ?1 AND ?1 || 'g'", handle)), None)
 
 
-def latest(db: sqlite3.Connection, limit: int) -> list[Session]:
+def latest(db: Connection, limit: int) -> list[Session]:
     """The sessions that started last, newest first."""
     return _select(db, "ORDER BY started_at DESC, handle LIMIT ?", limit)
 
@@ -86,7 +87,6 @@ def earlier_notes(change: Change, new: Memory) -> list[Memory]:
                AND m.id <> :id"""
     earlier = memory_rows.select(
         change.db,
-        change.now,
         where,
         session=change.actor.session,
         project=new.project_id,
@@ -99,22 +99,22 @@ def earlier_notes(change: Change, new: Memory) -> list[Memory]:
     return list(earlier)
 
 
-def newest_written(db: sqlite3.Connection, view: View, now: datetime) -> list[int]:
+def newest_written(db: Connection, view: View) -> list[int]:
     """The row of the newest memory in the view that the view's own session wrote, if any."""
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     # With the plus, SQLite does not walk every memory in order of date to find the first.
     query = f"""SELECT m.row FROM memories m WHERE {rule} AND m.session = :session
                 ORDER BY +m.created_at DESC, m.row DESC LIMIT 1"""
     return first_column(db, query, **parameters)
 
 
-def handoffs(db: sqlite3.Connection, view: View, now: datetime, since: datetime) -> list[int]:
+def handoffs(db: Connection, view: View, since: datetime) -> list[int]:
     """The rows of the handoffs that the view's next session may be given, newest first.
 
     A clock may have been fast. So a date in the future counts as that of the log's next entry with
     a true one, and no handoff is newer than one that was written in this store after it.
     """
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     written = f"""CASE WHEN m.created_at <= :now THEN m.created_at ELSE coalesce(
         (SELECT at FROM {audit.ACTIVITY} WHERE number >= m.change AND at <= :now
          ORDER BY number LIMIT 1), :now) END"""
@@ -132,7 +132,7 @@ def handoffs(db: sqlite3.Connection, view: View, now: datetime, since: datetime)
     return first_column(db, query, oldest=since.timestamp(), **parameters)
 
 
-def _select(db: sqlite3.Connection, rest: str, parameter: object) -> list[Session]:
+def _select(db: Connection, rest: str, parameter: object) -> list[Session]:
     query = f"""SELECT handle, agent, run, started_at, project AS project_id,
                     coalesce(p.name, 'global') AS scope,
                     coalesce(nullif(max(coalesce(last_shown, 0), coalesce(
@@ -180,7 +180,7 @@ def record_shown(change: Change, showing: ShownMemories) -> None:
     add_to_log(change.db, event, ids)
 
 
-def import_showing(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str]) -> None:
+def import_showing(db: Connection, event: AuditEvent, ids: Sequence[str]) -> None:
     """Count and list what another store showed, unless this one has done so already.
 
     Its queries' hashes stay there, where a purge can reach them.
@@ -190,7 +190,7 @@ def import_showing(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str]
         add_to_log(db, event, ids)
 
 
-def is_new_showing(db: sqlite3.Connection, event: AuditEvent) -> bool:
+def is_new_showing(db: Connection, event: AuditEvent) -> bool:
     """Whether another store's showing has yet to be counted here.
 
     One as old as those that were folded may be among them, and must not count twice.
@@ -199,7 +199,7 @@ def is_new_showing(db: sqlite3.Connection, event: AuditEvent) -> bool:
     return not is_kept and event.at.timestamp() > _folded_until(db)
 
 
-def add_to_log(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str]) -> None:
+def add_to_log(db: Connection, event: AuditEvent, ids: Sequence[str]) -> None:
     """List a showing that is counted already, and fold away the oldest."""
     who = (event.actor.kind, event.actor.name, event.actor.session)
     listed = json.dumps(ids, separators=(",", ":"))
@@ -211,7 +211,7 @@ def add_to_log(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str]) ->
         _fold(db)
 
 
-def recall_counts(db: sqlite3.Connection, memory_id: str) -> Usage:
+def recall_counts(db: Connection, memory_id: str) -> Usage:
     """How often, and for how many different queries, a memory was recalled."""
     query = "SELECT recalls, queries, last_recall, relevance FROM usage WHERE memory = ?"
     recalls, queries, last, relevance = db.execute(query, (memory_id,)).fetchone() or (0,) * 4
@@ -220,14 +220,14 @@ def recall_counts(db: sqlite3.Connection, memory_id: str) -> Usage:
     return Usage(recalls, queries, datetime.fromtimestamp(last, UTC), round(relevance / recalls, 2))
 
 
-def delivery_counts(db: sqlite3.Connection, memory_id: str) -> Delivered:
+def delivery_counts(db: Connection, memory_id: str) -> Delivered:
     """How often a memory was shown to an agent, asked or unasked, and when last."""
     query = "SELECT times_shown, last_shown FROM usage WHERE memory = ?"
     row = db.execute(query, (memory_id,)).fetchone()
     return Delivered(row[0], datetime.fromtimestamp(row[1], UTC)) if row else Delivered()
 
 
-def delivery_period(db: sqlite3.Connection, project: str | None) -> tuple[float, float] | None:
+def delivery_period(db: Connection, project: str | None) -> tuple[float, float] | None:
     """From when to when agents were given memories, in one project or with None in any."""
     query = """SELECT min(started_at), max(last_shown) FROM sessions
                WHERE last_shown AND (:project IS NULL OR project = :project)
@@ -237,7 +237,7 @@ def delivery_period(db: sqlite3.Connection, project: str | None) -> tuple[float,
 
 
 def counts_of_the_week(
-    db: sqlite3.Connection, project: str | None, now: datetime
+    db: Connection, project: str | None
 ) -> tuple[list[sqlite3.Row], list[sqlite3.Row]]:
     """What memory did in a project, or with "" outside any: by day, and by the ten busiest rules.
 
@@ -274,11 +274,11 @@ def counts_of_the_week(
         WHERE m.status = 'active' AND m.tier IN ('durable', 'locked') AND m.type <> 'handoff'
         GROUP BY memory ORDER BY is_suspect DESC, sum(denied) - sum(overridden) DESC,
             sum(denied) DESC, sum(delivered) DESC, m.row LIMIT 10"""
-    asked = {"project": project, "now": now.timestamp()}
+    asked = {"project": project, "now": db.now.timestamp()}
     return db.execute(week + by_day, asked).fetchall(), db.execute(week + by_rule, asked).fetchall()
 
 
-def sessions_served(db: sqlite3.Connection, memory_ids: Sequence[str]) -> dict[str, int]:
+def sessions_served(db: Connection, memory_ids: Sequence[str]) -> dict[str, int]:
     """In how many sessions each memory came first for a query. One agent cannot run this up."""
     rows = db.execute(
         "SELECT memory, sessions_served FROM usage"
@@ -288,26 +288,26 @@ def sessions_served(db: sqlite3.Connection, memory_ids: Sequence[str]) -> dict[s
     return dict(rows.fetchall())
 
 
-def ids_shown_by(db: sqlite3.Connection, event: AuditEvent) -> list[str]:
+def ids_shown_by(db: Connection, event: AuditEvent) -> list[str]:
     """The ids of the memories that a showing held, in order."""
     stored = one_value(db, "SELECT memories FROM showings WHERE id = ?", event.id)
     return json.loads(stored) if stored else []
 
 
-def rows_shown_by(db: sqlite3.Connection, event: AuditEvent) -> list[int]:
+def rows_shown_by(db: Connection, event: AuditEvent) -> list[int]:
     """The rows of the memories that a showing held, in order."""
     query = "SELECT row FROM json_each(?) j JOIN memories m ON m.id = j.value ORDER BY j.key"
     return first_column(db, query, json.dumps(ids_shown_by(db, event)))
 
 
-def texts_shown_in(db: sqlite3.Connection, session: str, most: int) -> dict[int, str]:
+def texts_shown_in(db: Connection, session: str, most: int) -> dict[int, str]:
     """By row, the texts of the last memories that a session was shown."""
     query = """SELECT row, text FROM memories WHERE id IN
                (SELECT memory FROM shown_in_session WHERE session = ? ORDER BY at DESC LIMIT ?)"""
     return dict(db.execute(query, (session, most)).fetchall())
 
 
-def forget_queries(db: sqlite3.Connection, memory_id: str) -> None:
+def forget_queries(db: Connection, memory_id: str) -> None:
     """Drop the hashes of queries when a memory is erased: one may have been its text.
 
     A memory keeps only some of its queries' hashes, and its fellow hits may keep the rest. So all
@@ -318,7 +318,7 @@ def forget_queries(db: sqlite3.Connection, memory_id: str) -> None:
         db.execute("UPDATE usage SET query_hashes = '' WHERE query_hashes <> ''")
 
 
-def _count(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str], tokens: int = 0) -> None:
+def _count(db: Connection, event: AuditEvent, ids: Sequence[str], tokens: int = 0) -> None:
     session, at = event.actor.session, event.at.timestamp()
     db.execute(
         """INSERT INTO daily_counts
@@ -353,9 +353,7 @@ def _count(db: sqlite3.Connection, event: AuditEvent, ids: Sequence[str], tokens
     )
 
 
-def _count_recall(
-    db: sqlite3.Connection, session: str | None, showing: ShownMemories, query: str
-) -> None:
+def _count_recall(db: Connection, session: str | None, showing: ShownMemories, query: str) -> None:
     common = {"at": showing.at.timestamp(), "word": f"{query} ", "most": COUNTED_QUERIES}
     hits = [common | {"id": id_, "score": score or 0} for id_, score in showing.memories]
     db.executemany(
@@ -378,11 +376,11 @@ def _count_recall(
         db.execute(serve, (best,))
 
 
-def _folded_until(db: sqlite3.Connection) -> float:
+def _folded_until(db: Connection) -> float:
     return float(meta.get(db, meta.Key.FOLDED_UNTIL) or "-inf")
 
 
-def _fold(db: sqlite3.Connection) -> None:
+def _fold(db: Connection) -> None:
     # The highest number stays whatever its time, so that no number is given out twice.
     old = db.execute(
         """SELECT number, at FROM showings WHERE number < (SELECT max(number) FROM showings)

@@ -6,13 +6,13 @@ import sqlite3
 import uuid
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from memdesk.core.model import Memory, Project, activity
 from memdesk.core.model.imports import FileRole
 from memdesk.core.store import audit, memory_rows, visibility
+from memdesk.core.store.database import Connection
 
 REMOVED = "removed"
 """In place of a digest, for the question whether to retire the memory that the key names."""
@@ -98,9 +98,7 @@ class NoteVersion:
         return self.digest == REMOVED
 
 
-def put(
-    db: sqlite3.Connection, copy: WorkTreeCopy, held: Iterable[NoteVersion] | None = None
-) -> None:
+def put(db: Connection, copy: WorkTreeCopy, held: Iterable[NoteVersion] | None = None) -> None:
     """Store a copy with its source, and if they are given, the versions that it holds."""
     put_source(db, copy.source)
     db.execute(
@@ -113,7 +111,7 @@ def put(
         hold(db, copy, held)
 
 
-def put_source(db: sqlite3.Connection, source: FollowedFile) -> None:
+def put_source(db: Connection, source: FollowedFile) -> None:
     db.execute(
         """INSERT OR REPLACE INTO sources VALUES (:id, :role, :repository, :path, :project, :label,
                :encoding, :hops, :included_under, :included_when, :is_folder, :left_out)""",
@@ -121,14 +119,14 @@ def put_source(db: sqlite3.Connection, source: FollowedFile) -> None:
     )
 
 
-def hold(db: sqlite3.Connection, copy: WorkTreeCopy, versions: Iterable[NoteVersion]) -> None:
+def hold(db: Connection, copy: WorkTreeCopy, versions: Iterable[NoteVersion]) -> None:
     db.executemany(
         "INSERT OR IGNORE INTO held_items VALUES (?, ?)", [(copy.id, it.id) for it in versions]
     )
 
 
 def exchange_held(
-    db: sqlite3.Connection, copy: WorkTreeCopy, gone: list[NoteVersion], added: list[NoteVersion]
+    db: Connection, copy: WorkTreeCopy, gone: list[NoteVersion], added: list[NoteVersion]
 ) -> None:
     """Have a copy hold some versions in place of others. One that it once had keeps its row."""
     query = "DELETE FROM held_items WHERE copy = ? AND item IN (SELECT id FROM source_items"
@@ -137,19 +135,19 @@ def exchange_held(
         hold(db, copy, [put_version(db, each, *with_digest(db, copy.source, each.digest)[:1])])
 
 
-def remove_copy(db: sqlite3.Connection, copy: WorkTreeCopy) -> None:
+def remove_copy(db: Connection, copy: WorkTreeCopy) -> None:
     db.execute("DELETE FROM held_items WHERE copy = ?", (copy.id,))
     db.execute("DELETE FROM source_copies WHERE id = ?", (copy.id,))
 
 
-def remove_source(db: sqlite3.Connection, source: FollowedFile) -> None:
+def remove_source(db: Connection, source: FollowedFile) -> None:
     for copy in copies_of(db, source):
         remove_copy(db, copy)
     db.execute("DELETE FROM source_items WHERE source = ?", (source.id,))
     db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
 
 
-def move_project(db: sqlite3.Connection, gone: Project, kept: Project) -> None:
+def move_project(db: Connection, gone: Project, kept: Project) -> None:
     """A file that both projects followed becomes one source, with one copy in each work tree."""
     for old in _sources(db, ":id IN (project, repository)", vars(gone)):
         new = replace(
@@ -169,7 +167,7 @@ def move_project(db: sqlite3.Connection, gone: Project, kept: Project) -> None:
         remove_source(db, old)
 
 
-def find(db: sqlite3.Connection, like: FollowedFile) -> FollowedFile | None:
+def find(db: Connection, like: FollowedFile) -> FollowedFile | None:
     """The stored source for the same file, role and project."""
     where = "path = :path AND role = :role AND repository IS :repository AND project IS :project"
     found = _sources(db, where, _columns(like))
@@ -177,7 +175,7 @@ def find(db: sqlite3.Connection, like: FollowedFile) -> FollowedFile | None:
 
 
 def followed_from(
-    db: sqlite3.Connection, project: Project | None
+    db: Connection, project: Project | None
 ) -> dict[FollowedFile, list[WorkTreeCopy]]:
     """The sources of this project and the global ones, each with its copies, the latest first."""
     where = "(project IS NULL OR :here IN (project, repository))"
@@ -191,13 +189,13 @@ def followed_from(
     return copies
 
 
-def copies_of(db: sqlite3.Connection, source: FollowedFile) -> list[WorkTreeCopy]:
+def copies_of(db: Connection, source: FollowedFile) -> list[WorkTreeCopy]:
     query = "SELECT * FROM source_copies WHERE source = ? ORDER BY read_at DESC"
     return [_copy(row, source) for row in db.execute(query, (source.id,))]
 
 
 def put_version(
-    db: sqlite3.Connection, version: NoteVersion, over: NoteVersion | None = None
+    db: Connection, version: NoteVersion, over: NoteVersion | None = None
 ) -> NoteVersion:
     """Store a version, in the place of another if one is given."""
     if over:
@@ -210,28 +208,28 @@ def put_version(
     return version
 
 
-def relink(db: sqlite3.Connection, memory_id: str, to: str) -> None:
+def relink(db: Connection, memory_id: str, to: str) -> None:
     db.execute("UPDATE source_items SET memory = ? WHERE memory = ?", (to, memory_id))
 
 
-def versions_of(db: sqlite3.Connection, source: FollowedFile) -> list[NoteVersion]:
+def versions_of(db: Connection, source: FollowedFile) -> list[NoteVersion]:
     return _versions(db, "source = ?", source.id)
 
 
-def held_by(db: sqlite3.Connection, copy: WorkTreeCopy) -> list[NoteVersion]:
+def held_by(db: Connection, copy: WorkTreeCopy) -> list[NoteVersion]:
     return _versions(db, "id IN (SELECT item FROM held_items WHERE copy = ?)", copy.id)
 
 
-def with_digest(db: sqlite3.Connection, source: FollowedFile, digest: str) -> list[NoteVersion]:
+def with_digest(db: Connection, source: FollowedFile, digest: str) -> list[NoteVersion]:
     return _versions(db, "source = ? AND digest = ?", source.id, digest)
 
 
-def with_key(db: sqlite3.Connection, source: FollowedFile, key: str) -> list[NoteVersion]:
+def with_key(db: Connection, source: FollowedFile, key: str) -> list[NoteVersion]:
     """Some of the versions that a note has had."""
     return _versions(db, "key = ? AND +source = ? AND digest <> 'removed' LIMIT 20", key, source.id)
 
 
-def key_of(db: sqlite3.Connection, source: FollowedFile, memory_id: str) -> str | None:
+def key_of(db: Connection, source: FollowedFile, memory_id: str) -> str | None:
     """The key that a memory has had in a file."""
     found = _versions(
         db, "memory = ? AND +source = ? AND digest <> 'removed'", memory_id, source.id
@@ -239,45 +237,45 @@ def key_of(db: sqlite3.Connection, source: FollowedFile, memory_id: str) -> str 
     return found[0].key if found else None
 
 
-def removal(db: sqlite3.Connection, source: FollowedFile, memory_id: str) -> NoteVersion | None:
+def removal(db: Connection, source: FollowedFile, memory_id: str) -> NoteVersion | None:
     """The row for the question whether to retire a memory that has left a file."""
     found = _versions(db, "key = ? AND +source = ? AND digest = 'removed'", memory_id, source.id)
     return found[0] if found else None
 
 
-def forget_removal(db: sqlite3.Connection, source: FollowedFile, memory_id: str) -> None:
+def forget_removal(db: Connection, source: FollowedFile, memory_id: str) -> None:
     if row := removal(db, source, memory_id):
         db.execute("DELETE FROM held_items WHERE item = ?", (row.id,))
         db.execute("DELETE FROM source_items WHERE id = ?", (row.id,))
 
 
-def was_followed(db: sqlite3.Connection, memory: Memory) -> bool:
+def was_followed(db: Connection, memory: Memory) -> bool:
     """Whether the file that a memory cites is followed, and has held it."""
     where = "memory = ? AND source IN (SELECT id FROM sources WHERE label = ?)"
     return bool(_versions(db, where, memory.id, memory.source))
 
 
-def labels_holding(db: sqlite3.Connection, memory_id: str, but: FollowedFile) -> set[str]:
+def labels_holding(db: Connection, memory_id: str, but: FollowedFile) -> set[str]:
     """The other followed files that still say what this memory says."""
     query = f"""SELECT label FROM {_HELD} JOIN sources s ON s.id = i.source
                 WHERE memory = ? AND i.source <> ? AND digest <> ? AND NOT has_ended"""
     return {row[0] for row in db.execute(query, (memory_id, but.id, REMOVED))}
 
 
-def files_holding(db: sqlite3.Connection, memory_ids: Sequence[str]) -> tuple[Path, ...]:
+def files_holding(db: Connection, memory_ids: Sequence[str]) -> tuple[Path, ...]:
     query = f"""SELECT DISTINCT top, path FROM {_HELD} JOIN sources s ON s.id = i.source
                 WHERE memory {_IN_LIST} AND digest <> ? AND NOT has_ended"""
     rows = db.execute(query, (json.dumps(memory_ids), REMOVED))
     return tuple(Path(os.fsdecode(top), os.fsdecode(path)) for top, path in rows)
 
 
-def all_files(db: sqlite3.Connection) -> list[Path]:
+def all_files(db: Connection) -> list[Path]:
     query = """SELECT DISTINCT top, path FROM source_copies JOIN sources s ON s.id = source
                WHERE NOT is_folder"""
     return [Path(os.fsdecode(top), os.fsdecode(path)) for top, path in db.execute(query)]
 
 
-def read_again(db: sqlite3.Connection, memory_ids: Collection[str], but: FollowedFile) -> None:
+def read_again(db: Connection, memory_ids: Collection[str], but: FollowedFile) -> None:
     """Have the other sources that hold these memories, or ask about them, read once more."""
     db.execute(
         f"""UPDATE source_copies SET signature = NULL
@@ -287,7 +285,7 @@ def read_again(db: sqlite3.Connection, memory_ids: Collection[str], but: Followe
     )
 
 
-def forget_digests(db: sqlite3.Connection, memory_id: str) -> None:
+def forget_digests(db: Connection, memory_id: str) -> None:
     """Replace the hashes of a memory that held a secret. The shared file's own keys are none."""
     db.execute(
         """UPDATE source_items SET digest = lower(hex(randomblob(16))), agreed = '',
@@ -298,27 +296,25 @@ def forget_digests(db: sqlite3.Connection, memory_id: str) -> None:
     )
 
 
-def memories_citing(db: sqlite3.Connection, now: datetime, source: FollowedFile) -> list[Memory]:
-    return _memories(db, now, source, f"m.source = :label AND {_OF_THE_FILE}")
+def memories_citing(db: Connection, source: FollowedFile) -> list[Memory]:
+    return _memories(db, source, f"m.source = :label AND {_OF_THE_FILE}")
 
 
-def unheld_proposals(db: sqlite3.Connection, now: datetime, source: FollowedFile) -> list[Memory]:
+def unheld_proposals(db: Connection, source: FollowedFile) -> list[Memory]:
     """A file's waiting proposals that no work tree's copy of it holds."""
     where = f"""{_OF_THE_FILE} AND +m.status = 'pending' AND +m.source = :label AND NOT EXISTS
         (SELECT 1 FROM source_items i JOIN held_items ON item = i.id WHERE memory = m.id)"""
-    return _memories(db, now, source, where)
+    return _memories(db, source, where)
 
 
-def waiting_groups(db: sqlite3.Connection, now: datetime, source: FollowedFile) -> list[Memory]:
+def waiting_groups(db: Connection, source: FollowedFile) -> list[Memory]:
     """The waiting proposals that stand for several of a file's others."""
     where = """+m.status = 'pending' AND m.id IN (SELECT p.memory FROM source_items i
         JOIN proposals p ON p.target = i.memory WHERE i.source = :id AND p.kind = 'group')"""
-    return _memories(db, now, source, where)
+    return _memories(db, source, where)
 
 
-def unfollowed_memories(
-    db: sqlite3.Connection, now: datetime, source: FollowedFile
-) -> list[Memory]:
+def unfollowed_memories(db: Connection, source: FollowedFile) -> list[Memory]:
     """The current memories that cite a file, and that no followed file has a note for."""
     where = """m.source = :label AND m.project IS :project AND m.is_passage = (:role = 'document')
         AND +m.status IN ('active', 'pending') AND m.source_hash IS NOT NULL
@@ -326,28 +322,25 @@ def unfollowed_memories(
                         WHERE memory = m.id AND role <> 'shared')
         AND NOT EXISTS (SELECT 1 FROM proposals WHERE memory = m.id
                         AND kind IN ('retraction', 'group'))"""
-    return _memories(db, now, source, where)
+    return _memories(db, source, where)
 
 
-def passages_elsewhere(
-    db: sqlite3.Connection, now: datetime, source: FollowedFile, key: str
-) -> list[Memory]:
+def passages_elsewhere(db: Connection, source: FollowedFile, key: str) -> list[Memory]:
     """The current passages with this key in the project's other documents."""
     where = """+m.is_passage AND +m.status IN ('active', 'pending') AND m.id IN (
         SELECT memory FROM source_items WHERE key = :key
         AND +source IN (SELECT id FROM sources WHERE project IS :project AND id <> :id) LIMIT 20)"""
-    return _memories(db, now, source, where, key=key)
+    return _memories(db, source, where, key=key)
 
 
-def editable_memories(db: sqlite3.Connection, now: datetime, view: visibility.View) -> list[Memory]:
+def editable_memories(db: Connection, view: visibility.View) -> list[Memory]:
     """The memories of a view that are its project's own and are no passages, oldest first."""
-    rule, parameters = visibility.condition(view, now)
-    del parameters["now"]
+    rule, parameters = visibility.condition(view, db.now)
     where = f"{rule} AND m.project IS :project AND NOT m.is_passage ORDER BY m.row"
-    return list(memory_rows.select(db, now, where, **parameters))
+    return list(memory_rows.select(db, where, **parameters))
 
 
-def edited_since_import(db: sqlite3.Connection) -> set[tuple[str, str | None]]:
+def edited_since_import(db: Connection) -> set[tuple[str, str | None]]:
     """The hash that each edited memory arrived with, paired with its project and its full path."""
     rows = db.execute(
         """SELECT source_hash, project, source FROM versions JOIN memories ON memories.id = memory
@@ -357,47 +350,45 @@ def edited_since_import(db: sqlite3.Connection) -> set[tuple[str, str | None]]:
     return by_path | {(digest, project) for digest, project, _ in rows}
 
 
-def count_waiting(db: sqlite3.Connection, copy: WorkTreeCopy) -> int:
+def count_waiting(db: Connection, copy: WorkTreeCopy) -> int:
     query = """SELECT count(DISTINCT memory) FROM held_items JOIN source_items i ON i.id = item
                JOIN memories m ON m.id = memory WHERE copy = ? AND status = 'pending'"""
     return int(db.execute(query, (copy.id,)).fetchone()[0])
 
 
-def count_waiting_imports(db: sqlite3.Connection) -> int:
+def count_waiting_imports(db: Connection) -> int:
     """How many memories that agents and files have imported await review."""
     query = """SELECT count(*) FROM memories
                WHERE status = 'pending' AND author_kind = 'agent' AND +source IS NOT NULL"""
     return int(db.execute(query).fetchone()[0])
 
 
-def waiting_additions(db: sqlite3.Connection, now: datetime, source: FollowedFile) -> list[Memory]:
+def waiting_additions(db: Connection, source: FollowedFile) -> list[Memory]:
     """A file's proposals that change no other memory."""
     where = f"""{_OF_THE_FILE} AND +m.status = 'pending' AND +m.source = :label
         AND m.id NOT IN (SELECT memory FROM proposals)"""
-    return _memories(db, now, source, where)
+    return _memories(db, source, where)
 
 
-def has_approved_any(db: sqlite3.Connection) -> bool:
+def has_approved_any(db: Connection) -> bool:
     query = "SELECT 1 FROM memories WHERE reviewed_by IS NOT NULL AND status = 'active'"
     return bool(db.execute(query).fetchone())
 
 
-def last_delivery(db: sqlite3.Connection) -> activity.AuditEvent | None:
+def last_delivery(db: Connection) -> activity.AuditEvent | None:
     """The latest event in which an agent was handed a memory."""
     query = "SELECT max(number) FROM showings WHERE actor_kind = 'agent' AND memories <> '[]'"
     number = db.execute(query).fetchone()[0]
     return audit.events_between(db, number, number)[0] if number else None
 
 
-def _versions(db: sqlite3.Connection, where: str, *parameters: object) -> list[NoteVersion]:
+def _versions(db: Connection, where: str, *parameters: object) -> list[NoteVersion]:
     query = f"SELECT source, key, digest, memory, agreed, id FROM source_items i WHERE {where}"
     return [NoteVersion(*row) for row in db.execute(query, parameters)]
 
 
-def _memories(
-    db: sqlite3.Connection, now: datetime, source: FollowedFile, where: str, **more: str
-) -> list[Memory]:
-    return list(memory_rows.select(db, now, where, **_columns(source), **more))
+def _memories(db: Connection, source: FollowedFile, where: str, **more: str) -> list[Memory]:
+    return list(memory_rows.select(db, where, **_columns(source), **more))
 
 
 def _columns(source: FollowedFile) -> dict[str, Any]:
@@ -405,7 +396,7 @@ def _columns(source: FollowedFile) -> dict[str, Any]:
     return vars(source) | {"path": os.fsencode(source.path), "project": project}
 
 
-def _sources(db: sqlite3.Connection, where: str, parameters: dict[str, Any]) -> list[FollowedFile]:
+def _sources(db: Connection, where: str, parameters: dict[str, Any]) -> list[FollowedFile]:
     query = f"SELECT s.*, name FROM sources s LEFT JOIN projects p ON p.id = project WHERE {where}"
     found = []
     for row in map(dict, db.execute(query, parameters)):

@@ -5,15 +5,14 @@ with the file that it was found in, which the schema calls its witness.
 """
 
 import json
-import sqlite3
 from collections.abc import Iterable, Mapping
 from dataclasses import astuple, dataclass, field
-from datetime import datetime
 from enum import StrEnum
 from pathlib import Path
 
 from memdesk.core.model import Memory, Missing, Name, NameKind
 from memdesk.core.store import visibility
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, has_row, one_number
 from memdesk.core.store.visibility import View
 from memdesk.core.text.similarity import text_hash
@@ -130,15 +129,13 @@ def read_missing_names(column: str, memory: Memory) -> tuple[Missing, ...]:
     )
 
 
-def has_recorded_mentions(db: sqlite3.Connection, memory: Memory) -> bool:
+def has_recorded_mentions(db: Connection, memory: Memory) -> bool:
     """Whether the memory's present wording has been searched for names."""
     query = "SELECT 1 FROM notings WHERE memory = ? AND wording = ?"
     return has_row(db, query, memory.id, wording_hash(memory))
 
 
-def record_mentions(
-    db: sqlite3.Connection, memory: Memory, locations: Mapping[Name, NameLocation]
-) -> None:
+def record_mentions(db: Connection, memory: Memory, locations: Mapping[Name, NameLocation]) -> None:
     """Store the names that a memory mentions, each with the file that shows it.
 
     Nothing is stored if the memory has changed since it was read, since that may have been an
@@ -159,7 +156,7 @@ def record_mentions(
         )
 
 
-def carry_over(db: sqlite3.Connection, old: Memory, new: Memory, names: Iterable[Name]) -> None:
+def carry_over(db: Connection, old: Memory, new: Memory, names: Iterable[Name]) -> None:
     """Have a new wording answer for names that were missing already when it was written."""
     db.executemany(
         """INSERT INTO noted_names
@@ -174,9 +171,7 @@ def carry_over(db: sqlite3.Connection, old: Memory, new: Memory, names: Iterable
     )
 
 
-def keep_names(
-    db: sqlite3.Connection, memory_id: str, names: Iterable[Name], is_kept: bool
-) -> None:
+def keep_names(db: Connection, memory_id: str, names: Iterable[Name], is_kept: bool) -> None:
     """Record that a person keeps a memory although these names are gone, or undo that."""
     db.executemany(
         "UPDATE noted_names SET is_kept = ? WHERE memory = ? AND kind = ? AND name = ?",
@@ -184,7 +179,7 @@ def keep_names(
     )
 
 
-def forget_mentions(db: sqlite3.Connection, memory_id: str) -> None:
+def forget_mentions(db: Connection, memory_id: str) -> None:
     """Delete a memory's mentions, for an erasure: they are pieces and hashes of its text."""
     own = "SELECT number FROM noted_names WHERE memory = ?"
     db.execute(f"DELETE FROM name_verdicts WHERE noted IN ({own})", (memory_id,))
@@ -192,7 +187,7 @@ def forget_mentions(db: sqlite3.Connection, memory_id: str) -> None:
     db.execute("DELETE FROM notings WHERE memory = ?", (memory_id,))
 
 
-def unseen_changes(db: sqlite3.Connection, project: str, most: int) -> list[tuple[int, int, bool]]:
+def unseen_changes(db: Connection, project: str, most: int) -> list[tuple[int, int, bool]]:
     """The change and the row of each memory past the project's mark, and whether it is its own."""
     marked = db.execute("SELECT change, row FROM noting_marks WHERE project = ?", (project,))
     query = """SELECT change, row, project IS ? FROM memories WHERE (change, row) > (?, ?)
@@ -201,18 +196,18 @@ def unseen_changes(db: sqlite3.Connection, project: str, most: int) -> list[tupl
     return [(change, row, bool(is_own)) for change, row, is_own in rows]
 
 
-def move_mark(db: sqlite3.Connection, project: str, mark: tuple[int, int]) -> None:
+def move_mark(db: Connection, project: str, mark: tuple[int, int]) -> None:
     """Record the change and the row up to which a project's memories were searched for names."""
     db.execute("INSERT OR REPLACE INTO noting_marks VALUES (?, ?, ?)", (project, *mark))
 
 
-def last_mention_number(db: sqlite3.Connection, project: str) -> int:
+def last_mention_number(db: Connection, project: str) -> int:
     """The number of a project's newest mention, or 0."""
     query = "SELECT coalesce(max(number), 0) FROM noted_names WHERE project = ?"
     return one_number(db, query, project)
 
 
-def watched_files(db: sqlite3.Connection, project: str, work_tree: str, most: int) -> list[str]:
+def watched_files(db: Connection, project: str, work_tree: str, most: int) -> list[str]:
     """The files of the newest mentions, and of those that are gone with no commit to say so."""
     query = """SELECT * FROM (
                    SELECT coalesce(v.witness, n.witness) FROM noted_names n
@@ -224,18 +219,14 @@ def watched_files(db: sqlite3.Connection, project: str, work_tree: str, most: in
     return first_column(db, query, project=project, work_tree=work_tree, most=most)
 
 
-def has_due(db: sqlite3.Connection, work_tree: str) -> bool:
+def has_due(db: Connection, work_tree: str) -> bool:
     """Whether a name is missing from a work tree, and git has yet to be asked why."""
     query = "SELECT 1 FROM name_verdicts WHERE work_tree = ? AND state = 'due'"
     return has_row(db, query, work_tree)
 
 
 def mentions_to_check(
-    db: sqlite3.Connection,
-    project: str,
-    work_tree: str,
-    files: Iterable[str],
-    numbers: tuple[int, int],
+    db: Connection, project: str, work_tree: str, files: Iterable[str], numbers: tuple[int, int]
 ) -> list[MentionedName]:
     """The mentions in one of the files, in a range of numbers, or with a verdict.
 
@@ -268,18 +259,14 @@ def mentions_to_check(
     ]
 
 
-def last_check(db: sqlite3.Connection, work_tree: str) -> NameCheck:
+def last_check(db: Connection, work_tree: str) -> NameCheck:
     """How a work tree stood when its names were last checked."""
     query = "SELECT head, stamps, noted FROM name_checks WHERE work_tree = ?"
     return NameCheck(*db.execute(query, (work_tree,)).fetchone() or ())
 
 
 def record_check(
-    db: sqlite3.Connection,
-    work_tree: str,
-    check: NameCheck,
-    verdicts: Mapping[int, Verdict | None],
-    now: datetime,
+    db: Connection, work_tree: str, check: NameCheck, verdicts: Mapping[int, Verdict | None]
 ) -> None:
     """Store a work tree's check with the verdicts that it changed. None clears a verdict."""
     db.executemany(
@@ -292,7 +279,7 @@ def record_check(
         " WHERE number = ?",
         [(work_tree, *astuple(it), number) for number, it in verdicts.items() if it],
     )
-    values = (work_tree, *astuple(check), now.timestamp())
+    values = (work_tree, *astuple(check), db.now.timestamp())
     db.execute("INSERT OR REPLACE INTO name_checks VALUES (?, ?, ?, ?, ?)", values)
     # Agents make and remove work trees all day.
     oldest = (
@@ -303,9 +290,9 @@ def record_check(
         db.execute(delete, (work_tree, _KEPT_WORK_TREES))
 
 
-def outdated_rows(db: sqlite3.Connection, top: Path, view: View, now: datetime) -> list[int]:
+def outdated_rows(db: Connection, top: Path, view: View) -> list[int]:
     """The rows in a view that may be outdated. The name may be one of an earlier wording."""
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT DISTINCT m.row FROM name_verdicts v
                     CROSS JOIN noted_names n ON n.number = noted
                     CROSS JOIN memories m ON m.id = memory
@@ -314,12 +301,12 @@ def outdated_rows(db: sqlite3.Connection, top: Path, view: View, now: datetime) 
     return first_column(db, query, top=work_tree_key(top), **parameters)
 
 
-def lasting_memories(db: sqlite3.Connection, view: View, now: datetime) -> list[ListedMemory]:
+def lasting_memories(db: Connection, view: View) -> list[ListedMemory]:
     """The memories of a view that can repeat one another, conflict or fall out of use.
 
     A fact has its own rules for two values, and scratch and handoffs tell of a moment.
     """
-    rule, parameters = visibility.condition(view, now)
+    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row, text, context, paths, source, id, project IS NULL, tier = 'locked',
                     coalesce(stops, forbids, requires) IS NOT NULL,
                     created_at, max(created_at, coalesce(reviewed_at, 0)),
@@ -335,19 +322,19 @@ def lasting_memories(db: sqlite3.Connection, view: View, now: datetime) -> list[
     ]
 
 
-def set_kept(db: sqlite3.Connection, item: KeptItem, is_kept: bool) -> None:
+def set_kept(db: Connection, item: KeptItem, is_kept: bool) -> None:
     """Record that a person keeps an item of Tidy, or undo that."""
     db.execute("DELETE FROM kept_items WHERE memory = ? AND other = ?", item[:2])
     if is_kept:
         db.execute("INSERT INTO kept_items VALUES (?, ?, ?)", item)
 
 
-def all_kept(db: sqlite3.Connection) -> set[KeptItem]:
+def all_kept(db: Connection) -> set[KeptItem]:
     """The items of Tidy that a person keeps."""
     return set(map(tuple, db.execute("SELECT memory, other, evidence FROM kept_items")))
 
 
-def drop_kept(db: sqlite3.Connection, memory_id: str) -> bool:
+def drop_kept(db: Connection, memory_id: str) -> bool:
     """Undo all that a person kept of a memory, missing names too. False if there was nothing."""
     statements = (
         "DELETE FROM kept_items WHERE memory = :id OR other = :id",

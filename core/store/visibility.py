@@ -5,12 +5,12 @@ or searches memories filters by that.
 """
 
 import json
-import sqlite3
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from memdesk.core.model import ACTIVE, PENDING, Status
 from memdesk.core.model.queries import Filters
+from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import (
     first_column,
     one_number,
@@ -95,30 +95,30 @@ def project_rule(view: View) -> tuple[str, dict[str, object]]:
     return within, {"project": view.project, "superprojects": json.dumps(view.superprojects)}
 
 
-def rows(db: sqlite3.Connection, view: View, now: datetime, order: str = OLDEST_FIRST) -> list[int]:
+def rows(db: Connection, view: View, order: str = OLDEST_FIRST) -> list[int]:
     """The rows of the memories in a view, in an order that the store defines."""
-    rule, parameters = condition(view, now)
+    rule, parameters = condition(view, db.now)
     query = f"SELECT m.row FROM memories m WHERE {rule} ORDER BY {order}"
     return first_column(db, query, **parameters)
 
 
-def count(db: sqlite3.Connection, view: View, now: datetime, most: int = -1) -> int:
+def count(db: Connection, view: View, most: int = -1) -> int:
     """How many memories a view holds, counting no further than `most`."""
-    rule, parameters = condition(view, now)
+    rule, parameters = condition(view, db.now)
     query = f"SELECT count(*) FROM (SELECT 1 FROM memories m WHERE {rule} LIMIT {most})"
     return one_number(db, query, **parameters)
 
 
-def count_by(db: sqlite3.Connection, now: datetime, trait: str) -> dict[str, int]:
+def count_by(db: Connection, trait: str) -> dict[str, int]:
     """Count all memories by "status", or the active ones by "type", "tier" or "project"."""
     column = {"status": STATUS, "project": "coalesce(p.name, 'global')"}.get(trait, trait)
     where = "1" if trait == "status" else f"{STATUS} = 'active'"
     query = f"""SELECT {column}, count(*) FROM memories m LEFT JOIN projects p ON p.id = m.project
                 WHERE {where} GROUP BY 1 ORDER BY 2 DESC, 1"""
-    return dict(db.execute(query, {"now": now.timestamp()}).fetchall())
+    return dict(db.execute(query, {"now": db.now.timestamp()}).fetchall())
 
 
-def count_unpurged(db: sqlite3.Connection) -> int:
+def count_unpurged(db: Connection) -> int:
     """How many memories the store holds, in use or not."""
     return one_number(db, "SELECT count(*) FROM memories WHERE status <> 'purged'")
 

@@ -53,7 +53,7 @@ def fix(desk: Desk, change: Change, item: TidyItem) -> Memory:
         raise NotAllowed(
             f"No new name is known for anything in {item.memory.short_id}. Edit it yourself."
         )
-    before = memory_rows.get(change.db, item.memory.id, change.now)
+    before = memory_rows.get(change.db, item.memory.id)
     after = edit_and_retire.edit(desk, change, before, correction)
     # An edit vouches for the whole text, but this one has answered only for the renamed.
     unmended = (each.name for each in item.memory.outdated if not each.new_name)
@@ -65,13 +65,11 @@ def merge(desk: Desk, change: Change, item: TidyItem) -> Memory:
     """Let the other memory of a pair replace this one, and take a duplicate's tags and triggers."""
     if item.other is None:
         raise NotAllowed(f"{item.memory.short_id} is in no pair, so there is nothing to merge.")
-    goes, stays = (
-        memory_rows.get(change.db, it.id, change.now) for it in (item.memory, item.other)
-    )
+    goes, stays = (memory_rows.get(change.db, it.id) for it in (item.memory, item.other))
     if goes.status is Status.SUPERSEDED:  # By an earlier item of the same batch.
         return goes
     while stays.status is Status.SUPERSEDED and stays.superseded_by:
-        stays = memory_rows.get(change.db, stays.superseded_by, change.now)
+        stays = memory_rows.get(change.db, stays.superseded_by)
     if stays.id == goes.id:
         return goes
     if item.kind is TidyKind.DUPLICATE:

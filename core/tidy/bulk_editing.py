@@ -42,13 +42,13 @@ class BulkEditResult:
 
 def editable_memories(desk: Desk, filters: Filters, is_global: bool) -> list[Memory]:
     """The kept memories of this project, or the global ones, without passages."""
-    filters, now = replace(filters, tiers=(Tier.DURABLE, Tier.LOCKED)), desk.clock()
+    filters = replace(filters, tiers=(Tier.DURABLE, Tier.LOCKED))
     with desk.database.read() as db:
         project = None if is_global else desk.project(db)
         if desk.repository and not (is_global or project):
             return []
         view = View(project=project.id if project else None, filters=filters, all_times=True)
-        found = source_rows.editable_memories(db, now, view)
+        found = source_rows.editable_memories(db, view)
         return [desk.memories.masked(db, memory) for memory in found]
 
 

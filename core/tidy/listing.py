@@ -1,6 +1,5 @@
 """Lists what is wrong among a project's memories: outdated, repeated, conflicting or unused."""
 
-import sqlite3
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from datetime import timedelta
@@ -14,6 +13,7 @@ from memdesk.core.model import Actor, Memory
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import Relation, TidyEntry, TidyItem, TidyKind
 from memdesk.core.store import session_rows, tidy_rows, visibility
+from memdesk.core.store.database import Connection
 from memdesk.core.store.tidy_rows import KeptItem, ListedMemory
 from memdesk.core.store.visibility import View
 from memdesk.core.text import similarity
@@ -47,16 +47,16 @@ class TidyListing:
         progress: Progress = quietly,
     ) -> list[TidyEntry]:
         """List what is wrong, kind by kind, as rows. `items` loads those that are to be shown."""
-        kinds, now = kinds or list(TidyKind), self._desk.clock()
+        kinds = kinds or list(TidyKind)
         with self._desk.database.read() as db:
             project = self._desk.project(db)
             view = View(project=project.id if project else None, session=self._actor.session)
-            listed = {each.row: each for each in tidy_rows.lasting_memories(db, view, now)}
+            listed = {each.row: each for each in tidy_rows.lasting_memories(db, view)}
             kept = tidy_rows.all_kept(db)
             entries = [*self._outdated(db, view), *_unused(db, view, listed, kept)]
             wanted = None
             if filters and filters != Filters():
-                wanted = set(visibility.rows(db, replace(view, filters=filters), now))
+                wanted = set(visibility.rows(db, replace(view, filters=filters)))
         if TidyKind.DUPLICATE in kinds or TidyKind.CONFLICT in kinds:
             entries += self._pair_entries(listed, kept, progress)
         # A memory that has to be looked at anyway is not listed again for being unused.
@@ -77,18 +77,15 @@ class TidyListing:
                 for entry in entries
             ]
 
-    def _outdated(self, db: sqlite3.Connection, view: View) -> list[TidyEntry]:
+    def _outdated(self, db: Connection, view: View) -> list[TidyEntry]:
         if self._desk.work_tree is None:
             return []
-        rows = tidy_rows.outdated_rows(db, self._desk.work_tree, view, self._desk.clock())
+        rows = tidy_rows.outdated_rows(db, self._desk.work_tree, view)
         found = self._desk.memories.at_rows(db, rows)
         return [TidyEntry(TidyKind.OUTDATED, memory.row) for memory in found if memory.outdated]
 
     def _pair_entries(
-        self,
-        listed: Mapping[int, ListedMemory],
-        kept: set[KeptItem],
-        progress: Progress,
+        self, listed: Mapping[int, ListedMemory], kept: set[KeptItem], progress: Progress
     ) -> list[TidyEntry]:
         """The duplicates and conflicts that no person has kept.
 
@@ -116,10 +113,7 @@ def _in_order(kind: TidyKind, *both: ListedMemory) -> list[ListedMemory]:
 
 
 def _unused(
-    db: sqlite3.Connection,
-    view: View,
-    listed: Mapping[int, ListedMemory],
-    kept: set[KeptItem],
+    db: Connection, view: View, listed: Mapping[int, ListedMemory], kept: set[KeptItem]
 ) -> Iterator[TidyEntry]:
     """The memories that agents have long worked without.
 
@@ -140,7 +134,7 @@ def _unused(
             yield TidyEntry(TidyKind.UNUSED, memory.row)
 
 
-def _item(db: sqlite3.Connection, kind: TidyKind, memory: Memory, other: Memory | None) -> TidyItem:
+def _item(db: Connection, kind: TidyKind, memory: Memory, other: Memory | None) -> TidyItem:
     delivered = session_rows.delivery_counts(db, memory.id)
     if other is None:
         return TidyItem(kind, memory, delivered)

@@ -70,7 +70,7 @@ def _note_new_memories(desk: Desk, top: Path, project: Project, hurried: bool) -
             marks = tidy_rows.unseen_changes(db, project.id, _MEMORIES_AT_ONCE)
             if not marks or (hurried and _is_large(top)):
                 return
-            own = memory_rows.at_rows(db, [row for _, row, is_own in marks if is_own], desk.clock())
+            own = memory_rows.at_rows(db, [row for _, row, is_own in marks if is_own])
         commits = _COMMITS_IN_A_HURRY if hurried else None
         if own and not desk.mention_recorder(top).record(own, commits, wait=not hurried):
             return
@@ -110,7 +110,7 @@ def _update_verdicts(desk: Desk, top: Path, project: Project, hurried: bool) -> 
     if verdicts or done != last:
         with desk.database.write(wait=not hurried, synced=False) as db:
             if tidy_rows.last_check(db, key) == last:  # Or another process has a later word.
-                tidy_rows.record_check(db, key, done, verdicts, desk.clock())
+                tidy_rows.record_check(db, key, done, verdicts)
     return bool(verdicts)
 
 

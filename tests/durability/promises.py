@@ -41,7 +41,7 @@ class Step:
 
 def snapshot(person):
     with person.desk.database.read() as db:
-        memories = {it.id: it for it in memory_rows.select(db, person.now(), "1 ORDER BY m.row")}
+        memories = {it.id: it for it in memory_rows.select(db, "1 ORDER BY m.row")}
         earlier = set(map(tuple, db.execute("SELECT memory, text FROM revisions")))
         rows = db.execute("SELECT * FROM events ORDER BY number")
         return Snapshot(memories, earlier, list(map(audit._from_row, rows)))

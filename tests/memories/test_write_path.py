@@ -66,7 +66,7 @@ def test_all_sql_is_in_the_store():
         'where = "memory = ?"',
         'order = "m.row"',
         "db.execute(query)",
-        "memory_rows.select(db, now, where)",
+        "memory_rows.select(db, where)",
     ],
 )
 def test_a_statement_or_a_fragment_counts_as_sql(code):

@@ -29,28 +29,28 @@ def test_one_good_answer_opens_the_list_and_the_rest_are_marked_weak(stocked):
     assert ["weak" in json_shapes.of_hit(hit) for hit in hits] == [False, True]
 
 
-def test_weak_matches_alone_are_nothing_but_are_still_the_nearest(stocked, clock):
+def test_weak_matches_alone_are_nothing_but_are_still_the_nearest(stocked):
     query = "build a garden shed from old timber"
 
     assert found(Person(stocked).search(query)) == []
-    assert set(found(stocked.engine.nearest(query, View(), clock.now, 3))) == set(NOTES[:2])
+    assert set(found(stocked.engine.nearest(query, View(), 3))) == set(NOTES[:2])
 
 
-def test_the_nearest_come_in_the_order_of_their_closeness(open_desk, clock):
+def test_the_nearest_come_in_the_order_of_their_closeness(open_desk):
     desk = open_desk()
     for text in ("car wash", "automobile", "heron"):
         note(Person(desk), text)
 
-    results = desk.engine.nearest("car", View(), clock.now, 3)
+    results = desk.engine.nearest("car", View(), 3)
 
     assert found(results) == ["automobile", "car wash", "heron"]
 
 
-def test_a_search_can_do_without_a_model_that_is_there(open_desk, model, clock):
+def test_a_search_can_do_without_a_model_that_is_there(open_desk, model):
     desk = open_desk(model=model)
     note(Person(desk), "otter")
 
-    results = desk.engine.search("otter", View(), clock.now, 1, by_meaning=False)
+    results = desk.engine.search("otter", View(), 1, by_meaning=False)
 
     assert (found(results), results.notice, model.embedded) == (["otter"], None, [])
 

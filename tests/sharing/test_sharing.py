@@ -422,9 +422,7 @@ def test_a_backup_is_restored_though_an_item_has_since_found_another_memory(team
         two.sync()
     two.purge(two.own(again))
 
-    restore_backup.restore(
-        two.desk.settings, home / "backup.db", two.actor, two.now(), dry_run=False
-    )
+    restore_backup.restore(two.desk.settings, home / "backup.db", two.actor, dry_run=False)
 
     assert (in_use(two), queued(two)) == (["pool size is 10"], [])
 
