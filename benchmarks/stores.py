@@ -39,7 +39,7 @@ def fill(desk: Desk, texts: Sequence[str], waiting: int) -> None:
                 memory = new_memories.from_draft(desk, author, Draft(text=text, type=_type(at)))
                 age = timedelta(days=365 * (1 - at / len(texts)))
                 memory = replace(memory, created_at=memory.created_at - age)
-                write_path.apply(desk, change, Action.IMPORTED, Admitted(memory, ()))
+                write_path.apply(change, Action.IMPORTED, Admitted(memory, ()))
 
 
 def _type(at: int) -> MemoryType:

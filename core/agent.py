@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from memdesk.core import limits
 from memdesk.core.delivery import recall_budget
 from memdesk.core.delivery.session import SessionDelivery
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import Progress, framing, quietly
 from memdesk.core.display.framing import Delivery
 from memdesk.core.errors import (
@@ -47,7 +47,6 @@ from memdesk.core.model.queries import Fact, Filters, Question, Results
 from memdesk.core.model.review import Proposal, ProposalKind, Related
 from memdesk.core.model.triggers import Triggers
 from memdesk.core.store import memory_rows, session_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.session_rows import ShownMemories
 from memdesk.core.store.visibility import View
@@ -382,5 +381,5 @@ class Agent:
         current = memory_rows.get(change.db, scratch.id)
         if not current.is_private:
             raise NotAllowed(f"A person has just changed {scratch.short_id}. Try again.")
-        stale = edit_and_retire.mark_stale(self._desk, change, current)
+        stale = edit_and_retire.mark_stale(change, current)
         return self._desk.memories.masked(change.db, stale)

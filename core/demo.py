@@ -283,5 +283,5 @@ def _keep_from_before_the_rule(desk: Desk, person: Person) -> None:
     with desk.change(person.actor) as change:
         memory = new_memories.from_draft(desk, person.actor, Draft(text=text))
         unscreened = Admitted(replace(memory, project=desk.record_current_project(change)), ())
-        write_path.apply(desk, change, Action.REMEMBERED, unscreened)
+        write_path.apply(change, Action.REMEMBERED, unscreened)
         report.refresh(change, desk.guard, memory.id)

@@ -7,6 +7,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
@@ -37,7 +38,7 @@ from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.guard import Guard
 from memdesk.core.secrets.memory_loader import MemoryLoader
 from memdesk.core.store import audit, project_rows, scrubbing, session_rows, tidy_rows
-from memdesk.core.store.audit import Change
+from memdesk.core.store.audit import Transaction
 from memdesk.core.store.database import Connection, Database, DryRunDatabase, FileOnly
 from memdesk.core.store.store_files import network_warning
 from memdesk.core.store.visibility import View
@@ -52,6 +53,13 @@ if TYPE_CHECKING:
 __all__ = ["Desk", "DeskPool", "work_tree_of"]
 
 _MOST_DESKS = 6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Change(Transaction):
+    """A write transaction on a desk, with which a memory can pass the guard and be changed."""
+
+    desk: "Desk"
 
 
 class Desk:
@@ -284,7 +292,7 @@ class Desk:
     def _transaction(self, actor: Actor, wait: bool, synced: bool = True) -> Iterator[Change]:
         with self.database.write(wait=wait, synced=synced) as db:
             before = audit.position(db)
-            yield (change := Change(db, actor))
+            yield (change := Change(db, actor, desk=self))
             if (
                 actor.session
                 and audit.position(db) != before

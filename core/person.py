@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from memdesk.config.settings import Settings
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import Progress, quietly
 from memdesk.core.display.descriptions import why_held
 from memdesk.core.errors import NotAllowed
@@ -49,7 +49,6 @@ from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.report import HarmlessValue
 from memdesk.core.store import finding_rows, memory_rows, meta, scrubbing
-from memdesk.core.store.audit import Change
 from memdesk.core.tidy import actions
 
 if TYPE_CHECKING:
@@ -112,7 +111,7 @@ class Person(Reader):
         from memdesk.core.failures import lessons
 
         with self._change() as change:
-            return lessons.set_tie(self._desk, change, memory, run, is_tied=is_tied)
+            return lessons.set_tie(change, memory, run, is_tied=is_tied)
 
     def dismiss_failure(self, run: Run, *, undo: bool = False, everywhere: bool = False) -> bool:
         """Hide the run's failure from the list, or show it again. False if nothing changed."""
@@ -131,16 +130,17 @@ class Person(Reader):
 
     def approve_all(self, selection: Selection, progress: Progress = quietly) -> Decided:
         """Approve a selection. One that cannot be approved is left, and holds up no other."""
-        approve = partial(review.approve_among_many, self._desk)
-        return review.decide_all(self._desk, self.actor, selection, approve, progress)
+        return review.decide_all(
+            self._desk, self.actor, selection, review.approve_among_many, progress
+        )
 
     def reject_all(
         self, selection: Selection, reason: str | None = None, progress: Progress = quietly
     ) -> Decided:
         """Reject a selection. One that cannot be rejected is left, and holds up no other."""
         with self._change() as change:
-            review.admit_reason(self._desk, change, reason)
-        reject = partial(review.reject, self._desk, reason=reason)
+            review.admit_reason(change, reason)
+        reject = partial(review.reject, reason=reason)
         decided = review.decide_all(self._desk, self.actor, selection, reject, progress)
         scrubbing.finish_scrub(self._desk.database)
         return decided
@@ -167,9 +167,7 @@ class Person(Reader):
         """Approve the first of several near-copies, and retire the rest in its favour."""
         with self._change() as change:
             first, *rest = _unchanged(change, seen)
-            return self._decision(
-                change, [review.approve_over_copies(self._desk, change, first, rest)]
-            )
+            return self._decision(change, [review.approve_over_copies(change, first, rest)])
 
     def reject(self, *seen: Memory, reason: str | None = None) -> Decision:
         """Reject proposals. The same text is then declined, with this reason."""
@@ -182,19 +180,17 @@ class Person(Reader):
     ) -> Decision:
         """Change memories, and with `approve`, approve them as changed."""
 
-        def apply(desk: Desk, change: Change, memory: Memory) -> Memory:
-            edited = edit_and_retire.edit(desk, change, memory, edit, harmless)
-            return review.approve(desk, change, edited) if approve else edited
+        def apply(change: Change, memory: Memory) -> Memory:
+            edited = edit_and_retire.edit(change, memory, edit, harmless)
+            return review.approve(change, edited) if approve else edited
 
         return self._each(seen, apply)
 
     def retag(self, *seen: Memory, tags: TagChange) -> Decision:
         """Add and remove tags."""
 
-        def apply(desk: Desk, change: Change, memory: Memory) -> Memory:
-            return edit_and_retire.edit(
-                desk, change, memory, Edit(tags=tags.applied_to(memory.tags))
-            )
+        def apply(change: Change, memory: Memory) -> Memory:
+            return edit_and_retire.edit(change, memory, Edit(tags=tags.applied_to(memory.tags)))
 
         return self._each(seen, apply)
 
@@ -226,11 +222,11 @@ class Person(Reader):
                 edit_and_retire.require_unchanged(change, new),
             )
             if new.status is Status.PENDING:
-                new = review.approve(self._desk, change, new)
+                new = review.approve(change, new)
                 if new.superseded_by:  # It merged into an exact copy, which takes its part.
                     new = memory_rows.get(change.db, new.superseded_by)
             if old.id not in change.touched:  # Or replacing it was what the proposal asked.
-                edit_and_retire.supersede(self._desk, change, old, new)
+                edit_and_retire.supersede(change, old, new)
             return self._decision(change)
 
     def rewrite(self, old: Memory, draft: Draft, harmless: Sequence[int] = ()) -> Decision:
@@ -343,7 +339,7 @@ class Person(Reader):
     def undo(self, decision: Decision) -> Decision:
         """Take back a decision, unless one of its memories has changed since."""
         with self._change() as change:
-            edit_and_retire.undo(self._desk, change, decision._steps)
+            edit_and_retire.undo(change, decision._steps)
             return self._decision(change)
 
     def purge(self, *seen: Memory) -> Erasure:
@@ -354,7 +350,7 @@ class Person(Reader):
             for memory in stored:
                 texts.update(each.text for each in memory_rows.revisions(change.db, memory.id))
             for memory in stored:
-                purge_memory.purge(self._desk, change, memory)
+                purge_memory.purge(change, memory)
         return purge_memory.finish_purge(self._desk, tuple(memory.id for memory in stored), texts)
 
     def purge_runs(self, runs: Sequence[Run]) -> Erasure:
@@ -391,14 +387,14 @@ class Person(Reader):
         """Mask a value that the guard missed, all through the store. There is no undo."""
         found, given = self.locate(value), checked_value(value)
         with self._change() as change:
-            erase_secret.erase_value(self._desk, change, given)
+            erase_secret.erase_value(change, given)
         erase_secret.verify_erased(self._desk, given)
         return found
 
     def declare_harmless(self, finding: Finding) -> HarmlessValue:
         """Declare a found value to be no secret, so that the guard lets it by."""
         with self._change() as change:
-            memory, screening = erase_secret.found_value(self._desk, change, finding)
+            memory, screening = erase_secret.found_value(change, finding)
             return report.declare(change, self._desk.guard, memory, screening)
 
     def withdraw_harmless(self, declared: HarmlessValue | None = None) -> None:
@@ -411,7 +407,7 @@ class Person(Reader):
         with self._change() as change:
             current = [finding_rows.get(change.db, each.id) for each in open_findings]
             doubts = [
-                erase_secret.found_value(self._desk, change, each)
+                erase_secret.found_value(change, each)
                 for each in current
                 if each.state is FindingState.DOUBTED
             ]
@@ -441,8 +437,8 @@ class Person(Reader):
     def rename_project(self, project: str, name: str) -> Project:
         """Rename a project, given by its name or its id. A dot is this folder's."""
         with self._change() as change:
-            chosen = project_changes.find_project(self._desk, change, project)
-            return project_changes.rename(self._desk, change, chosen, name)
+            chosen = project_changes.find_project(change, project)
+            return project_changes.rename(change, chosen, name)
 
     def merge_projects(self, one: str, into: str, *, dry_run: bool = False) -> tuple[Project, int]:
         """Make two projects one. Returns the one that stays, and how many memories moved."""
@@ -455,33 +451,31 @@ class Person(Reader):
         """Give a folder to the project of that name, which is made if there is none."""
         repository = project_changes.repository_to_name(self._desk, folder)
         with self._change() as change:
-            return project_changes.name_folder(self._desk, change, repository, name)
+            return project_changes.name_folder(change, repository, name)
 
-    def _each(
-        self, seen: Sequence[Memory], apply: Callable[[Desk, Change, Memory], Memory]
-    ) -> Decision:
+    def _each(self, seen: Sequence[Memory], apply: Callable[[Change, Memory], Memory]) -> Decision:
         """Apply one action to several memories: to all of them, or to none."""
         with self._change() as change:
             done = []
             for memory in _unchanged(change, seen):
                 # Each is read anew, since approving one can retire another.
                 current = memory_rows.get(change.db, memory.id)
-                done.append(apply(self._desk, change, current))
+                done.append(apply(change, current))
             return self._decision(change, done)
 
     def _tidy(
-        self, seen: Sequence[TidyItem], apply: Callable[[Desk, Change, TidyItem], Memory]
+        self, seen: Sequence[TidyItem], apply: Callable[[Change, TidyItem], Memory]
     ) -> Decision:
         with self._change() as change:
             _unchanged(change, [it for item in seen for it in item.memories])
-            return self._decision(change, _distinct([apply(self._desk, change, it) for it in seen]))
+            return self._decision(change, _distinct([apply(change, it) for it in seen]))
 
     def _replace(
         self, old: Memory, new: Memory, is_global: bool, harmless: Sequence[int]
     ) -> Decision:
         with self._change() as change:
             old = edit_and_retire.require_unchanged(change, old)
-            both = new_memories.write_replacement(self._desk, change, old, new, is_global, harmless)
+            both = new_memories.write_replacement(change, old, new, is_global, harmless)
             return self._decision(change, both)
 
     def _decision(self, change: Change, subjects: Sequence[Memory] | None = None) -> Decision:

@@ -13,7 +13,7 @@ from memdesk.core.delivery import briefing, command_reminders, commits, prompts,
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
 from memdesk.core.delivery.denials import Denials
 from memdesk.core.delivery.tool_calls import ReasonsByRow, Target
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display.framing import Delivery, frame_rules
 from memdesk.core.errors import MemdeskError, ModelUnavailable, StoreBusy
 from memdesk.core.memories import handoffs
@@ -21,7 +21,6 @@ from memdesk.core.model import PENDING, Actor, Memory, session_handle
 from memdesk.core.model.activity import Action
 from memdesk.core.model.triggers import Breach, ToolCall
 from memdesk.core.store import delivery_rows, session_rows, visibility
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.store.session_rows import ShownMemories

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memdesk.config.capture_gate import Capture
 from memdesk.config.private_files import PRIVATE_FOLDER, write_whole
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import framing
 from memdesk.core.errors import Find, StoreBusy, StoreError
 from memdesk.core.failures.compaction import NO_FAILURE, without_output
@@ -20,7 +20,6 @@ from memdesk.core.model import Actor, AuthorKind, Origin
 from memdesk.core.model.activity import Action, ObservedRun, OutputBuffer, Run
 from memdesk.core.secrets import report
 from memdesk.core.store import run_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
 from memdesk.core.store.sqlite_errors import explained
@@ -83,7 +82,7 @@ def capture_run(desk: Desk, actor: Actor, observed: ObservedRun, level: Capture)
     try:
         catch_up(desk)
         with desk.change(actor, wait=False) as change:
-            _store(desk, change, masked)
+            _store(change, masked)
     except StoreBusy:
         _spool(desk, masked)
     return masked.run
@@ -96,7 +95,7 @@ def catch_up(desk: Desk, *, wait: bool = False) -> None:
             with suppress(FileNotFoundError, ValueError, LookupError, TypeError):
                 masked = _unspool(file.read_bytes())
                 with desk.change(masked.actor, wait=wait) as change:
-                    _store(desk, change, masked)
+                    _store(change, masked)
             file.unlink(missing_ok=True)
 
 
@@ -152,10 +151,10 @@ def store_run(change: Change, run: Run, finds: list[Find]) -> bool:
     return is_new
 
 
-def _store(desk: Desk, change: Change, masked: _MaskedRun) -> None:
+def _store(change: Change, masked: _MaskedRun) -> None:
     store_run(
         change,
-        replace(masked.run, project=desk.record_project(change, masked.repository)),
+        replace(masked.run, project=change.desk.record_project(change, masked.repository)),
         masked.finds,
     )
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from enum import StrEnum
 
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import Progress
 from memdesk.core.model import Actor, Origin
 from memdesk.core.model.activity import Action, CompactionLimits, Run
 from memdesk.core.secrets import report
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import run_rows, scrubbing
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.text import shell_commands
 

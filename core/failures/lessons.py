@@ -5,13 +5,12 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import NotAllowed, NotFound
 from memdesk.core.memories import new_memories, write_path
 from memdesk.core.model import Actor, Draft, Memory, MemoryType, Status, Written
 from memdesk.core.model.activity import Action, Remedy, Run
 from memdesk.core.store import memory_rows, run_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.visibility import View
 from memdesk.core.text import shell_commands
 from memdesk.core.text.shell_commands import unpiped
@@ -28,7 +27,7 @@ def tie(change: Change, memory: Memory, run_id: str) -> None:
     run_rows.link_lesson(change.db, memory.id, [run_id])
 
 
-def set_tie(desk: Desk, change: Change, memory: Memory, run: Run, *, is_tied: bool) -> bool:
+def set_tie(change: Change, memory: Memory, run: Run, *, is_tied: bool) -> bool:
     """Make a stored memory a lesson for the run's failure, or no longer. False if it was so."""
     memory = memory_rows.get(change.db, memory.id)
     stored = run_rows.with_id(change.db, run.id)
@@ -42,9 +41,7 @@ def set_tie(desk: Desk, change: Change, memory: Memory, run: Run, *, is_tied: bo
             f"{memory.short_id} belongs to {memory.project.name}, so it would never be shown for "
             "this failure. Make it global first."
         )
-    write_path.apply(
-        desk, change, Action.LINKED if is_tied else Action.UNLINKED, memory, other=run.id
-    )
+    write_path.apply(change, Action.LINKED if is_tied else Action.UNLINKED, memory, other=run.id)
     if is_tied:
         tie(change, memory, run.id)
     else:
@@ -80,7 +77,7 @@ def write(
                     f"That text is already stored, as {memory.short_id}, and only a person can tie "
                     "it to this failure. Propose a lesson that is worded for this failure."
                 )
-            write_path.apply(desk, change, Action.LINKED, memory, other=run.id)
+            write_path.apply(change, Action.LINKED, memory, other=run.id)
         tie(change, memory, run.id)
 
     keeps_scope = draft.is_global or run.project is not None

@@ -11,14 +11,13 @@ from pathlib import Path
 
 from memdesk.config.locations import moved
 from memdesk.core.clients import CLAUDE_CODE, CLIENTS
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.git import projects
 from memdesk.core.git.repository import Repository, real_path, work_tree_of
 from memdesk.core.imports.formats.source_entries import EVERYWHERE, Home
 from memdesk.core.model import Project
 from memdesk.core.model.imports import Options
 from memdesk.core.store import project_rows
-from memdesk.core.store.audit import Change
 
 _LONGEST_SLUG = 200
 

@@ -91,7 +91,7 @@ def remove(desk: Desk, actor: Actor, paths: Sequence[Path], options: Options) ->
                 source_rows.read_again(db, [memory.id], but=source)
             elif memory.source == source.label and not memory.is_locked:
                 retire = withdraw if memory.status is Status.PENDING else edit_and_retire.mark_stale
-                retire(desk, change, memory)
+                retire(change, memory)
                 retired += 1
         return ImportReport(retired=retired)
 

@@ -8,12 +8,11 @@ import os
 from pathlib import Path
 
 from memdesk.config.private_files import MISSING, signature
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.model import SHARED_FILE, Memory, Status
 from memdesk.core.model.imports import FileRole
 from memdesk.core.model.review import ProposalKind
 from memdesk.core.store import memory_rows, proposal_rows, source_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import FollowedFile, WorkTreeCopy
 

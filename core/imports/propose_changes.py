@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import partial, reduce
 
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import InvalidInput, NotAllowed, Refused
 from memdesk.core.git import file_history
 from memdesk.core.imports import match_notes
@@ -55,7 +55,6 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole
 from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.store import memory_rows, proposal_rows, source_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
 from memdesk.core.text import rule_wording
@@ -121,11 +120,11 @@ class FileSync(FileImport):
             question = memory_rows.get(db, question_id)
             if self.run.options.approve:
                 with suppress(NotAllowed, Refused), change.part() as part:
-                    question = review.approve_among_many(self.desk, part, question)
+                    question = review.approve_among_many(part, question)
                     counts["retired"] += memories
             if question.status is Status.PENDING:
                 counts.update(waiting=1, missing=memories)
-        withdraw_unheld(self.desk, change, self.source, self._grouped)
+        withdraw_unheld(change, self.source, self._grouped)
         if self._grouped and not self.run.options.approve:
             counts["waiting"] -= len(self._grouped) - 1
         before = {each.memory for each in self.held_before if not each.is_removal}
@@ -351,7 +350,7 @@ class FileSync(FileImport):
     ) -> Memory | None:
         """Put a note's memory into the queue. None if its text was rejected before."""
         run = self.run
-        proposed = _reinstated(self.desk, change, new.earlier, proposal)
+        proposed = _reinstated(change, new.earlier, proposal)
         if proposed:
             run.count(proposed, replaces=bool(proposal))
         else:
@@ -382,7 +381,7 @@ class FileSync(FileImport):
         is_own = memory.source == self.label
         if has_moved and (is_own or self.may_take_over(change.db, stored, memory)):
             cited = replace(memory, source=self.label, place=new.note.place)
-            memory = write_path.apply(self.desk, change, Action.CITED, cited)
+            memory = write_path.apply(change, Action.CITED, cited)
             if not self._has_logged_moves:  # A new line gets no event of its own.
                 change.log(Action.DOCUMENT_REFRESHED, detail=self.source.role)
                 self._has_logged_moves = True
@@ -395,7 +394,7 @@ class FileSync(FileImport):
         proposal = proposal_rows.get(change.db, memory.id)
         if memory.source == self.label or (proposal and memory.triggers.keys() <= {"paths"}):
             replaces = bool(proposal and proposal.kind is ProposalKind.REPLACEMENT)
-            approved = review.approve_among_many(self.desk, change, memory)
+            approved = review.approve_among_many(change, memory)
             self.run.count(approved, replaces=replaces)
         else:  # It is another's copy, of which only the text is the file's.
             own, screening = self.screen(change.db, new)
@@ -449,7 +448,7 @@ class FileSync(FileImport):
             return is_fresh and question.status is Status.APPLIED
         if all(target in dropped for target in _targets(change.db, question)):
             return False
-        withdraw(self.desk, change, question)  # Some of its memories are back.
+        withdraw(change, question)  # Some of its memories are back.
         return True
 
     def _why(self, memory: Memory) -> str:
@@ -470,9 +469,9 @@ class FileSync(FileImport):
                 f"{group[0].short_id}. Approve to retire them all, or reject to keep them."
             )
         asked = _memory_of(change, earlier)
-        if asked and asked.text == text and _reinstated(self.desk, change, asked, proposal):
+        if asked and asked.text == text and _reinstated(change, asked, proposal):
             return asked.id
-        return _ask(self.desk, change, self.source, text, proposal, self.remover)
+        return _ask(change, self.source, text, proposal, self.remover)
 
 
 def _passages_of(copy: WorkTreeCopy, text: str) -> document_passages.CutDocument:
@@ -509,16 +508,14 @@ def first_text(db: Connection, memory: Memory) -> str:
     return revisions[0].text if revisions else memory.text
 
 
-def withdraw_unheld(
-    desk: Desk, change: Change, source: FollowedFile, grouped: Sequence[str] = ()
-) -> None:
+def withdraw_unheld(change: Change, source: FollowedFile, grouped: Sequence[str] = ()) -> None:
     """Withdraw a file's proposals that no work tree's copy of it makes any more.
 
     Its grouped proposal is made anew if that loses a member, or if `grouped` are to join it.
     """
     db = change.db
     for memory in source_rows.unheld_proposals(db, source):
-        withdraw(desk, change, memory)
+        withdraw(change, memory)
     groups = source_rows.waiting_groups(db, source)
     before = [member for group in groups for member in _targets(db, group)]
     members = (memory_rows.get(db, each) for each in dict.fromkeys([*before, *grouped]))
@@ -526,7 +523,7 @@ def withdraw_unheld(
     if [member.id for member in waiting] == before:
         return
     for group in groups:
-        withdraw(desk, change, group)
+        withdraw(change, group)
     if len(waiting) > 1:
         text = (
             f"{len(waiting):,} memories of {source.label} now read differently, starting with "
@@ -534,7 +531,7 @@ def withdraw_unheld(
             "Approve to replace them all, or reject to keep them as they are. "
             "What you have edited is left alone, and what you have locked goes on waiting."
         )
-        _ask(desk, change, source, text, _proposal(ProposalKind.GROUP, waiting), change.actor.name)
+        _ask(change, source, text, _proposal(ProposalKind.GROUP, waiting), change.actor.name)
 
 
 def _proposal(kind: ProposalKind, targets: list[Memory]) -> Proposal:
@@ -547,32 +544,28 @@ def _targets(db: Connection, question: Memory) -> Sequence[str]:
     return proposal.targets if proposal else ()
 
 
-def _ask(
-    desk: Desk, change: Change, source: FollowedFile, text: str, proposal: Proposal, author: str
-) -> str:
+def _ask(change: Change, source: FollowedFile, text: str, proposal: Proposal, author: str) -> str:
     """Queue a question about other memories, in a file's name. Returns its id."""
     question = replace(
-        new_memories.from_draft(desk, change.actor, Draft(text=text)),
+        new_memories.from_draft(change.desk, change.actor, Draft(text=text)),
         status=Status.PENDING,
         author=replace(change.actor, name=author, session=None),
         project=source.project,
         source=source.label,
     )
-    return new_memories.add(desk, change, question, proposal=proposal).memory.id
+    return new_memories.add(change, question, proposal=proposal).memory.id
 
 
 def _memory_of(change: Change, row: NoteVersion | None) -> Memory | None:
     return memory_rows.find(change.db, row.memory) if row else None
 
 
-def _reinstated(
-    desk: Desk, change: Change, memory: Memory | None, proposal: Proposal | None
-) -> Memory | None:
+def _reinstated(change: Change, memory: Memory | None, proposal: Proposal | None) -> Memory | None:
     """Put a withdrawn proposal back in the queue, so that switching branches piles up no copies."""
     if memory and memory.is_withdrawn and proposal_rows.get(change.db, memory.id) == proposal:
         with suppress(write_path.Declined):  # Its text was rejected while it was away.
             memory = replace(memory, status=Status.PENDING)
-            memory = write_path.apply(desk, change, Action.REINSTATED, memory)
+            memory = write_path.apply(change, Action.REINSTATED, memory)
             if proposal:
                 proposal_rows.put(change.db, memory.id, proposal)
             return memory

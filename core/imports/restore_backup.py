@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from memdesk.config.settings import Settings
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import quietly
 from memdesk.core.errors import InvalidInput, StoreDamaged
 from memdesk.core.failures import compaction
@@ -18,7 +18,6 @@ from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS
 from memdesk.core.secrets import guard
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import backups, memory_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.backups import Restored, Row, Salvaged
 from memdesk.core.store.database import Database
 from memdesk.core.store.store_files import StoreFiles
@@ -70,12 +69,12 @@ def _erase_again(desk: Desk, actor: Actor, found: Salvaged, values: ErasedValues
             # Its earlier texts are lost, so one that was edited is not known to be the same.
             if row := found.masked[memory.id]:
                 values.compare_salvaged(str(row["text"]), memory.text)
-        values.erase(desk, change)
+        values.erase(change)
         for memory in _unpurged(change, found.masked.keys() - found.purged.keys()):
-            _mask(desk, change, memory, found.masked[memory.id])
+            _mask(change, memory, found.masked[memory.id])
         for memory in _unpurged(change, found.purged):
-            unlocked = edit_and_retire.unlock(desk, change, memory) if memory.is_locked else memory
-            purge_memory.purge(desk, change, unlocked)
+            unlocked = edit_and_retire.unlock(change, memory) if memory.is_locked else memory
+            purge_memory.purge(change, unlocked)
         compaction.purge_runs(change, found.purged_runs)
     if found.may_have_masked_runs:
         compaction.rescan_runs(desk, actor, quietly)
@@ -89,16 +88,16 @@ def _unpurged(change: Change, ids: Iterable[str]) -> Iterator[Memory]:
             yield memory
 
 
-def _mask(desk: Desk, change: Change, memory: Memory, row: Row | None) -> None:
+def _mask(change: Change, memory: Memory, row: Row | None) -> None:
     """Give a memory the masked texts of its salvaged row, or else mask what the guard finds."""
     masked = _with_texts(memory, row) if row else None
     if masked:
         memory_rows.remove_revisions(change.db, memory.id)
-        erase_secret.mask_memory(desk, change, masked, Screening(guard.fields_of(masked), {}, {}))
+        erase_secret.mask_memory(change, masked, Screening(guard.fields_of(masked), {}, {}))
         return
-    screening = desk.guard.screen_stored(change.db, memory)
+    screening = change.desk.guard.screen_stored(change.db, memory)
     if screening.kinds:
-        erase_secret.mask_memory(desk, change, memory, screening)
+        erase_secret.mask_memory(change, memory, screening)
 
 
 def _with_texts(memory: Memory, row: Row) -> Memory | None:

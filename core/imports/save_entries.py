@@ -18,7 +18,7 @@ from pathlib import Path
 from memdesk.config import capture_gate
 from memdesk.config.capture_gate import Capture
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import Find, InvalidInput, NotAllowed, Refused, SecretRefused
 from memdesk.core.failures import capture, lessons
@@ -45,7 +45,6 @@ from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.guard import Screening, fields_of
 from memdesk.core.secrets.masking import mask
 from memdesk.core.store import memory_rows, run_rows, source_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.text import shell_commands, text_files
 from memdesk.core.text.similarity import text_hash
@@ -170,7 +169,7 @@ class ImportRun:
             raise _QueueFull
         if note.is_relation:
             memory = _dated_as_before(change, memory)
-        written = new_memories.add(self.desk, change, memory, screening, proposal=proposal)
+        written = new_memories.add(change, memory, screening, proposal=proposal)
         if written.outcome in (Outcome.SAVED, Outcome.QUEUED):
             self.count(written.memory, replaces=bool(proposal), is_held=note.needs_review)
         return written
@@ -229,9 +228,9 @@ def _dated_as_before(change: Change, relation: Memory) -> Memory:
     return relation
 
 
-def withdraw(desk: Desk, change: Change, proposal: Memory) -> None:
+def withdraw(change: Change, proposal: Memory) -> None:
     """Take a proposal out of the queue, because its source no longer makes it."""
-    write_path.apply(desk, change, Action.WITHDRAWN, replace(proposal, status=Status.STALE))
+    write_path.apply(change, Action.WITHDRAWN, replace(proposal, status=Status.STALE))
 
 
 class FileImport(ABC):
@@ -378,7 +377,7 @@ class OneTimeImport(FileImport):
             for memory_id in self._retired - self._current:
                 memory = memory_rows.get(change.db, memory_id)
                 if memory.status is Status.PENDING:
-                    withdraw(self.desk, change, memory)
+                    withdraw(change, memory)
                     self.run.counts.update(updated=1, retired=1)
 
     def _capture_level_of(self, folder: Path) -> Capture:

@@ -13,7 +13,7 @@ from functools import cache
 from pathlib import Path
 
 from memdesk.config.private_files import MISSING, signature
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import file_history
 from memdesk.core.git.repository import file_label, real_path
@@ -31,7 +31,6 @@ from memdesk.core.model import MARKDOWN_SUFFIXES, Actor, AuthorKind
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, Options, SourceRead
 from memdesk.core.store import source_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.source_rows import FollowedFile, NoteVersion, WorkTreeCopy
 
 _AUTHORS = {FileRole.RULES: "import", FileRole.DOCUMENT: "document", FileRole.SHARED: "team"}
@@ -346,11 +345,11 @@ def _where_it_is(run: ImportRun, copy: WorkTreeCopy) -> WorkTreeCopy | None:
         if source_rows.find(change.db, copy.source) is None:
             return None
         if renamed is None or source_rows.find(change.db, renamed):
-            _end(run.desk, change, copy)
+            _end(change, copy)
             return None
         source_rows.put_source(change.db, renamed)
         for memory in source_rows.memories_citing(change.db, copy.source):
-            write_path.apply(run.desk, change, Action.CITED, replace(memory, source=renamed.label))
+            write_path.apply(change, Action.CITED, replace(memory, source=renamed.label))
     return replace(copy, source=renamed)
 
 
@@ -365,13 +364,13 @@ def _renamed(run: ImportRun, copy: WorkTreeCopy) -> FollowedFile | None:
     return replace(copy.source, path=path, label=run.masked(label))
 
 
-def _end(desk: Desk, change: Change, copy: WorkTreeCopy) -> None:
+def _end(change: Change, copy: WorkTreeCopy) -> None:
     """Stop following a deleted file. It retires nothing: people import rules, then delete it."""
     held = [each for each in source_rows.held_by(change.db, copy) if not each.is_removal]
     source_rows.put(
         change.db, replace(copy, signature=MISSING, has_ended=True, problem=_ENDED), held
     )
-    withdraw_unheld(desk, change, copy.source)
+    withdraw_unheld(change, copy.source)
     if held:
         source_rows.read_again(change.db, [each.memory for each in held], but=copy.source)
         change.log(Action.DOCUMENT_REMOVED, detail="its file is gone")
@@ -382,7 +381,7 @@ def forget(desk: Desk, copy: WorkTreeCopy) -> None:
     with unasked(desk, copy.source.role).change() as change:
         db, source = change.db, copy.source
         source_rows.remove_copy(db, copy)
-        withdraw_unheld(desk, change, source)
+        withdraw_unheld(change, source)
         is_held = any(source_rows.held_by(db, it) for it in source_rows.copies_of(db, source))
         memories = (in_use(change, it.memory) for it in source_rows.versions_of(db, source))
         if not (is_held or source.is_folder or any(memories)):

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed, Refused
 from memdesk.core.memories import permissions, write_path
 from memdesk.core.memories.write_path import Admitted
@@ -25,15 +25,12 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Steps
 from memdesk.core.model.triggers import TRIGGERS
 from memdesk.core.store import audit, memory_rows, proposal_rows, run_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.text.times import ago
 
 _EDITABLE = ("text", "context", "tags", "type", "tier", "project", "expires_at", *TRIGGERS)
 
 
-def edit(
-    desk: Desk, change: Change, memory: Memory, wanted: Edit, harmless: Sequence[int] = ()
-) -> Memory:
+def edit(change: Change, memory: Memory, wanted: Edit, harmless: Sequence[int] = ()) -> Memory:
     """Apply an edit to a memory. An edit that changes nothing is not recorded."""
     permissions.require(change.actor, Action.EDITED, memory)
     edited = replace(
@@ -44,11 +41,11 @@ def edit(
         context=memory.context if wanted.context is None else wanted.context or None,
     )
     if wanted.is_global is not None and wanted.is_global != (memory.project is None):
-        project = None if wanted.is_global else desk.record_current_project(change)
+        project = None if wanted.is_global else change.desk.record_current_project(change)
         if project is None and not wanted.is_global:
             raise NotAllowed("This folder is in no project. Run memdesk inside the repository.")
         edited = replace(edited, project=project)
-    edited = _with_tier(desk, change, edited, wanted)
+    edited = _with_tier(change, edited, wanted)
     if edited == memory:
         return memory
     if memory.valid:
@@ -60,13 +57,13 @@ def edit(
     wanted_now: Memory | Admitted = edited
     is_reworded = (edited.text, edited.tags) != (memory.text, memory.tags)
     if harmless or is_reworded or edited.triggers != memory.triggers:
-        wanted_now = write_path.admit(desk, change, edited, harmless=harmless)
+        wanted_now = write_path.admit(change, edited, harmless=harmless)
     else:
-        write_path.require_clean(desk, change, memory)
+        write_path.require_clean(change, memory)
     action = Action.LOCKED if edited.is_locked else Action.EDITED
     if edited.text != memory.text:
         proposal_rows.pin_bases(change.db, memory)
-    return write_path.apply(desk, change, action, wanted_now, detail=changed_fields(memory, edited))
+    return write_path.apply(change, action, wanted_now, detail=changed_fields(memory, edited))
 
 
 def changed_fields(old: Memory, new: Memory) -> str:
@@ -75,33 +72,33 @@ def changed_fields(old: Memory, new: Memory) -> str:
     return ", ".join(changed).replace("context", "heading")
 
 
-def lock(desk: Desk, change: Change, memory: Memory) -> Memory:
+def lock(change: Change, memory: Memory) -> Memory:
     """Lock a memory in use, so that nothing changes it until it is unlocked."""
     if memory.is_locked:
         return memory
     permissions.require(change.actor, Action.LOCKED, memory)
-    return edit(desk, change, memory, Edit(tier=Tier.LOCKED))
+    return edit(change, memory, Edit(tier=Tier.LOCKED))
 
 
-def unlock(desk: Desk, change: Change, memory: Memory) -> Memory:
+def unlock(change: Change, memory: Memory) -> Memory:
     """Make a locked memory durable again."""
     if not memory.is_locked:
         raise NotAllowed(f"{memory.short_id} is not locked, so there is nothing to do.")
-    return write_path.apply(desk, change, Action.UNLOCKED, replace(memory, tier=Tier.DURABLE))
+    return write_path.apply(change, Action.UNLOCKED, replace(memory, tier=Tier.DURABLE))
 
 
-def mark_stale(desk: Desk, change: Change, memory: Memory) -> Memory:
+def mark_stale(change: Change, memory: Memory) -> Memory:
     """Retire a memory as no longer true."""
-    return write_path.apply(desk, change, Action.MARKED_STALE, replace(memory, status=Status.STALE))
+    return write_path.apply(change, Action.MARKED_STALE, replace(memory, status=Status.STALE))
 
 
-def expire(desk: Desk, change: Change, memory: Memory) -> Memory:
+def expire(change: Change, memory: Memory) -> Memory:
     """End a memory's life now."""
     expired = replace(memory, status=Status.EXPIRED, expires_at=change.now)
-    return write_path.apply(desk, change, Action.EXPIRED, expired)
+    return write_path.apply(change, Action.EXPIRED, expired)
 
 
-def supersede(desk: Desk, change: Change, old: Memory, new: Memory) -> Memory:
+def supersede(change: Change, old: Memory, new: Memory) -> Memory:
     """Retire `old` in favour of `new`, if that holds as widely and is kept as long."""
     if old.id == new.id:
         raise NotAllowed("A memory cannot replace itself. Give the replacement another text.")
@@ -121,24 +118,24 @@ def supersede(desk: Desk, change: Change, old: Memory, new: Memory) -> Memory:
         )
     # A fact's new value says nothing about the times outside its own interval.
     if old.valid and new.valid and old.status is Status.ACTIVE and old.text != new.text:
-        write_path.require_clean(desk, change, old)
+        write_path.require_clean(change, old)
         for rest in old.valid.without(new.valid):
-            remainder = replace(old, id=desk.new_id(), valid=rest, duplicate_of=old.id)
-            write_path.apply(desk, change, Action.REMEMBERED, remainder)
-    return mark_superseded(desk, change, old, new)
+            remainder = replace(old, id=change.desk.new_id(), valid=rest, duplicate_of=old.id)
+            write_path.apply(change, Action.REMEMBERED, remainder)
+    return mark_superseded(change, old, new)
 
 
 def mark_superseded(
-    desk: Desk, change: Change, old: Memory, new: Memory, action: Action = Action.SUPERSEDED
+    change: Change, old: Memory, new: Memory, action: Action = Action.SUPERSEDED
 ) -> Memory:
     """Record that `new` has replaced `old`, without the checks of `supersede`."""
     # A better lesson answers the same failures.
     run_rows.link_lesson(change.db, new.id, run_rows.lesson_evidence(change.db, old.id))
     retired = replace(old, status=Status.SUPERSEDED, superseded_by=new.id)
-    return write_path.apply(desk, change, action, retired, other=new.id)
+    return write_path.apply(change, action, retired, other=new.id)
 
 
-def restore(desk: Desk, change: Change, memory: Memory) -> Memory:
+def restore(change: Change, memory: Memory) -> Memory:
     """Bring a retired memory back: into use if it ever was, and otherwise to the queue."""
     if memory.valid and memory.status is Status.SUPERSEDED:
         raise NotAllowed(f"{memory.short_id} is an earlier version of a fact. Update the fact.")
@@ -150,11 +147,13 @@ def restore(desk: Desk, change: Change, memory: Memory) -> Memory:
     else:
         restored = replace(memory, status=Status.ACTIVE, superseded_by=None)
         if memory.expires_at and memory.expires_at <= change.now:
-            restored = replace(restored, expires_at=desk.expiry(memory.tier, None, change.now))
-    return write_path.apply(desk, change, Action.RESTORED, restored)
+            restored = replace(
+                restored, expires_at=change.desk.expiry(memory.tier, None, change.now)
+            )
+    return write_path.apply(change, Action.RESTORED, restored)
 
 
-def undo(desk: Desk, change: Change, steps: Steps) -> None:
+def undo(change: Change, steps: Steps) -> None:
     """Take back a decision, unless anything has happened to one of its memories since."""
     for before, after in steps:
         current = memory_rows.get(change.db, after.id)
@@ -164,10 +163,10 @@ def undo(desk: Desk, change: Change, steps: Steps) -> None:
             what = describe_last_change(change, current)
             raise ChangedMeanwhile(f"{what}, so it was not undone.")
         reverted = replace(before, place=current.place)
-        write_path.apply(desk, change, Action.UNDONE, reverted, detail=f"{before.status} again")
+        write_path.apply(change, Action.UNDONE, reverted, detail=f"{before.status} again")
 
 
-def _with_tier(desk: Desk, change: Change, memory: Memory, wanted: Edit) -> Memory:
+def _with_tier(change: Change, memory: Memory, wanted: Edit) -> Memory:
     """The memory with the tier and the time to live that an edit asks for."""
     tier = wanted.tier or memory.tier
     if tier is Tier.LOCKED and wanted.ttl:
@@ -182,7 +181,7 @@ def _with_tier(desk: Desk, change: Change, memory: Memory, wanted: Edit) -> Memo
         if tier.is_scratch:
             raise InvalidInput("Scratch always expires. Make it durable to keep it.")
         return replace(memory, tier=tier, expires_at=None)
-    return replace(memory, tier=tier, expires_at=desk.expiry(tier, wanted.ttl, change.now))
+    return replace(memory, tier=tier, expires_at=change.desk.expiry(tier, wanted.ttl, change.now))
 
 
 def _checked_fact(memory: Memory, edited: Memory) -> Memory:

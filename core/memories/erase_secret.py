@@ -9,7 +9,7 @@ from datetime import datetime
 from pathlib import Path
 from urllib.parse import quote
 
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import count
 from memdesk.core.errors import ChangedMeanwhile, CopyRemains, InvalidInput, NotAllowed
 from memdesk.core.limits import LONGEST_VALUE
@@ -29,7 +29,6 @@ from memdesk.core.store import (
     source_rows,
     store_files,
 )
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.scrubbing import Cell
 from memdesk.core.text.similarity import folded_hash
@@ -162,7 +161,7 @@ def checked_value(text: str) -> GivenValue:
     return GivenValue(text)
 
 
-def found_value(desk: Desk, change: Change, finding: Finding) -> tuple[Memory, Screening]:
+def found_value(change: Change, finding: Finding) -> tuple[Memory, Screening]:
     """The memory behind a doubt or a rescan's find, screened for that one value."""
     if not finding.state.is_stored or finding.memory is None:
         raise NotAllowed(
@@ -170,19 +169,19 @@ def found_value(desk: Desk, change: Change, finding: Finding) -> tuple[Memory, S
             "Clear the finding instead."
         )
     memory = memory_rows.get(change.db, finding.memory)
-    screening = desk.guard.screen_stored(change.db, memory)
+    screening = change.desk.guard.screen_stored(change.db, memory)
     if finding.find not in screening.finds:
         raise ChangedMeanwhile("The memory has changed since that scan. Scan again.")
     return memory, screening.restricted_to({screening.value(finding.find.number)})
 
 
-def mask_memory(desk: Desk, change: Change, memory: Memory, screening: Screening) -> Memory:
+def mask_memory(change: Change, memory: Memory, screening: Screening) -> Memory:
     """Mask what `screening` found in a stored memory and in its earlier texts."""
     mask_history(change, memory, screening)
     # The source's hash was taken over the secret too.
     masked = replace(guard.with_fields(memory, screening.masked), source_hash=None)
     kinds = ", ".join(dict.fromkeys(screening.kinds.values()))
-    masked = write_path.apply(desk, change, Action.SECRET_MASKED, masked, detail=kinds)
+    masked = write_path.apply(change, Action.SECRET_MASKED, masked, detail=kinds)
     del change.touched[memory.id]  # There is no undo for it.
     return masked
 
@@ -230,16 +229,16 @@ def erase_finding(desk: Desk, actor: Actor, finding: Finding) -> Erasure:
     """
     is_erased_everywhere = False
     with desk.change(actor) as change:
-        memory, found = found_value(desk, change, finding)
+        memory, found = found_value(change, finding)
         (text,) = found.kinds
         value = GivenValue(text)
         if found.doubted:  # The guard would let it in again.
             found = _as_screening(change.db, memory, value)
-        mask_memory(desk, change, memory, found)
+        mask_memory(change, memory, found)
         # Nobody is asked first, so a short value or an ordinary word stays in the other memories.
         with suppress(InvalidInput):
             if not checked_value(text).is_plain_words:
-                erase_value(desk, change, value)
+                erase_value(change, value)
                 is_erased_everywhere = True
     if is_erased_everywhere:
         verify_erased(desk, value)
@@ -250,7 +249,7 @@ def erase_finding(desk: Desk, actor: Actor, finding: Finding) -> Erasure:
     return replace(left, ids=(memory.id,), copies=copies)
 
 
-def erase_value(desk: Desk, change: Change, value: GivenValue) -> None:
+def erase_value(change: Change, value: GivenValue) -> None:
     """Mask a value in every memory, run and other record of the store.
 
     Call `finish_scrub` or `verify_erased` once the change is committed.
@@ -263,7 +262,7 @@ def erase_value(desk: Desk, change: Change, value: GivenValue) -> None:
     was_harmless = guard.forget_harmless(db, value.text)
     for memory_id in memories:
         memory = memory_rows.get(db, memory_id)
-        mask_memory(desk, change, memory, _as_screening(db, memory, value))
+        mask_memory(change, memory, _as_screening(db, memory, value))
     for run_id in runs:
         _mask_run(change, run_id, value)
     scrubbing.rewrite_excerpts(db, value.masked_excerpt)
@@ -443,17 +442,17 @@ class ErasedValues:
         has_forked = any(len({text for _, text in it}) < len(it) for it in (own, earlier))
         return self.compare(pairs, words_too=not has_forked)
 
-    def erase(self, desk: Desk, change: Change) -> int:
+    def erase(self, change: Change) -> int:
         """Erase the learnt values from a store, and return how many are now gone."""
         erased = 0
         for value in self.values.values():
             with suppress(InvalidInput):  # In this store it is too common to erase.
-                erase_value(desk, change, value)
+                erase_value(change, value)
                 erased += 1
         return erased
 
 
-def mask_for_merge(desk: Desk, change: Change, ours: Memory, values: list[GivenValue]) -> bool:
+def mask_for_merge(change: Change, ours: Memory, values: list[GivenValue]) -> bool:
     """Mask values in this store's copy of a memory, and return whether it held any.
 
     It takes no version of its own, since the merge is about to bring the other store's.
@@ -465,7 +464,7 @@ def mask_for_merge(desk: Desk, change: Change, ours: Memory, values: list[GivenV
             mask_history(change, ours, screening)
             masked = replace(guard.with_fields(ours, screening.masked), source_hash=None)
             wanted = write_path.Admitted(masked, ())
-            ours = write_path.apply(desk, change, Action.MERGED, wanted, detail="an erased value")
+            ours = write_path.apply(change, Action.MERGED, wanted, detail="an erased value")
             is_masked = True
     return is_masked
 

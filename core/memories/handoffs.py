@@ -3,10 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git.repository import branch_names
 from memdesk.core.memories import edit_and_retire, new_memories
@@ -24,7 +23,6 @@ from memdesk.core.model import (
 from memdesk.core.model.queries import Filters, Hit, Reason
 from memdesk.core.secrets.masking import MARKER_START
 from memdesk.core.store import session_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
 from memdesk.core.text.words import content_words
@@ -38,7 +36,7 @@ def checkpoint(desk: Desk, actor: Actor, state: str) -> Written:
     """Save a session's state as scratch, in the place of its last checkpoint."""
     draft = Draft(text=state, type=MemoryType.TASK_STATE, tier=Tier.WORKING, tags=("checkpoint",))
     memory = new_memories.from_draft(desk, actor, draft)
-    return new_memories.write(desk, actor, memory, then=partial(_retire_earlier, desk))
+    return new_memories.write(desk, actor, memory, then=_retire_earlier)
 
 
 def handoff(desk: Desk, actor: Actor, summary: str, tasks: Sequence[str]) -> Written:
@@ -59,13 +57,13 @@ def handoff(desk: Desk, actor: Actor, summary: str, tasks: Sequence[str]) -> Wri
     memory = replace(new_memories.from_draft(desk, actor, draft), workplace=place)
     if not actor.is_person:
         memory = replace(memory, status=Status.PENDING)
-    return new_memories.write(desk, actor, memory, then=partial(_retire_earlier, desk))
+    return new_memories.write(desk, actor, memory, then=_retire_earlier)
 
 
-def _retire_earlier(desk: Desk, change: Change, new: Memory) -> None:
+def _retire_earlier(change: Change, new: Memory) -> None:
     """A session's newer checkpoint or handoff replaces its own unreviewed one."""
     for old in session_rows.earlier_notes(change, new):
-        edit_and_retire.mark_superseded(desk, change, old, new)
+        edit_and_retire.mark_superseded(change, old, new)
 
 
 def last_checkpoint(desk: Desk, db: Connection, view: View) -> Memory | None:

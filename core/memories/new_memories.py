@@ -8,7 +8,7 @@ from dataclasses import replace
 from operator import attrgetter
 
 from memdesk.core import limits, model
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import framing
 from memdesk.core.errors import Find, InvalidInput, NeedsPerson, NotAllowed, Refused
 from memdesk.core.memories import edit_and_retire, write_path
@@ -35,7 +35,6 @@ from memdesk.core.model.triggers import SINGLE_CHECKS
 from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import memory_rows, meta, proposal_rows, session_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.visibility import View
 from memdesk.core.text import rule_wording
 from memdesk.core.text.similarity import text_hash
@@ -70,7 +69,7 @@ def write(
         home = desk.record_current_project(change)
         if not keeps_scope:
             memory = replace(memory, project=None if is_global else home)
-        written = add(desk, change, memory, screening, harmless=harmless, proposal=proposal)
+        written = add(change, memory, screening, harmless=harmless, proposal=proposal)
         if then and written.outcome is not Outcome.DECLINED:
             then(change, written.memory)
             stored = memory_rows.get(change.db, written.memory.id)
@@ -114,7 +113,6 @@ def from_draft(desk: Desk, actor: Actor, draft: Draft) -> Memory:
 
 
 def add(
-    desk: Desk,
     change: Change,
     memory: Memory,
     screening: Screening | None = None,
@@ -123,7 +121,7 @@ def add(
     proposal: Proposal | None = None,
 ) -> Written:
     """Store a new memory, unless the store has it already or a person has turned it down."""
-    admitted = write_path.admit(desk, change, memory, screening, harmless)
+    admitted = write_path.admit(change, memory, screening, harmless)
     memory, finds = admitted.memory, admitted.finds
     is_imported = memory.source is not None
     if is_imported and memory.source_hash is None:
@@ -133,14 +131,14 @@ def add(
     saved_back = None if is_imported or proposal else memory_saved_back(change, memory)
     if copy := next(sufficient, saved_back):
         if proposal and memory.status is Status.PENDING:
-            copy = _attach_proposal(desk, change, copy, proposal)
+            copy = _attach_proposal(change, copy, proposal)
         said = model.newest_quotes(copy.said + memory.said)
         if copy.status is Status.PENDING and said != copy.said:  # The person has said it again.
             repeated = replace(copy, said=said)
-            copy = write_path.apply(desk, change, Action.PROPOSED, repeated, detail="more quotes")
+            copy = write_path.apply(change, Action.PROPOSED, repeated, detail="more quotes")
         if memory.tier.is_scratch and not copy.flagged:
             report.record_flags(change, copy, finds)
-        return _merge_into_copy(desk, change, copy, memory, finds)
+        return _merge_into_copy(change, copy, memory, finds)
     for earlier in reversed(copies):
         if earlier.tier.is_scratch and not memory.tier.is_scratch:
             memory = replace(memory, promoted_from=earlier.id)
@@ -156,18 +154,18 @@ def add(
     else:
         action = Action.REMEMBERED
     try:
-        memory = write_path.apply(desk, change, action, replace(admitted, memory=memory))
+        memory = write_path.apply(change, action, replace(admitted, memory=memory))
     except Declined as no:
         if not is_imported:  # A file says the same each time that it is read.
             change.log(Action.DECLINED, no.refused.id)
         return Written(Outcome.DECLINED, no.refused)
     if proposal and is_waiting:
         proposal_rows.put(change.db, memory.id, proposal)
-    if action is Action.PROPOSED and proposal is None and _needs_no_review(desk, change, memory):
+    if action is Action.PROPOSED and proposal is None and _needs_no_review(change, memory):
         approved = replace(
             memory, status=Status.ACTIVE, reviewed_by=AUTOMATIC_REVIEWER, reviewed_at=change.now
         )
-        memory = write_path.apply(desk, change, Action.AUTO_APPROVED, approved)
+        memory = write_path.apply(change, Action.AUTO_APPROVED, approved)
     outcome = Outcome.QUEUED if memory.status is Status.PENDING else Outcome.SAVED
     return Written(outcome, memory, finds)
 
@@ -183,26 +181,26 @@ def replacement_from_draft(desk: Desk, actor: Actor, old: Memory, draft: Draft) 
 
 
 def write_replacement(
-    desk: Desk, change: Change, old: Memory, new: Memory, is_global: bool, harmless: Sequence[int]
+    change: Change, old: Memory, new: Memory, is_global: bool, harmless: Sequence[int]
 ) -> tuple[Memory, Memory]:
     """Store `new` in the place of `old`, and return both as they then stand."""
-    home = old.project or desk.record_current_project(change)
+    home = old.project or change.desk.record_current_project(change)
     new = replace(new, project=None if is_global else home)
     new = model.inherited(new, old) if new.valid else new
     is_same = (new.text, new.valid, new.project) == (old.text, old.valid, old.project)
     if is_same and new.triggers == old.triggers:
         raise NotAllowed(f"That is what {old.short_id} already says. Change something.")
     asked = Proposal(ProposalKind.REPLACEMENT, old.id)
-    new = add(desk, change, new, harmless=harmless, proposal=asked).memory
-    return edit_and_retire.supersede(desk, change, old, new), new
+    new = add(change, new, harmless=harmless, proposal=asked).memory
+    return edit_and_retire.supersede(change, old, new), new
 
 
-def _needs_no_review(desk: Desk, change: Change, memory: Memory) -> bool:
+def _needs_no_review(change: Change, memory: Memory) -> bool:
     """Tell whether automatic approval is on and covers it: no fact, handoff, check or retry."""
     is_plain = not (memory.valid or memory.promoted_from or memory.tier.is_scratch or memory.denies)
     if not is_plain or memory.doubted or not meta.get(change.db, meta.Key.AUTO_APPROVE):
         return False
-    home = memory.project or desk.project(change.db)
+    home = memory.project or change.desk.project(change.db)
     return not any(
         copy.status in RETIRED or copy.flagged or copy.triggers != memory.triggers
         for copy in with_same_words(change, replace(memory, project=home))
@@ -219,14 +217,14 @@ def _require_room(change: Change) -> None:
         )
 
 
-def _attach_proposal(desk: Desk, change: Change, copy: Memory, proposal: Proposal) -> Memory:
+def _attach_proposal(change: Change, copy: Memory, proposal: Proposal) -> Memory:
     """Give a waiting text the evidence for promoting it. No other request is ever added to one."""
     if copy.status is Status.PENDING and proposal.kind is ProposalKind.PROMOTION:
         if proposal_rows.get(change.db, copy.id) == proposal:
             return copy
         proposal_rows.put(change.db, copy.id, proposal)
         promoted = replace(copy, promoted_from=proposal.target)
-        return write_path.apply(desk, change, Action.PROPOSED, promoted, detail=proposal.kind)
+        return write_path.apply(change, Action.PROPOSED, promoted, detail=proposal.kind)
     if copy.status is Status.ACTIVE and proposal.kind is ProposalKind.REPLACEMENT:
         raise NotAllowed(
             f"That text is already stored, as {copy.short_id}. Dispute the old memory instead."
@@ -239,9 +237,7 @@ def _names_a_type(new: Memory, copy: Memory) -> bool:
     return new.type is not MemoryType.NOTE and (not new.source or copy.type is MemoryType.NOTE)
 
 
-def _merge_into_copy(
-    desk: Desk, change: Change, copy: Memory, new: Memory, finds: tuple[Find, ...]
-) -> Written:
+def _merge_into_copy(change: Change, copy: Memory, new: Memory, finds: tuple[Find, ...]) -> Written:
     """Answer a write with its stored copy. A person's approves that, and adds what it asked for."""
     is_settled = copy.tier is Tier.LOCKED and not copy.lacks_triggers_of(new)
     if not change.actor.is_person or new.status is Status.PENDING or is_settled:
@@ -251,9 +247,7 @@ def _merge_into_copy(
         own = ("tags", "type", "tier", "context", "confidence", "expires_at", "status", "when")
         approved = replace(copy, **{name: getattr(new, name) for name in own})
         approved = edit_and_retire.with_reviewer(change, approved)
-        return Written(
-            Outcome.SAVED, write_path.apply(desk, change, Action.APPROVED, approved), finds
-        )
+        return Written(Outcome.SAVED, write_path.apply(change, Action.APPROVED, approved), finds)
     merged = copy if new.source else edit_and_retire.with_person_as_reviewer(change, copy)
     merged = replace(
         merged.joined_with(new),
@@ -267,7 +261,7 @@ def _merge_into_copy(
         merged = replace(merged, tier=Tier.LOCKED)
     if merged != copy:
         action = Action.LOCKED if merged.tier is Tier.LOCKED else Action.EDITED
-        copy = write_path.apply(desk, change, action, merged)
+        copy = write_path.apply(change, action, merged)
     return Written(Outcome.DUPLICATE, copy, finds)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import one_line
 from memdesk.core.errors import InvalidInput, NotAllowed, NotFound, SecretRefused
 from memdesk.core.git import projects
@@ -15,17 +15,16 @@ from memdesk.core.memories import write_path
 from memdesk.core.model import Project
 from memdesk.core.model.activity import Action
 from memdesk.core.store import memory_rows, project_rows, source_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 
 _LONGEST_NAME = 200
 
 
-def find_project(desk: Desk, change: Change, typed: str) -> Project:
+def find_project(change: Change, typed: str) -> Project:
     """Find a project by its name or by the start of its id. A dot means that of this folder."""
     projects = [each.project for each in project_rows.list_recorded(change.db)]
     if typed == ".":
-        found = list(filter(None, [desk.project(change.db)]))
+        found = list(filter(None, [change.desk.project(change.db)]))
     else:
         found = _with_name(change.db, typed) or [
             each for each in projects if len(typed) >= 4 and each.id.startswith(typed.lower())
@@ -36,9 +35,9 @@ def find_project(desk: Desk, change: Change, typed: str) -> Project:
     return found[0]
 
 
-def rename(desk: Desk, change: Change, project: Project, name: str) -> Project:
+def rename(change: Change, project: Project, name: str) -> Project:
     """Give a project a name that no other has."""
-    name = _checked_name(desk, change, name)
+    name = _checked_name(change, name)
     if any(other != project for other in _with_name(change.db, name)):
         raise NotAllowed(
             "Another project has that name. Pick another, or join them: memdesk project merge"
@@ -47,7 +46,7 @@ def rename(desk: Desk, change: Change, project: Project, name: str) -> Project:
     return project_rows.set_name(change.db, project, name, change.now.timestamp())
 
 
-def merge(desk: Desk, change: Change, gone: Project, kept: Project) -> int:
+def merge(change: Change, gone: Project, kept: Project) -> int:
     """Move all of one project into another, and return how many memories moved."""
     if gone == kept:
         raise InvalidInput("Those are one project already. See: memdesk project list")
@@ -55,7 +54,7 @@ def merge(desk: Desk, change: Change, gone: Project, kept: Project) -> int:
     rows = project_rows.rows_of_memories(db, gone)
     for row in rows:
         (memory,) = memory_rows.at_rows(db, [row])
-        write_path.apply(desk, change, Action.MOVED, replace(memory, project=kept))
+        write_path.apply(change, Action.MOVED, replace(memory, project=kept))
         change.touched.clear()  # There is no undo, and a project can be large.
     source_rows.move_project(db, gone, kept)
     project_rows.merge_into(db, gone, kept)
@@ -84,21 +83,23 @@ def repository_to_name(desk: Desk, folder: Path) -> Repository:
     return find_repository(folder) or Repository(folder, is_unread=True)
 
 
-def name_folder(desk: Desk, change: Change, repository: Repository, name: str) -> Project:
+def name_folder(change: Change, repository: Repository, name: str) -> Project:
     """Give a folder to the project of that name, which is made if there is none."""
-    db, name, folder = change.db, _checked_name(desk, change, name), str(repository.folder)
+    db, name, folder = change.db, _checked_name(change, name), str(repository.folder)
     current = projects.recognise(db, repository)
     is_taken = _with_name(db, name)
-    wanted = find_project(desk, change, name) if is_taken else None
+    wanted = find_project(change, name) if is_taken else None
     folders = project_rows.keys_of_kind(db, current, "folder") if current else []
     if current and not any(os.path.exists(it) for it in folders if it != folder):  # noqa: PTH110
         # No other folder would see the memories that this one left behind.
         if wanted and wanted != current:
-            merge(desk, change, current, wanted)
+            merge(change, current, wanted)
         wanted = wanted or current
     project = wanted or Project(uuid.uuid4().hex, name)
     keys = [
-        key for key in projects.keys_to_record(db, repository, wanted) if desk.guard.passes(key[1])
+        key
+        for key in projects.keys_to_record(db, repository, wanted)
+        if change.desk.guard.passes(key[1])
     ]
     if current and current != project:
         project_rows.forget_remotes(db, current, _own_remotes(repository, folders))
@@ -118,7 +119,7 @@ def _with_name(db: Connection, name: str) -> list[Project]:
     return [each for each in projects if each.name.casefold() == name.casefold()]
 
 
-def _checked_name(desk: Desk, change: Change, name: str) -> str:
+def _checked_name(change: Change, name: str) -> str:
     name = name.strip()
     is_plain = name.isprintable() and name == one_line(name)
     if not is_plain or len(name) > _LONGEST_NAME or name.casefold() in ("", ".", "global"):
@@ -126,6 +127,6 @@ def _checked_name(desk: Desk, change: Change, name: str) -> str:
             f"A project's name is one line of up to {_LONGEST_NAME} characters, "
             'and not "global". Give another.'
         )
-    if finds := desk.guard.screen(change.db, {"name": name}).finds:
+    if finds := change.desk.guard.screen(change.db, {"name": name}).finds:
         raise SecretRefused(finds)
     return name

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.memories import rejections, write_path
 from memdesk.core.model import Memory, Status
 from memdesk.core.model.activity import Action
@@ -25,35 +25,32 @@ from memdesk.core.store import (
     store_files,
     tidy_rows,
 )
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection, connect_read_only
 
 _MASK_OR_WORD = re.compile(MARKER_PATTERN + r"|(\w{4,})")
 
 
-def purge(desk: Desk, change: Change, memory: Memory, *, with_copies: bool = True) -> None:
+def purge(change: Change, memory: Memory, *, with_copies: bool = True) -> None:
     """Erase a memory's text for good, with its earlier texts and the edits proposed to it."""
     db = change.db
     revisions = memory_rows.revisions(db, memory.id)
     # Record the hash of the text as it first came, so that the next sync does not import it again.
     is_in_a_file = memory.source or scrubbing.is_linked_to_a_file(db, memory.id)
     if memory.status not in (Status.REJECTED, Status.PURGED) and is_in_a_file:
-        rejections.add_tombstone(
-            desk, change, memory, revisions[0].text if revisions else memory.text
-        )
+        rejections.add_tombstone(change, memory, revisions[0].text if revisions else memory.text)
     elif memory.status is Status.REJECTED:  # Newer rules may find more to mask in it.
-        rejections.add_tombstone(desk, change, memory, memory.text)
-    if desk.guard.screen_stored(db, memory).kinds:
+        rejections.add_tombstone(change, memory, memory.text)
+    if change.desk.guard.screen_stored(db, memory).kinds:
         source_rows.forget_digests(db, memory.id)
     _blank_in_refusals(change, memory)
     scrubbing.forget_history(db, memory.id)
     if memory.status is not Status.PURGED:
-        write_path.apply(desk, change, Action.PURGED, emptied(memory))
+        write_path.apply(change, Action.PURGED, emptied(memory))
     forget_traces(change, memory)
     copies = scrubbing.folded_copies(db, memory.id) if with_copies else []
     # A proposed edit and a folded duplicate are both versions of its text.
     for version in [*proposal_rows.edits_of(db, memory.id), *copies]:
-        purge(desk, change, memory_rows.get(db, version))
+        purge(change, memory_rows.get(db, version))
 
 
 def emptied(memory: Memory) -> Memory:

@@ -3,32 +3,29 @@
 A rejection leaves a tombstone with a hash of the text, and so does purging what came from a file.
 """
 
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change
 from memdesk.core.model import Interval, Memory, Project, Status
 from memdesk.core.store import memory_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.visibility import View
 from memdesk.core.text import rule_wording
 from memdesk.core.text.similarity import folded_hash
 
 
-def add_tombstone(desk: Desk, change: Change, memory: Memory, text: str) -> None:
+def add_tombstone(change: Change, memory: Memory, text: str) -> None:
     """Record that a person said no to this text of a memory."""
-    memory_rows.put_tombstone(change.db, memory, tombstone_hash(desk, change, text))
+    memory_rows.put_tombstone(change.db, memory, tombstone_hash(change, text))
 
 
-def tombstone_hash(desk: Desk, change: Change, text: str) -> bytes:
+def tombstone_hash(change: Change, text: str) -> bytes:
     """Hash a text for its tombstone, with its secrets masked so that it derives from none."""
-    return folded_hash(desk.guard.mask(change.db, text))
+    return folded_hash(change.desk.guard.mask(change.db, text))
 
 
-def earlier_rejection(
-    desk: Desk, change: Change, memory: Memory, home: Project | None
-) -> Memory | None:
+def earlier_rejection(change: Change, memory: Memory, home: Project | None) -> Memory | None:
     """The rejected or purged memory that keeps this one out of a project, if there is one."""
     if not memory_rows.has_tombstones(change.db):
         return None
-    for text in dict.fromkeys([memory.text, desk.guard.mask(change.db, memory.text)]):
+    for text in dict.fromkeys([memory.text, change.desk.guard.mask(change.db, memory.text)]):
         for memory_id in memory_rows.tombstones_matching(change.db, folded_hash(text), home):
             refused = memory_rows.find(change.db, memory_id)
             if (

@@ -7,12 +7,11 @@ import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.display import Progress
 from memdesk.core.display.descriptions import why_held
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed, Refused
@@ -26,7 +25,6 @@ from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import Decided, Proposal, ProposalKind, Selection, Waiting
 from memdesk.core.secrets import guard
 from memdesk.core.store import audit, memory_rows, proposal_rows, visibility
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.merge_rows import Aspect
 from memdesk.core.store.visibility import View
@@ -40,18 +38,18 @@ _LONGEST_GROUPED_TEXT = 600
 _Item = TypeVar("_Item")
 
 
-def approve(desk: Desk, change: Change, memory: Memory) -> Memory:
+def approve(change: Change, memory: Memory) -> Memory:
     """Approve a proposal, and do what else it asks."""
     permissions.require(change.actor, Action.APPROVED, memory)
     proposal = proposal_rows.get(change.db, memory.id)
     if proposal is None or proposal.kind is ProposalKind.PROMOTION:
-        return _approve(desk, change, memory, proposal, [])
+        return _approve(change, memory, proposal, [])
     if proposal.kind is ProposalKind.GROUP:
-        return _approve_group(desk, change, memory, proposal)
-    return _approve(desk, change, memory, proposal, _targets(change, memory, proposal))
+        return _approve_group(change, memory, proposal)
+    return _approve(change, memory, proposal, _targets(change, memory, proposal))
 
 
-def approve_among_many(desk: Desk, change: Change, memory: Memory) -> Memory:
+def approve_among_many(change: Change, memory: Memory) -> Memory:
     """Approve one proposal of a batch, unless it newly denies, or retires a whole file."""
     if new_denials(change.db, memory):
         raise NotAllowed(why_held([memory]))
@@ -65,7 +63,7 @@ def approve_among_many(desk: Desk, change: Change, memory: Memory) -> Memory:
             f"{memory.short_id} would retire {len(proposal.targets):,} memories, so it is never "
             "approved with others. Approve it alone to retire them, or reject it to keep them."
         )
-    return approve(desk, change, memory)
+    return approve(change, memory)
 
 
 def new_denials(db: Connection, memory: Memory) -> list[Memory]:
@@ -87,48 +85,48 @@ def new_denials(db: Connection, memory: Memory) -> list[Memory]:
     return [memory] if memory.denies and not is_in_force else []
 
 
-def admit_reason(desk: Desk, change: Change, reason: str | None) -> str:
+def admit_reason(change: Change, reason: str | None) -> str:
     """Check a person's reason for its size and for secrets, and return it as it may be stored."""
     reason = limits.check_size("reason", reason or "", limits.REASON_BYTES).strip()
-    screening = desk.guard.screen(change.db, {"reason": reason}, doubts=True)
+    screening = change.desk.guard.screen(change.db, {"reason": reason}, doubts=True)
     return guard.admit(change, screening, (), refuse=True).masked["reason"]
 
 
-def reject(desk: Desk, change: Change, memory: Memory, reason: str | None) -> Memory:
+def reject(change: Change, memory: Memory, reason: str | None) -> Memory:
     """Reject a proposal, and the members of a group with it.
 
     A doubt in it is erased, since nobody will look at a rejected text again.
     """
     permissions.require(change.actor, Action.REJECTED, memory)
-    reason = admit_reason(desk, change, reason)
-    screening = desk.guard.screen_stored(change.db, memory)
+    reason = admit_reason(change, reason)
+    screening = change.desk.guard.screen_stored(change.db, memory)
     if screening.doubted:
         memory = erase_secret.mask_memory(
-            desk, change, memory, screening.restricted_to(screening.doubted)
+            change, memory, screening.restricted_to(screening.doubted)
         )
     memory = replace(
         edit_and_retire.with_reviewer(change, memory),
         status=Status.REJECTED,
         review_reason=reason or None,
     )
-    rejected = write_path.apply(desk, change, Action.REJECTED, memory)
+    rejected = write_path.apply(change, Action.REJECTED, memory)
     proposal = proposal_rows.get(change.db, memory.id)
     for member in _waiting_members(change, proposal):
-        reject(desk, change, member, reason)
+        reject(change, member, reason)
     return rejected
 
 
 def _approve(
-    desk: Desk, change: Change, memory: Memory, proposal: Proposal | None, targets: list[Memory]
+    change: Change, memory: Memory, proposal: Proposal | None, targets: list[Memory]
 ) -> Memory:
     """Approve a proposal, and edit, retire or replace its targets as it asks."""
     kind = proposal and proposal.kind
     memory = edit_and_retire.with_reviewer(change, memory)
     if kind in (ProposalKind.EDIT, ProposalKind.RETRACTION):
         applied = replace(memory, status=Status.APPLIED)
-        applied = write_path.apply(desk, change, Action.APPROVED, applied)
+        applied = write_path.apply(change, Action.APPROVED, applied)
         for target in targets:
-            _carry_out(desk, change, applied, kind, target)
+            _carry_out(change, applied, kind, target)
         return applied
 
     scratch = memory.promoted_from and memory_rows.find(change.db, memory.promoted_from)
@@ -136,22 +134,22 @@ def _approve(
         edit_and_retire.require_unflagged(memory)
         if scratch:
             edit_and_retire.require_unflagged(scratch)
-    approved = _activate(desk, change, memory, replaced=targets)
+    approved = _activate(change, memory, replaced=targets)
     in_use = memory_rows.get(change.db, approved.superseded_by or approved.id)
     for target in targets:
         if target.status in permissions.REPLACEABLE:
-            edit_and_retire.supersede(desk, change, target, in_use)
+            edit_and_retire.supersede(change, target, in_use)
     if scratch and scratch.tier.is_scratch and scratch.status is Status.ACTIVE:
         edit_and_retire.mark_superseded(
-            desk, change, scratch, in_use
+            change, scratch, in_use
         )  # Or its session would recall both.
     return approved
 
 
-def _approve_group(desk: Desk, change: Change, group: Memory, proposal: Proposal) -> Memory:
+def _approve_group(change: Change, group: Memory, proposal: Proposal) -> Memory:
     """Approve a group's members. One that newly denies, or whose targets have changed, waits."""
     applied = replace(edit_and_retire.with_reviewer(change, group), status=Status.APPLIED)
-    applied = write_path.apply(desk, change, Action.APPROVED, applied)
+    applied = write_path.apply(change, Action.APPROVED, applied)
     for member in _waiting_members(change, proposal):
         asks = proposal_rows.get(change.db, member.id)
         target_ids = asks.targets if asks else ()
@@ -164,7 +162,7 @@ def _approve_group(desk: Desk, change: Change, group: Memory, proposal: Proposal
             for it in targets
         ):
             with suppress(NotAllowed, Refused), change.part() as part:
-                _approve(desk, part, member, asks, targets)
+                _approve(part, member, asks, targets)
                 change.touched.update(part.touched)
     return applied
 
@@ -219,12 +217,10 @@ def _what_changed(
     return None if holds else "edited"
 
 
-def _carry_out(
-    desk: Desk, change: Change, asked: Memory, kind: ProposalKind, target: Memory
-) -> None:
+def _carry_out(change: Change, asked: Memory, kind: ProposalKind, target: Memory) -> None:
     """Retire or edit a target, as an approved retraction or edit asks."""
     if kind is ProposalKind.RETRACTION and target.status is Status.ACTIVE:
-        edit_and_retire.mark_stale(desk, change, target)
+        edit_and_retire.mark_stale(change, target)
     if kind is not ProposalKind.EDIT:
         return
     edited = replace(Aspect.CONTENT.onto(target, asked), said=asked.said or target.said)
@@ -232,14 +228,12 @@ def _carry_out(
         edit_and_retire.require_unflagged(asked)
         changed = edit_and_retire.changed_fields(target, edited)
         edited = edit_and_retire.with_person_as_reviewer(change, edited)
-        target = write_path.apply(
-            desk, change, Action.EDITED, edited, other=asked.id, detail=changed
-        )
+        target = write_path.apply(change, Action.EDITED, edited, other=asked.id, detail=changed)
     if asked.tier is Tier.LOCKED:
-        edit_and_retire.lock(desk, change, target)
+        edit_and_retire.lock(change, target)
 
 
-def _activate(desk: Desk, change: Change, memory: Memory, replaced: list[Memory]) -> Memory:
+def _activate(change: Change, memory: Memory, replaced: list[Memory]) -> Memory:
     """Put an approved memory into use, or merge it into an exact copy that is in use."""
     # Two proposals can become exact copies while they wait, by an edit or a change of scope.
     can_merge = memory.tier is not Tier.LOCKED and memory.valid is None
@@ -249,18 +243,18 @@ def _activate(desk: Desk, change: Change, memory: Memory, replaced: list[Memory]
                 if copy.is_locked or copy.project != memory.project or memory.expires_at:
                     continue
                 joined = edit_and_retire.with_person_as_reviewer(change, copy.joined_with(memory))
-                write_path.apply(desk, change, Action.EDITED, joined, other=memory.id)
+                write_path.apply(change, Action.EDITED, joined, other=memory.id)
             merged = replace(
                 memory, status=Status.SUPERSEDED, superseded_by=copy.id, duplicate_of=copy.id
             )
             return write_path.apply(
-                desk, change, Action.APPROVED, merged, other=copy.id, detail="an exact copy"
+                change, Action.APPROVED, merged, other=copy.id, detail="an exact copy"
             )
     if memory.expires_at and memory.expires_at <= change.now:
         # Its time ran out in the queue, where nobody could recall it.
         life = memory.expires_at - memory.created_at
         memory = replace(memory, expires_at=change.now + life)
-    return write_path.apply(desk, change, Action.APPROVED, replace(memory, status=Status.ACTIVE))
+    return write_path.apply(change, Action.APPROVED, replace(memory, status=Status.ACTIVE))
 
 
 def waiting_sources(db: Connection, filters: Filters) -> list[Waiting]:
@@ -329,8 +323,7 @@ def decide_all(
 
 def undo_all(desk: Desk, actor: Actor, decided: Decided, progress: Progress) -> Decided:
     """Undo what `decide_all` did, last first."""
-    undo = partial(edit_and_retire.undo, desk)
-    return _in_batches(desk, actor, decided.steps[::-1], undo, progress)
+    return _in_batches(desk, actor, decided.steps[::-1], edit_and_retire.undo, progress)
 
 
 def _in_batches(
@@ -378,20 +371,18 @@ def find_near_copies(desk: Desk, queue: Sequence[int]) -> dict[int, tuple[int, .
     }
 
 
-def approve_over_copies(
-    desk: Desk, change: Change, chosen: Memory, copies: Sequence[Memory]
-) -> Memory:
+def approve_over_copies(change: Change, chosen: Memory, copies: Sequence[Memory]) -> Memory:
     """Approve one wording. The others are retired in its favour, and are never recalled."""
     for copy in copies:
         is_plain = _can_be_grouped(change.db, copy)
         if not (is_plain and copy.project == chosen.project and are_near_copies(chosen, copy)):
             raise NotAllowed(f"{copy.short_id} is no copy of {chosen.short_id}. Decide it alone.")
-    approved = approve(desk, change, chosen)
+    approved = approve(change, chosen)
     in_use = memory_rows.get(change.db, approved.superseded_by or approved.id)
     for copy in copies:
-        settled = approve(desk, change, copy)
+        settled = approve(change, copy)
         if settled.status is Status.ACTIVE:
-            edit_and_retire.supersede(desk, change, settled, in_use)
+            edit_and_retire.supersede(change, settled, in_use)
     return approved
 
 

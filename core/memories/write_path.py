@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change
 from memdesk.core.errors import Find, NeedsPerson, Refused, SecretRefused
 from memdesk.core.memories import permissions, rejections
 from memdesk.core.model import Memory, Status
@@ -11,7 +11,6 @@ from memdesk.core.model.activity import Action
 from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import memory_rows, merge_rows, meta
-from memdesk.core.store.audit import Change
 
 _ERASURES = (Action.PURGED, Action.SECRET_MASKED)
 
@@ -34,7 +33,6 @@ class Admitted:
 
 
 def apply(
-    desk: Desk,
     change: Change,
     action: Action,
     wanted: Memory | Admitted,
@@ -51,13 +49,13 @@ def apply(
         raise NeedsPerson("Only a person can approve a memory, or switch automatic approval on.")
 
     if not isinstance(wanted, Admitted):
-        wanted = _guard(desk, change, action, before, after)
+        wanted = _guard(change, action, before, after)
     after = wanted.memory
     is_offered = after.status is Status.PENDING or action is Action.IMPORTED
     is_new = before is None or action is Action.REINSTATED
     if is_new and is_offered and action is not Action.MERGED:
-        here = desk.project(db) if after.project is None else None
-        if refused := rejections.earlier_rejection(desk, change, after, after.project or here):
+        here = change.desk.project(db) if after.project is None else None
+        if refused := rejections.earlier_rejection(change, after, after.project or here):
             raise Declined(refused)
 
     if before and action is Action.CITED and replace(before, place=after.place) == after:
@@ -72,14 +70,14 @@ def apply(
     memory_rows.put(change, after, number, is_new=before is None)
 
     if after.status is Status.REJECTED:
-        rejections.add_tombstone(desk, change, after, after.text)
+        rejections.add_tombstone(change, after, after.text)
     elif before and before.status is Status.REJECTED and after.status is not Status.PURGED:
         memory_rows.remove_tombstone(db, after.id)
     if after.tier.is_scratch:
         report.record_flags(change, after, wanted.finds)
     has_doubts = wanted.finds and not after.tier.is_scratch
     if has_doubts or (before and (before.exposed or before.doubted or action in _ERASURES)):
-        report.refresh(change, desk.guard, after.id)
+        report.refresh(change, change.desk.guard, after.id)
 
     stored = memory_rows.get(db, after.id)
     # Only purge erases, so undoing a new memory retires it.
@@ -91,7 +89,6 @@ def apply(
 
 
 def admit(
-    desk: Desk,
     change: Change,
     memory: Memory,
     screening: Screening | None = None,
@@ -104,32 +101,30 @@ def admit(
     """
     fields = guard.fields_of(memory)
     if screening is None or not fields.items() <= screening.fields.items():
-        screening = desk.guard.screen(change.db, fields, doubts=True)
+        screening = change.desk.guard.screen(change.db, fields, doubts=True)
     screening = guard.admit(change, screening, harmless, refuse=not memory.tier.is_scratch)
     if screening.kinds and memory.tier.is_scratch:
         memory = replace(guard.with_fields(memory, screening.masked), source_hash=None)
     return Admitted(memory, tuple(screening.finds))
 
 
-def require_clean(desk: Desk, change: Change, memory: Memory) -> None:
+def require_clean(change: Change, memory: Memory) -> None:
     """Raise SecretRefused if a stored memory holds a secret, which older rules may have let in."""
-    if finds := desk.guard.screen(change.db, guard.fields_of(memory)).finds:
+    if finds := change.desk.guard.screen(change.db, guard.fields_of(memory)).finds:
         raise SecretRefused(finds, stored_in=memory.id)
 
 
-def _guard(
-    desk: Desk, change: Change, action: Action, before: Memory | None, after: Memory
-) -> Admitted:
+def _guard(change: Change, action: Action, before: Memory | None, after: Memory) -> Admitted:
     """Screen as much of a memory as this change makes necessary."""
     if action in _ERASURES:
         return Admitted(after, ())
     if action in (Action.APPROVED, Action.LOCKED) and before:
-        require_clean(desk, change, before)
+        require_clean(change, before)
     if before is None:
-        return admit(desk, change, after)
+        return admit(change, after)
     # Only what is new is screened, or a memory that holds an old secret could never be retired.
     held = set(guard.fields_of(before).values())
     fresh = {name: text for name, text in guard.fields_of(after).items() if text not in held}
-    if not desk.guard.screen(change.db, fresh, doubts=True).kinds:
+    if not change.desk.guard.screen(change.db, fresh, doubts=True).kinds:
         return Admitted(after, ())
-    return admit(desk, change, after)
+    return admit(change, after)

@@ -21,7 +21,7 @@ from memdesk.core.model.triggers import TRIGGER_LISTS
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.masking import mask, mask_repeats, with_excerpts
 from memdesk.core.store import audit, finding_rows, memory_rows
-from memdesk.core.store.audit import Change
+from memdesk.core.store.audit import Transaction
 from memdesk.core.store.database import Connection
 
 # Paths and handles are full of generated names, and none is worth a doubt.
@@ -147,7 +147,9 @@ class Guard:
         return self.screen(db, stored_fields(db, memory), doubts=True)
 
 
-def admit(change: Change, screening: Screening, harmless: Sequence[int], refuse: bool) -> Screening:
+def admit(
+    change: Transaction, screening: Screening, harmless: Sequence[int], refuse: bool
+) -> Screening:
     """Apply the policy: declare the chosen values harmless, then refuse the rest or let them by.
 
     A doubt is never refused. Whatever is let by must be masked or reported.
@@ -161,14 +163,16 @@ def admit(change: Change, screening: Screening, harmless: Sequence[int], refuse:
     return rest
 
 
-def declare_harmless(change: Change, value: str, kind: str, memory: str | None = None) -> bytes:
+def declare_harmless(
+    change: Transaction, value: str, kind: str, memory: str | None = None
+) -> bytes:
     """Record that a value is no secret, and return the hash that it is known by."""
     event = audit.get_event(change.db, change.log(Action.DECLARED_HARMLESS, memory, detail=kind))
     finding_rows.add_harmless(change.db, _digest(value), event.id)
     return _digest(value)
 
 
-def withdraw_harmless(change: Change, digest: bytes | None) -> None:
+def withdraw_harmless(change: Transaction, digest: bytes | None) -> None:
     """Withdraw the declaration with this hash, or with None all of them."""
     gone = finding_rows.remove_harmless(change.db, digest)
     change.log(Action.HARMLESS_WITHDRAWN, detail=count(gone, "value"))

@@ -11,7 +11,7 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.secrets import Finding, FindingState
 from memdesk.core.secrets.guard import Guard, Screening, declare_harmless, withdraw_harmless
 from memdesk.core.store import finding_rows, memory_rows, search_rows
-from memdesk.core.store.audit import Change
+from memdesk.core.store.audit import Transaction
 from memdesk.core.store.database import Database
 
 # One pasted file can hold thousands of keys. The report shows the first few of each write.
@@ -21,7 +21,7 @@ _BATCH = 500
 
 
 def record_refusal(
-    change: Change, finds: Sequence[Find], project: Project | None, origin: str | None = None
+    change: Transaction, finds: Sequence[Find], project: Project | None, origin: str | None = None
 ) -> None:
     """Add a write that was refused for its secrets to the report."""
     change.log(Action.SECRET_REFUSED, detail=_kinds(finds))
@@ -39,7 +39,7 @@ def record_refusal(
         )
 
 
-def record_flags(change: Change, memory: Memory, finds: Sequence[Find]) -> None:
+def record_flags(change: Transaction, memory: Memory, finds: Sequence[Find]) -> None:
     """Add the secrets that were masked in a scratch memory to the report."""
     if finds:
         change.log(Action.SECRET_FLAGGED, memory.id, detail=_kinds(finds))
@@ -51,7 +51,7 @@ def record_flags(change: Change, memory: Memory, finds: Sequence[Find]) -> None:
 
 
 def record_captured(
-    change: Change, run: str, program: str, project: Project | None, finds: Sequence[Find]
+    change: Transaction, run: str, program: str, project: Project | None, finds: Sequence[Find]
 ) -> None:
     """Add the secrets that were masked in a captured run to the report.
 
@@ -76,7 +76,7 @@ def record_captured(
     )
 
 
-def record_stored(change: Change, memory: Memory, finds: Sequence[Find]) -> None:
+def record_stored(change: Transaction, memory: Memory, finds: Sequence[Find]) -> None:
     """Make the memory's found secrets and doubts exactly these. An unchanged one keeps its id."""
     doubts = [find for find in finds if not find.sure][:_MOST_PER_WRITE]
     current = {
@@ -92,7 +92,7 @@ def record_stored(change: Change, memory: Memory, finds: Sequence[Find]) -> None
             finding_rows.put(change, finding_id, state, find, project=memory.project, memory=memory)
 
 
-def clear(change: Change, finding: Finding) -> None:
+def clear(change: Transaction, finding: Finding) -> None:
     """Take an item off the report, unless its value is still stored."""
     if finding.state.is_stored:
         raise NotAllowed("That value is still stored. Mask it, purge it or declare it harmless.")
@@ -102,7 +102,7 @@ def clear(change: Change, finding: Finding) -> None:
     )
 
 
-def refresh(change: Change, guard: Guard, memory_id: str) -> None:
+def refresh(change: Transaction, guard: Guard, memory_id: str) -> None:
     """Bring one memory's entries in the secret report up to date."""
     memory = memory_rows.get(change.db, memory_id)
     record_stored(change, memory, guard.screen_stored(change.db, memory).finds)
@@ -133,7 +133,9 @@ class HarmlessValue:
     """Those in which a rescan had found the value."""
 
 
-def declare(change: Change, guard: Guard, memory: Memory, screening: Screening) -> HarmlessValue:
+def declare(
+    change: Transaction, guard: Guard, memory: Memory, screening: Screening
+) -> HarmlessValue:
     """Declare the one value in `screening` harmless, and close its entries in the report."""
     value = screening.value(1)
     digest = declare_harmless(change, value, screening.kinds[value], memory.id)
@@ -144,7 +146,7 @@ def declare(change: Change, guard: Guard, memory: Memory, screening: Screening) 
     return declared
 
 
-def withdraw(change: Change, guard: Guard, declared: HarmlessValue | None) -> None:
+def withdraw(change: Transaction, guard: Guard, declared: HarmlessValue | None) -> None:
     """Withdraw a declaration that a value is harmless, or with None all of them."""
     withdraw_harmless(change, declared.digest if declared else None)
     for memory_id in declared.memories if declared else ():

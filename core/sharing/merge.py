@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any
 
 from memdesk.core import limits, model
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import Find, InvalidInput, SecretRefused
 from memdesk.core.failures import compaction
 from memdesk.core.imports.formats.source_entries import Lines, Record
@@ -46,7 +46,6 @@ from memdesk.core.store import (
     scrubbing,
     session_rows,
 )
-from memdesk.core.store.audit import Change
 from memdesk.core.store.merge_rows import CONTENT, STANDING, Aspect, Version
 from memdesk.core.store.project_rows import RecordedProject
 from memdesk.core.store.proposal_rows import ANY_BASIS, NO_BASIS
@@ -81,7 +80,7 @@ def merge_export(run: ImportRun, lines: Lines, label: str) -> None:
         run.count_problem("failed", Problem(number + 1, cut, source=label))
     if state.erased.values:
         with run.change() as change:
-            counts["erased"] += state.erased.erase(desk, change)
+            counts["erased"] += state.erased.erase(change)
     counts.update(merge_conflicts.retire_duplicates(desk, run.actor, since), merges=1)
     counts["waiting"] = max(0, counts["waiting"])
     if not run.options.dry_run:  # A dry run's desk is over a copy, and has no files to scrub.
@@ -156,7 +155,7 @@ class _Merge:
         if line.merged or line.named_at:
             named_at = line.named_at.timestamp() if line.named_at else None
             theirs = RecordedProject(project, keys, named_at, tuple(line.merged))
-            _repeat_project_changes(self._desk, change, theirs)
+            _repeat_project_changes(change, theirs)
             self._adopted.clear()
 
     def _harmless(self, change: Change, line: HarmlessLine) -> None:
@@ -210,7 +209,7 @@ class _Merge:
     def _memory(self, change: Change, record: Record) -> None:
         theirs = export.read_memory(record, self._project_of(change, record), change.now)
         is_masked = self._take_erasures(change, theirs)
-        done = _merge_memory(self._desk, change, theirs)
+        done = _merge_memory(change, theirs)
         if is_masked:
             done["updated"] = 1
         if not done.total() and theirs.memory.status is not Status.PURGED:
@@ -227,7 +226,7 @@ class _Merge:
             return False
         earlier = sorted((each.replaced_at, each.text) for each in theirs.past.revisions)
         values = self.erased.compare_memories(db, ours, memory, earlier)
-        return erase_secret.mask_for_merge(self._desk, change, ours, values)
+        return erase_secret.mask_for_merge(change, ours, values)
 
     def _project_of(self, change: Change, record: Record) -> Project | None:
         """This store's project for the one that a line names."""
@@ -243,7 +242,7 @@ class _Merge:
         return self._adopted[foreign]
 
 
-def _merge_memory(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter[str]:
+def _merge_memory(change: Change, theirs: ExportedMemory) -> Counter[str]:
     """Merge another store's copy of a memory into this store, and count what that did.
 
     A purge wins, and otherwise the greater version of each aspect does. Nothing here asks which
@@ -255,23 +254,23 @@ def _merge_memory(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter
     target = memory_rows.find(change.db, asked.target) if asked else None
     edited = target if asked and asked.kind is ProposalKind.EDIT else None
     if any(each and each.status is Status.PURGED for each in (ours, theirs.memory, edited)):
-        return _merge_purge(desk, change, ours, theirs)
+        return _merge_purge(change, ours, theirs)
     if target and target.status is Status.PURGED and theirs.past.basis != ANY_BASIS:
         theirs.past.basis = NO_BASIS
-    return _merge_copies(desk, change, ours, theirs) if ours else _add(desk, change, theirs)
+    return _merge_copies(change, ours, theirs) if ours else _add(change, theirs)
 
 
-def _add(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter[str]:
+def _add(change: Change, theirs: ExportedMemory) -> Counter[str]:
     """Store a memory that this store has never had."""
-    admitted = write_path.admit(desk, change, theirs.memory)
-    stored = write_path.apply(desk, change, Action.MERGED, admitted)
+    admitted = write_path.admit(change, theirs.memory)
+    stored = write_path.apply(change, Action.MERGED, admitted)
     merge_rows.put_versions(change.db, stored.id, theirs.versions)
     if theirs.proposal:
         proposal_rows.put(change.db, stored.id, theirs.proposal, theirs.past.basis)
     if theirs.memory.flagged and not stored.flagged:
         flag = Find(1, "secret", "text", 1, "masked before the export")
         report.record_flags(change, stored, [flag])
-    _merge_history(desk, change, stored, theirs, with_beliefs=True)
+    _merge_history(change, stored, theirs, with_beliefs=True)
     return Counter(
         added=1,
         waiting=stored.status is Status.PENDING,
@@ -280,36 +279,34 @@ def _add(desk: Desk, change: Change, theirs: ExportedMemory) -> Counter[str]:
     )
 
 
-def _merge_purge(
-    desk: Desk, change: Change, ours: Memory | None, theirs: ExportedMemory
-) -> Counter[str]:
+def _merge_purge(change: Change, ours: Memory | None, theirs: ExportedMemory) -> Counter[str]:
     """Purge a memory that either store has purged, and leave the same empty row in both."""
     db, other = change.db, theirs.memory
     is_purged = ours is not None and ours.status is not Status.PURGED
     if ours and is_purged:
         if ours.is_locked:
-            ours = write_path.apply(desk, change, Action.MERGED, replace(ours, tier=Tier.DURABLE))
+            ours = write_path.apply(change, Action.MERGED, replace(ours, tier=Tier.DURABLE))
         # A later line may show that a copy of it is no longer one.
-        purge_memory.purge(desk, change, ours, with_copies=False)
+        purge_memory.purge(change, ours, with_copies=False)
     # The empty row keeps out the text, should an older export bring it.
     row = memory_rows.find(db, other.id) or write_path.apply(
-        desk, change, Action.MERGED, purge_memory.emptied(other)
+        change, Action.MERGED, purge_memory.emptied(other)
     )
     widest = max(
         row, other, key=lambda it: (not it.project, it.scope, it.reviewed_by or "", it.type)
     )
     joined = replace(row, type=widest.type, project=widest.project, reviewed_by=widest.reviewed_by)
     if joined != row:
-        write_path.apply(desk, change, Action.MERGED, joined)
+        write_path.apply(change, Action.MERGED, joined)
     hashes = [memory_rows.tombstone_of(db, other.id), theirs.past.tombstone]
     if other.status is Status.REJECTED:
-        hashes.append(rejections.tombstone_hash(desk, change, other.text).hex())
+        hashes.append(rejections.tombstone_hash(change, other.text).hex())
     if hashed := min(filter(None, hashes), default=None):
         memory_rows.put_tombstone(db, joined, bytes.fromhex(hashed))
     return Counter(purged=is_purged)
 
 
-def _merge_copies(desk: Desk, change: Change, ours: Memory, theirs: ExportedMemory) -> Counter[str]:
+def _merge_copies(change: Change, ours: Memory, theirs: ExportedMemory) -> Counter[str]:
     """Merge two copies of a memory, and put a person's change that loses up for review."""
     known, given = merge_rows.versions_of(change.db, ours.id), theirs.versions
     merged = ours
@@ -319,36 +316,38 @@ def _merge_copies(desk: Desk, change: Change, ours: Memory, theirs: ExportedMemo
     is_updated = merged != ours
     if is_updated:
         if given[CONTENT].masks > known[CONTENT].masks:  # Our earlier texts hold the secret too.
-            erase_secret.mask_history(change, ours, desk.guard.screen_stored(change.db, ours))
+            erase_secret.mask_history(
+                change, ours, change.desk.guard.screen_stored(change.db, ours)
+            )
             merged = replace(merged, source_hash=None)
         changed = ", ".join(aspect for aspect in Aspect if aspect.of(merged) != aspect.of(ours))
-        merged = write_path.apply(desk, change, Action.MERGED, merged, detail=changed)
+        merged = write_path.apply(change, Action.MERGED, merged, detail=changed)
     merge_rows.put_versions(change.db, ours.id, {it: known[it].joined(given[it]) for it in Aspect})
     _merge_basis(change, theirs, known[STANDING])
     if given[CONTENT].masks >= known[CONTENT].masks:
         stands = is_updated and given[STANDING] > known[STANDING]
-        is_updated |= _merge_history(desk, change, merged, theirs, with_beliefs=stands)
+        is_updated |= _merge_history(change, merged, theirs, with_beliefs=stands)
 
     raised = 0
     for lost, versions, rivals in ((ours, known, given), (theirs.memory, given, known)):
         edit = versions[CONTENT]
         if edit.is_decided and edit.loses_to(rivals[CONTENT]):
-            raised += propose_lost_edit(desk, change, merged, lost, edit, edit.id)
+            raised += propose_lost_edit(change, merged, lost, edit, edit.id)
         if versions[STANDING].loses_to(rivals[STANDING]):
-            raised += merge_conflicts.ask_about_lost_verdict(desk, change, merged, lost, versions)
-    if given[CONTENT] == known[CONTENT] and _is_rewritten(desk, change, ours, theirs):
-        edit, text = given[CONTENT], desk.guard.mask(change.db, theirs.memory.text)
+            raised += merge_conflicts.ask_about_lost_verdict(change, merged, lost, versions)
+    if given[CONTENT] == known[CONTENT] and _is_rewritten(change, ours, theirs):
+        edit, text = given[CONTENT], change.desk.guard.mask(change.db, theirs.memory.text)
         cause = merge_conflicts.stable_id(edit.id, text)
-        raised += propose_lost_edit(desk, change, merged, theirs.memory, edit, cause)
+        raised += propose_lost_edit(change, merged, theirs.memory, edit, cause)
     return Counter(updated=is_updated, conflicts=raised)
 
 
-def _is_rewritten(desk: Desk, change: Change, ours: Memory, theirs: ExportedMemory) -> bool:
+def _is_rewritten(change: Change, ours: Memory, theirs: ExportedMemory) -> bool:
     """Whether the text was edited in the export file itself, which gives it no new version."""
     text = theirs.memory.text
     if text == ours.text or ours.exposed or theirs.past.concealed:
         return False
-    return desk.guard.mask(change.db, text, doubts=False) != ours.text
+    return change.desk.guard.mask(change.db, text, doubts=False) != ours.text
 
 
 def _merge_basis(change: Change, theirs: ExportedMemory, own: Version) -> None:
@@ -368,7 +367,7 @@ def _merge_basis(change: Change, theirs: ExportedMemory, own: Version) -> None:
 
 
 def _merge_history(
-    desk: Desk, change: Change, memory: Memory, theirs: ExportedMemory, *, with_beliefs: bool
+    change: Change, memory: Memory, theirs: ExportedMemory, *, with_beliefs: bool
 ) -> bool:
     """Gain the earlier texts and the links to evidence that this store lacks."""
     db, past, before = change.db, theirs.past, change.db.total_changes
@@ -376,16 +375,16 @@ def _merge_history(
         held = {(each.replaced_at, each.text) for each in memory_rows.revisions(db, memory.id)}
         lacking = [each for each in past.revisions if (each.replaced_at, each.text) not in held]
         fields = {str(at): each.text for at, each in enumerate(lacking)}
-        masked = desk.guard.screen(db, fields).masked
+        masked = change.desk.guard.screen(db, fields).masked
         for each, text in zip(lacking, masked.values(), strict=True):
             if (each.replaced_at, text) not in held:
-                by = desk.guard.label(each.replaced_by)
+                by = change.desk.guard.label(each.replaced_by)
                 memory_rows.add_revision(db, memory.id, text, each.replaced_at, by)
     run_rows.link_lesson(db, memory.id, past.evidence)
     has_gained = db.total_changes != before
     if has_gained and memory.id not in change.touched:
         # The keyword index follows change numbers, and holds the words of a lesson's runs.
-        write_path.apply(desk, change, Action.MERGED, memory, detail="history")
+        write_path.apply(change, Action.MERGED, memory, detail="history")
     if with_beliefs and memory.valid and past.believed:
         fact_rows.set_beliefs(db, memory.id, [Interval(*each) for each in past.believed])
     return has_gained
@@ -395,14 +394,14 @@ def merge_projects(desk: Desk, actor: Actor, one: str, into: str) -> tuple[Proje
     """Make two projects one. Returns the one that stays, and how many memories moved into it."""
     with desk.change(actor) as change:
         since = audit.position(change.db).change
-        gone, kept = (project_changes.find_project(desk, change, each) for each in (one, into))
-        moved = project_changes.merge(desk, change, gone, kept)
+        gone, kept = (project_changes.find_project(change, each) for each in (one, into))
+        moved = project_changes.merge(change, gone, kept)
     # The two were written apart, as two machines' stores are.
     merge_conflicts.retire_duplicates(desk, actor, since)
     return kept, moved
 
 
-def _repeat_project_changes(desk: Desk, change: Change, theirs: RecordedProject) -> None:
+def _repeat_project_changes(change: Change, theirs: RecordedProject) -> None:
     """Repeat another store's merges of projects, and take its name if a person chose that later."""
     db = change.db
     kept = project_rows.find_or_import(db, theirs.project, theirs.keys)
@@ -411,7 +410,7 @@ def _repeat_project_changes(desk: Desk, change: Change, theirs: RecordedProject)
         # Each store makes its own ids, so here the two may be known only by their keys.
         for gone in dict.fromkeys([*named, *project_rows.sharing_keys(db, theirs.keys)]):
             if gone and gone != kept:
-                project_changes.merge(desk, change, gone, kept)
+                project_changes.merge(change, gone, kept)
         for each in theirs.merged:
             project_rows.record_merged(db, each, kept)
         lacking = (it for it in theirs.keys if it[0] != "folder")

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.memories import edit_and_retire, purge_memory, write_path
 from memdesk.core.memories.new_memories import is_same_text
 from memdesk.core.model import RETIRED, SHORT_ID, Actor, Interval, Memory, MemoryType, Status, Tier
@@ -20,7 +20,6 @@ from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.secrets import guard, report
 from memdesk.core.sharing.shared_file_format import Content
 from memdesk.core.store import memory_rows, merge_rows, proposal_rows, source_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.merge_rows import CONTENT, STANDING, Group, Version, Versions
 from memdesk.core.store.proposal_rows import ANY_BASIS
@@ -31,7 +30,6 @@ Pairs = Iterator[tuple[Memory, Memory]]
 
 
 def propose_lost_edit(
-    desk: Desk,
     change: Change,
     standing: Memory,
     lost: Memory,
@@ -46,18 +44,18 @@ def propose_lost_edit(
     """
     item = CONTENT.onto(_review_item(standing, version, stable_id(standing.id, cause)), lost)
     # Refusing would lose the edit, when it is this store's own.
-    screening = desk.guard.screen(change.db, guard.fields_of(item))
+    screening = change.desk.guard.screen(change.db, guard.fields_of(item))
     masked = guard.with_fields(replace(item, tier=tier), screening.masked)
     if CONTENT.of(standing) in (CONTENT.of(item), CONTENT.of(masked)) and tier is Tier.DURABLE:
         return False
-    is_new = _queue(desk, change, masked, Proposal(ProposalKind.EDIT, standing.id))
+    is_new = _queue(change, masked, Proposal(ProposalKind.EDIT, standing.id))
     if is_new:
         report.record_flags(change, masked, screening.finds)
     return is_new
 
 
 def ask_about_lost_verdict(
-    desk: Desk, change: Change, standing: Memory, lost: Memory, versions: Versions
+    change: Change, standing: Memory, lost: Memory, versions: Versions
 ) -> bool:
     """Raise a review item for a lock, retirement or replacement that lost a merge.
 
@@ -66,7 +64,7 @@ def ask_about_lost_verdict(
     version = versions[STANDING]
     if lost.is_locked and not standing.is_locked:
         cause = f"{version.id} {versions[CONTENT].id}"
-        return propose_lost_edit(desk, change, standing, lost, version, cause, Tier.LOCKED)
+        return propose_lost_edit(change, standing, lost, version, cause, Tier.LOCKED)
     if not version.retirements or lost.is_folded or lost.status not in RETIRED:
         return False
     kept, rival = standing.superseded_by, lost.superseded_by
@@ -82,7 +80,7 @@ def ask_about_lost_verdict(
     else:
         return False
     item = _review_item(standing, version, stable_id(target, cause, standing.scope, text), text)
-    return _queue(desk, change, item, Proposal(ProposalKind.RETRACTION, target))
+    return _queue(change, item, Proposal(ProposalKind.RETRACTION, target))
 
 
 def _review_item(about: Memory, lost: Version, item_id: str, text: str = "") -> Memory:
@@ -99,10 +97,10 @@ def _review_item(about: Memory, lost: Version, item_id: str, text: str = "") -> 
     )
 
 
-def _queue(desk: Desk, change: Change, item: Memory, asks: Proposal) -> bool:
+def _queue(change: Change, item: Memory, asks: Proposal) -> bool:
     if memory_rows.find(change.db, item.id):
         return False
-    write_path.apply(desk, change, Action.MERGED, item, detail="a conflict")
+    write_path.apply(change, Action.MERGED, item, detail="a conflict")
     proposal_rows.put(change.db, item.id, asks, ANY_BASIS)
     return True
 
@@ -136,7 +134,7 @@ def retire_duplicates(desk: Desk, actor: Actor, since: int) -> Counter[str]:
                     copy, other = memory_rows.at_rows(change.db, rows)
                     if max(copy.change, other.change) != seen:
                         continue
-                    step(desk, change, copy, other)
+                    step(change, copy, other)
                     if step is not _refold:
                         counts["twins"] += 1
                     if copy.status is Status.PENDING and copy.change > since:
@@ -147,7 +145,7 @@ def retire_duplicates(desk: Desk, actor: Actor, since: int) -> Counter[str]:
             kept = memory_rows.find(change.db, copy.superseded_by or "")
             if kept and kept.status is Status.ACTIVE and not is_same_text(copy, kept):
                 edit = merge_rows.versions_of(change.db, copy.id)[CONTENT]
-                counts["conflicts"] += propose_lost_edit(desk, change, kept, copy, edit, edit.id)
+                counts["conflicts"] += propose_lost_edit(change, kept, copy, edit, edit.id)
         # Link each followed file to the review item that stays.
         for copy in Group.FOLDED_QUESTIONS.select(change.db):
             source_rows.relink(change.db, copy.id, copy.superseded_by or copy.id)
@@ -272,12 +270,12 @@ def _any_in_use(memories: list[Memory]) -> bool:
     return any(each.status is Status.ACTIVE for each in memories)
 
 
-def _close(desk: Desk, change: Change, item: Memory, target: Memory) -> None:
+def _close(change: Change, item: Memory, target: Memory) -> None:
     closed = replace(item, status=Status.APPLIED)
-    write_path.apply(desk, change, Action.FOLDED, closed, other=target.id)
+    write_path.apply(change, Action.FOLDED, closed, other=target.id)
 
 
-def _decline(desk: Desk, change: Change, proposal: Memory, rejected: Memory) -> None:
+def _decline(change: Change, proposal: Memory, rejected: Memory) -> None:
     declined = replace(
         proposal,
         status=Status.REJECTED,
@@ -285,26 +283,26 @@ def _decline(desk: Desk, change: Change, proposal: Memory, rejected: Memory) -> 
         reviewed_by=rejected.reviewed_by,
         review_reason=rejected.review_reason,
     )
-    write_path.apply(desk, change, Action.DECLINED, declined, other=rejected.id)
+    write_path.apply(change, Action.DECLINED, declined, other=rejected.id)
 
 
-def _fold(desk: Desk, change: Change, copy: Memory, kept: Memory) -> None:
+def _fold(change: Change, copy: Memory, kept: Memory) -> None:
     """Retire a copy for the one that stays. A proposal is declined if that one was rejected."""
     if copy.status is Status.PENDING and kept.status is Status.REJECTED:
-        _decline(desk, change, copy, kept)
+        _decline(change, copy, kept)
         return
     copied = replace(copy, duplicate_of=copy.duplicate_of or kept.id)
-    edit_and_retire.mark_superseded(desk, change, copied, kept, Action.FOLDED)
+    edit_and_retire.mark_superseded(change, copied, kept, Action.FOLDED)
 
 
-def _refold(desk: Desk, change: Change, copy: Memory, last: Memory) -> None:
+def _refold(change: Change, copy: Memory, last: Memory) -> None:
     """Purge an orphaned copy, fold it into the last of its chain, or bring it back."""
     if last.status is Status.PURGED:
-        purge_memory.purge(desk, change, copy)
+        purge_memory.purge(change, copy)
     elif last.id != copy.id:
-        _fold(desk, change, replace(copy, duplicate_of=None), last)
+        _fold(change, replace(copy, duplicate_of=None), last)
     else:
         was_in_use = copy.reviewed_by or (copy.author.is_person and not copy.source)
         status = Status.ACTIVE if was_in_use else Status.PENDING
         back = replace(copy, status=status, superseded_by=None, duplicate_of=None)
-        write_path.apply(desk, change, Action.FOLDED, back, detail="its copy gave way to it")
+        write_path.apply(change, Action.FOLDED, back, detail="its copy gave way to it")

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from memdesk.config import private_files
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
 from memdesk.core.git.repository import git, git_output
 from memdesk.core.imports import match_notes
@@ -31,7 +31,6 @@ from memdesk.core.secrets import guard, report
 from memdesk.core.sharing import shared_file_format
 from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import audit, memory_rows, source_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
 from memdesk.core.text.command_matching import normal_start
@@ -234,11 +233,11 @@ def publish(
             present = _present(change, copy)
             wanted = _chosen(change, copy.source, chosen, present, remove)
             wanted = wanted or _changed_here(present, copy.source.project)
-            return _publish(desk, change, copy, text, wanted, dry_run)
+            return _publish(change, copy, text, wanted, dry_run)
 
 
 def _publish(
-    desk: Desk, change: Change, copy: WorkTreeCopy, text: str, wanted: _Wanted, dry_run: bool
+    change: Change, copy: WorkTreeCopy, text: str, wanted: _Wanted, dry_run: bool
 ) -> ShareResult:
     db, doubted = change.db, []
     in_file = defaultdict(list)
@@ -250,19 +249,21 @@ def _publish(
     removed = []
     for key, (memory, stays) in list(wanted.items()):
         if stays:
-            require_clean(desk, change, memory)
-            if desk.guard.screen(db, guard.fields_of(memory), doubts=True).doubted:
-                report.refresh(change, desk.guard, memory.id)  # It may be older than the rule.
+            require_clean(change, memory)
+            if change.desk.guard.screen(db, guard.fields_of(memory), doubts=True).doubted:
+                report.refresh(
+                    change, change.desk.guard, memory.id
+                )  # It may be older than the rule.
                 doubted.append(replace(memory, doubted=True))
                 del wanted[key]
             elif in_file[key] != [Content.of(memory)]:
                 edits[key] = Content.of(memory)
                 listed = changed if in_file[key] else added
-                listed.append(desk.memories.masked(db, memory))
+                listed.append(change.desk.memories.masked(db, memory))
                 change.log(Action.SHARED, memory.id)
         elif in_file[key]:
             edits[key] = None
-            removed.append(desk.memories.masked(db, memory))
+            removed.append(change.desk.memories.masked(db, memory))
             change.log(Action.UNSHARED, memory.id)
     if edits:
         text = shared_file_format.rewritten(text, edits)
@@ -274,7 +275,7 @@ def _publish(
         _write(copy.file, text)  # Under the write lock, so that no process takes it for a pull.
     written = replace(copy, signature=private_files.signature(copy.file), read_at=time.time())
     source_rows.put(db, written, held)
-    withdraw_unheld(desk, change, copy.source)
+    withdraw_unheld(change, copy.source)
     return ShareResult(
         copy.file,
         tuple(added),

@@ -4,8 +4,9 @@ import sqlite3
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import datetime
+from typing import Self
 
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import Actor, AuthorKind, Memory
@@ -28,7 +29,7 @@ _INSERT = f"INSERT INTO events VALUES ({NEXT_NUMBER}, ?, ?, ?, ?, ?, ?, ?, ?, ?)
 
 
 @dataclass(frozen=True)
-class Change:
+class Transaction:
     """An open write transaction, with who is making it and when."""
 
     db: Connection
@@ -54,11 +55,11 @@ class Change:
         return cursor.lastrowid or 0
 
     @contextmanager
-    def part(self) -> Iterator["Change"]:
+    def part(self) -> Iterator[Self]:
         """Run a step that an error undoes alone, so that the rest of a batch goes on."""
         self.db.execute("SAVEPOINT part")
         try:
-            yield Change(self.db, self.actor)
+            yield replace(self, touched={})
         except MemdeskError:
             self.db.execute("ROLLBACK TO part")
             self.db.execute("RELEASE part")

@@ -22,7 +22,7 @@ from memdesk.core.store import (
     session_rows,
     store_files,
 )
-from memdesk.core.store.audit import Change
+from memdesk.core.store.audit import Transaction
 from memdesk.core.store.crash_points import CrashPoint
 from memdesk.core.store.database import PATIENCE, Connection, Database, connect, connect_read_only
 from memdesk.core.store.sql import first_column, has_row, insert_row
@@ -262,7 +262,7 @@ def restore_in_place(
             with database.connection() as reader:
                 store_files.write_copy(reader, previous)
         crash_points.reached(CrashPoint.RESTORE_BACKED_UP)
-        _copy_in(Change(db, actor), source, erased)
+        _copy_in(Transaction(db, actor), source, erased)
         for path in filter(None, (previous, backup)):
             store_files.record_backup(db, path)
         crash_points.reached(CrashPoint.RESTORE_COPIED)
@@ -271,7 +271,7 @@ def restore_in_place(
     return replace(restored, previous=previous)
 
 
-def _copy_in(change: Change, source: Connection, erased: set[str]) -> None:
+def _copy_in(change: Transaction, source: Connection, erased: set[str]) -> None:
     """Replace the store's rows with the backup's, but for those of the `erased` memories."""
     db = change.db
     _gain_activity(db, source)
@@ -375,7 +375,7 @@ def replace_damaged_store(
     """Keep a damaged store aside, and put the backup where it was."""
     with explained(files.database), locked(files.setup_lock, PATIENCE):
         aside = store_files.set_aside_names(files)
-        _keep_salvaged(source, found, Change(source, actor).log(Action.BACKUP_RESTORED))
+        _keep_salvaged(source, found, Transaction(source, actor).log(Action.BACKUP_RESTORED))
         meta.put(source, meta.Key.AUTO_APPROVE, None)
         scrubbing.schedule_scrub(source)
         store_files.record_backup(source, backup)

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from memdesk.core.errors import Find, NotFound
 from memdesk.core.model import Memory, Project, id_prefix
 from memdesk.core.model.secrets import Finding, FindingState
-from memdesk.core.store.audit import Change
+from memdesk.core.store.audit import Transaction
 from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import (
     first_column,
@@ -45,7 +45,7 @@ def of_memory(db: Connection, memory_id: str | None) -> list[Finding]:
     return _select(db, "memory IS ?", memory_id)
 
 
-def same_refusal(change: Change, find: Find, origin: str | None) -> list[Finding]:
+def same_refusal(change: Transaction, find: Find, origin: str | None) -> list[Finding]:
     """The finding for an earlier refusal of this very write by the same author, if there is one."""
     where = """memory IS NULL AND state = 'refused'
                AND excerpt = ? AND author_name = ? AND origin IS ?"""
@@ -66,7 +66,7 @@ def memories_holding(db: Connection, value: str) -> list[str]:
 
 
 def put(
-    change: Change,
+    change: Transaction,
     finding_id: str,
     state: FindingState,
     find: Find,

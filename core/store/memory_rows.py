@@ -25,7 +25,7 @@ from memdesk.core.model import (
 )
 from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS
 from memdesk.core.store import crash_points, fact_rows, status_sql, tidy_rows, visibility
-from memdesk.core.store.audit import Change
+from memdesk.core.store.audit import Transaction
 from memdesk.core.store.crash_points import CrashPoint
 from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, from_row, has_row, insert_row, to_row
@@ -60,7 +60,7 @@ _SAME_NAME = (
 """The fields of a memory that are stored in a column of the same name."""
 
 
-def put(change: Change, memory: Memory, number: int, *, is_new: bool) -> None:
+def put(change: Transaction, memory: Memory, number: int, *, is_new: bool) -> None:
     """Store a new or changed memory. `number` is that of the audit event for the change."""
     values = _to_row(memory) | {"change": number}
     if is_new:

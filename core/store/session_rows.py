@@ -19,7 +19,7 @@ from memdesk.core.display import count
 from memdesk.core.model import Actor, Memory, Project
 from memdesk.core.model.activity import Action, AuditEvent, Delivered, Session, Usage
 from memdesk.core.store import audit, memory_rows, meta, status_sql, visibility
-from memdesk.core.store.audit import Change
+from memdesk.core.store.audit import Transaction
 from memdesk.core.store.database import Connection
 from memdesk.core.store.sql import first_column, from_row, has_row, one_number, one_value
 from memdesk.core.store.visibility import View
@@ -44,7 +44,7 @@ def exists(db: Connection, actor: Actor) -> bool:
     return has_row(db, "SELECT 1 FROM sessions WHERE handle = ?", actor.session)
 
 
-def record(change: Change, project: Project | None) -> None:
+def record(change: Transaction, project: Project | None) -> None:
     """Record the session that makes a change. One that never does anything leaves no row."""
     actor = change.actor
     names = (actor.session or "", actor.name, actor.run or "")
@@ -62,7 +62,7 @@ def insert(
     )
 
 
-def record_resumed(change: Change) -> None:
+def record_resumed(change: Transaction) -> None:
     """Record that a session goes on in another run of its client."""
     actor = change.actor
     change.db.execute("UPDATE sessions SET run = ? WHERE handle = ?", (actor.run, actor.session))
@@ -79,7 +79,7 @@ def latest(db: Connection, limit: int) -> list[Session]:
     return _select(db, "ORDER BY started_at DESC, handle LIMIT ?", limit)
 
 
-def earlier_notes(change: Change, new: Memory) -> list[Memory]:
+def earlier_notes(change: Transaction, new: Memory) -> list[Memory]:
     """The unreviewed checkpoints or handoffs of this session that a new one replaces."""
     where = """m.session IS :session AND m.project IS :project AND m.status = :status
                AND m.workplace IS :workplace AND m.type = :type AND m.tags = :tags
@@ -165,7 +165,7 @@ def query_hash(masked_query: str) -> bytes | None:
     return text_hash(folded)[:8] if folded else None
 
 
-def record_shown(change: Change, showing: ShownMemories) -> None:
+def record_shown(change: Transaction, showing: ShownMemories) -> None:
     """Count the memories that an agent was shown, and list that in the log."""
     ids = list(dict(showing.memories))
     amount = count(len(ids), "memory", "memories")

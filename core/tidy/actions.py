@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from memdesk.core import limits
-from memdesk.core.desk import Desk
+from memdesk.core.desk import Change
 from memdesk.core.errors import NotAllowed
 from memdesk.core.memories import edit_and_retire
 from memdesk.core.model import FOR_GOOD, Edit, Memory, MemoryType, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import TidyItem, TidyKind
 from memdesk.core.store import memory_rows, tidy_rows
-from memdesk.core.store.audit import Change
 from memdesk.core.store.tidy_rows import KeptItem, ListedMemory
 from memdesk.core.text.similarity import text_hash
 
@@ -46,7 +45,7 @@ def reopen(change: Change, memory: Memory) -> None:
     change.log(Action.REOPENED, memory.id)
 
 
-def fix(desk: Desk, change: Change, item: TidyItem) -> Memory:
+def fix(change: Change, item: TidyItem) -> Memory:
     """Put the new names into an outdated memory."""
     correction = item.correction
     if correction is None:
@@ -54,14 +53,14 @@ def fix(desk: Desk, change: Change, item: TidyItem) -> Memory:
             f"No new name is known for anything in {item.memory.short_id}. Edit it yourself."
         )
     before = memory_rows.get(change.db, item.memory.id)
-    after = edit_and_retire.edit(desk, change, before, correction)
+    after = edit_and_retire.edit(change, before, correction)
     # An edit vouches for the whole text, but this one has answered only for the renamed.
     unmended = (each.name for each in item.memory.outdated if not each.new_name)
     tidy_rows.carry_over(change.db, before, after, unmended)
     return after
 
 
-def merge(desk: Desk, change: Change, item: TidyItem) -> Memory:
+def merge(change: Change, item: TidyItem) -> Memory:
     """Let the other memory of a pair replace this one, and take a duplicate's tags and triggers."""
     if item.other is None:
         raise NotAllowed(f"{item.memory.short_id} is in no pair, so there is nothing to merge.")
@@ -73,11 +72,11 @@ def merge(desk: Desk, change: Change, item: TidyItem) -> Memory:
     if stays.id == goes.id:
         return goes
     if item.kind is TidyKind.DUPLICATE:
-        stays = _take_over(desk, change, goes, stays)
-    return edit_and_retire.supersede(desk, change, goes, stays)
+        stays = _take_over(change, goes, stays)
+    return edit_and_retire.supersede(change, goes, stays)
 
 
-def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memory:
+def _take_over(change: Change, goes: Memory, stays: Memory) -> Memory:
     """Edit the memory that stays, so that it holds wherever and for as long as either did."""
     paths = tuple(dict.fromkeys(stays.paths + goes.paths)) if stays.paths and goes.paths else ()
     if goes.paths != stays.paths and any(glob.startswith("!") for glob in paths):
@@ -103,7 +102,7 @@ def _take_over(desk: Desk, change: Change, goes: Memory, stays: Memory) -> Memor
         type=goes.type if stays.type is MemoryType.NOTE else None,
         ttl=life if outlasts else None,
     )
-    return edit_and_retire.edit(desk, change, stays, wanted.setting(joined))
+    return edit_and_retire.edit(change, stays, wanted.setting(joined))
 
 
 def kept_item(memories: Sequence[Memory | ListedMemory], deliveries: int = 0) -> KeptItem:

@@ -104,9 +104,7 @@ def save_page(desk: Desk, actor: Actor, given: EditorPage, saved: str) -> BulkEd
             continue
         try:
             with desk.change(actor) as change:
-                edit_and_retire.mark_stale(
-                    desk, change, edit_and_retire.require_unchanged(change, seen)
-                )
+                edit_and_retire.mark_stale(change, edit_and_retire.require_unchanged(change, seen))
             counts["retired"] += 1
         except MemdeskError as error:
             errors.append(error)
@@ -131,7 +129,7 @@ def _edit(desk: Desk, actor: Actor, seen: Memory, content: Content) -> bool:
     wanted = Edit(text=text, type=content.type, tags=content.tags, context=content.context or "")
     wanted = wanted.setting(content)
     with desk.change(actor) as change:
-        edit_and_retire.edit(desk, change, edit_and_retire.require_unchanged(change, seen), wanted)
+        edit_and_retire.edit(change, edit_and_retire.require_unchanged(change, seen), wanted)
     return True
 
 

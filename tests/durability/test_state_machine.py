@@ -13,7 +13,7 @@ from memdesk.core.model.queries import Hit
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.sharing import merge
 from memdesk.core.store import memory_rows, merge_rows, visibility
-from memdesk.core.store.audit import Change
+from memdesk.core.store.audit import Transaction
 from tests.durability import promises
 from tests.durability.machine import SESSIONS, VERBS, TwoStores
 from tests.durability.sites import FILES, make_repositories
@@ -110,8 +110,12 @@ def _approving():
 
 
 def _unrecorded():
-    log = Change.log
-    return Change, "log", lambda change, action, memory=None, *rest, **named: log(change, action)
+    log = Transaction.log
+    return (
+        Transaction,
+        "log",
+        lambda change, action, memory=None, *rest, **named: log(change, action),
+    )
 
 
 BREAKS = {

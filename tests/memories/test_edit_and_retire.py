@@ -159,7 +159,7 @@ def test_a_change_whose_event_fails_does_not_happen(person, agent, monkeypatch):
     def fail(*_):
         raise RuntimeError
 
-    monkeypatch.setattr(audit.Change, "log", fail)
+    monkeypatch.setattr(audit.Transaction, "log", fail)
     with pytest.raises(RuntimeError):
         person.reject(proposal)
     monkeypatch.undo()

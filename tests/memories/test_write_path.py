@@ -92,7 +92,7 @@ def test_the_approving_function_itself_turns_an_agent_away(desk, person, agent):
     proposal = note(agent, "pool size is 40")
 
     with pytest.raises(NeedsPerson), desk.change(agent.actor) as change:
-        review.approve(desk, change, proposal)
+        review.approve(change, proposal)
 
     assert person.approve(proposal).memory.status is Status.ACTIVE
 
@@ -111,7 +111,7 @@ def test_no_action_lets_an_agent_activate_retire_or_reword_anything(desk, person
 
     for wanted in attempts:
         with pytest.raises((NeedsPerson, NotAllowed)), desk.change(agent.actor) as change:
-            write_path.apply(desk, change, action, wanted)
+            write_path.apply(change, action, wanted)
 
     assert len(person.log()) == 2
 
@@ -121,12 +121,9 @@ def test_the_guard_stands_behind_every_action_that_brings_text(desk, person, act
     kept = note(person, "kept")
 
     with pytest.raises(SecretRefused), desk.change(person.actor) as change:
-        write_path.apply(desk, change, action, replace(kept, context=f"DB_PASSWORD={password()}"))
+        write_path.apply(change, action, replace(kept, context=f"DB_PASSWORD={password()}"))
     with desk.change(person.actor) as change:
-        assert (
-            write_path.apply(desk, change, action, replace(kept, context="Plain")).context
-            == "Plain"
-        )
+        assert write_path.apply(change, action, replace(kept, context="Plain")).context == "Plain"
 
 
 def test_writing_a_waiting_text_approves_nothing_else_of_it(person, agent):
