@@ -186,6 +186,10 @@ class Desk:
         """This folder's project, if the store has heard of it."""
         return recognise(db, self.repository) if self.repository else None
 
+    def project_id(self, db: Connection) -> str | None:
+        project = self.project(db)
+        return project.id if project else None
+
     def projects_by_top(self, db: Connection) -> dict[Path, Project]:
         """The work trees whose memories are seen from this folder."""
         around = (recognise(db, each) for each in self._superprojects)
@@ -194,10 +198,9 @@ class Desk:
 
     def view(self, db: Connection) -> View:
         """The approved memories that are seen from this folder."""
-        project = self.project(db)
         around = (recognise(db, each) for each in self._superprojects)
         return View(
-            project=project.id if project else None,
+            project=self.project_id(db),
             superprojects=tuple(each.id for each in around if each),
         )
 

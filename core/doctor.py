@@ -32,7 +32,7 @@ from memdesk.core.store import (
     search_rows,
     visibility,
 )
-from memdesk.core.store.store_files import locked, network_warning
+from memdesk.core.store.store_files import locked
 
 _LITTLE_SPACE = 50_000_000
 _LOCK_PATIENCE = 5.0
@@ -93,7 +93,7 @@ def _disk(desk: Desk) -> Verdict:
     if free < _LITTLE_SPACE + desk.database.path.stat().st_size:
         level = Level.WARNING if free > 100_000 else Level.FAILED
         return level, f"Only {free // 1_000_000} MB are free beside the store. Free some space."
-    if warning := network_warning(desk.database.network):
+    if warning := desk.warning:
         return Level.WARNING, warning
     return Level.OK, f"Local, with {free / 1e9:,.1f} GB free."
 

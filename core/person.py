@@ -42,7 +42,7 @@ from memdesk.core.model import (
 )
 from memdesk.core.model.activity import Action, CompactionLimits, Run
 from memdesk.core.model.queries import Filters
-from memdesk.core.model.review import Decided, EditorPage, Selection, TidyItem
+from memdesk.core.model.review import Decided, EditorPage, Selection, Steps, TidyItem
 from memdesk.core.model.secrets import Erasure, Finding, FindingState
 from memdesk.core.reader import Reader
 from memdesk.core.secrets import guard, report
@@ -69,7 +69,7 @@ class Decision:
     """Each memory as it may now be shown."""
     retired: tuple[Memory, ...]
     """The other memories that it took out of use."""
-    _steps: tuple[tuple[Memory, Memory], ...] = field(repr=False)
+    _steps: Steps = field(repr=False)
     """Each memory before and after, as stored: no secret in them is masked."""
     held: tuple[Memory, ...] = ()
     """The proposals that were left waiting, since they would newly deny something."""
@@ -217,10 +217,8 @@ class Person(Reader):
     def supersede(self, old: Memory, new: Memory) -> Decision:
         """Retire `old` in favour of `new`, which is approved if it was waiting."""
         with self._change() as change:
-            old, new = (
-                edit_and_retire.require_unchanged(change, old),
-                edit_and_retire.require_unchanged(change, new),
-            )
+            old = edit_and_retire.require_unchanged(change, old)
+            new = edit_and_retire.require_unchanged(change, new)
             if new.status is Status.PENDING:
                 new = review.approve(change, new)
                 if new.superseded_by:  # It merged into an exact copy, which takes its part.
@@ -346,9 +344,7 @@ class Person(Reader):
         """Erase memories from the store and from every file beside it. There is no undo."""
         with self._change() as change:
             stored = _unchanged(change, seen)
-            texts = {memory.text for memory in stored}
-            for memory in stored:
-                texts.update(each.text for each in memory_rows.revisions(change.db, memory.id))
+            texts = {text for it in stored for text in memory_rows.all_texts(change.db, it)}
             for memory in stored:
                 purge_memory.purge(change, memory)
         return purge_memory.finish_purge(self._desk, tuple(memory.id for memory in stored), texts)

@@ -143,7 +143,7 @@ class Reader:
     def week(self) -> Week:
         """What memory did in this project, today and on the six days before."""
         with self._read() as db:
-            project = self._desk.view(db).project if self._desk.repository else ""
+            project = self._desk.project_id(db) if self._desk.repository else ""
             days, rules = session_rows.counts_of_the_week(db, project)
         return Week(
             {day: Effect(*counts) for day, *counts in days},
@@ -212,7 +212,7 @@ class Reader:
     def waiting_sources(self, filters: Filters | None = None) -> list[Waiting]:
         """The sources that have proposals waiting, each with its count."""
         with self._read() as db:
-            return review.waiting_sources(db, filters or Filters())
+            return proposal_rows.waiting_by_source(db, _queue(filters))
 
     def from_source(self, filters: Filters) -> Selection:
         """What waits from the source that the filters name, by its label or by its path."""
@@ -233,7 +233,7 @@ class Reader:
     def reminders(self) -> Selection:
         """This project's proposals that are not imported, and only add a memory or triggers."""
         with self._read() as db:
-            return review.select_waiting(db, Filters(), self._desk.view(db).project)
+            return review.select_waiting(db, Filters(), self._desk.project_id(db))
 
     def backtests(
         self, proposals: Sequence[Memory], progress: Progress = quietly

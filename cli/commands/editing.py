@@ -69,9 +69,9 @@ def edit(
     wanted = Edit(
         text=text_argument(text, limits.TEXT_BYTES) if text else None,
         tags=options.split_commas(tags) if tags else None,
-        paths=tuple(paths) if paths else None,
+        paths=tuple(paths) or None,
         commands=tuple(commands) or None,
-        stops=tuple(stops) if stops else None,
+        stops=tuple(stops) or None,
         forbids=options.single("forbids", forbids),
         unless=options.single("unless", unless),
         requires=options.single("requires", requires),

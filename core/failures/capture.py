@@ -70,8 +70,7 @@ def capture_run(desk: Desk, actor: Actor, observed: ObservedRun, level: Capture)
         regroup(desk, actor, _SECONDS_TO_REGROUP, like=run)
     if hidden:
         with desk.database.read() as db:
-            project = desk.project(db)
-            view = View(project=project.id if project else None)
+            view = View(project=desk.project_id(db))
             known = _piped_failure(db, view, hidden.command, run.output)
         if known:
             run = replace(run, failure=known.failure, headline=known.headline)
@@ -235,7 +234,7 @@ def regroup(desk: Desk, actor: Actor, seconds: float, like: Run | None = None) -
     with suppress(StoreError):
         while True:
             with desk.database.read() as db:
-                failures = run_rows.outdated_failures(db, FINGERPRINT_VERSION, like)
+                failures = run_rows.outdated_failures(db, like)
             if not failures:
                 return
             for failure in failures:
@@ -247,14 +246,14 @@ def regroup(desk: Desk, actor: Actor, seconds: float, like: Run | None = None) -
 def _regroup_some(desk: Desk, actor: Actor, failure: str) -> None:
     """Renew the fingerprints of a few of a failure's runs. A lesson follows its run."""
     with desk.database.read() as db:
-        batch = run_rows.to_regroup(db, failure, FINGERPRINT_VERSION)
+        batch = run_rows.to_regroup(db, failure)
     renewed = [_renewed(run) for run in batch]
     with desk.change(actor, wait=False) as change:
         db = change.db
-        if not batch or run_rows.to_regroup(db, failure, FINGERPRINT_VERSION) != batch:
+        if not batch or run_rows.to_regroup(db, failure) != batch:
             return  # It was masked, tied or regrouped meanwhile.
         sources = run_rows.lesson_sources(db, failure)
-        was_kept = run_rows.is_current(db, failure, FINGERPRINT_VERSION)
+        was_kept = run_rows.is_current(db, failure)
         for run in renewed:
             fields = {"failure": run.failure, "headline": run.headline}
             run_rows.rewrite(db, run.id, fields | {"fingerprint_version": FINGERPRINT_VERSION})

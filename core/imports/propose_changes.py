@@ -238,7 +238,9 @@ class FileSync(FileImport):
         # A question about a removal stands for its memory, which may yet be reworded.
         memory_id = stored.key if stored.is_removal else stored.memory
         if memory := memory_rows.find(db, memory_id):
-            self.gone.append(OldNote(stored, memory, match_notes.words_of(first_text(db, memory))))
+            self.gone.append(
+                OldNote(stored, memory, match_notes.words_of(memory_rows.all_texts(db, memory)[0]))
+            )
 
     def _other_branches(
         self, baseline: WorkTreeCopy, before: set[Hashable]
@@ -500,12 +502,6 @@ def _without_erased_headings(desk: Desk, entries: list[SourceEntry]) -> Iterator
             if isinstance(entry, Note):
                 entry = replace(entry, contexts=tuple(map(value.masked, entry.contexts)))
         yield entry
-
-
-def first_text(db: Connection, memory: Memory) -> str:
-    """A memory's text before any edit."""
-    revisions = memory_rows.revisions(db, memory.id)
-    return revisions[0].text if revisions else memory.text
 
 
 def withdraw_unheld(change: Change, source: FollowedFile, grouped: Sequence[str] = ()) -> None:

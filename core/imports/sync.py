@@ -24,13 +24,13 @@ from memdesk.core.imports.formats import document_passages, rule_files
 from memdesk.core.imports.formats.recognition import Format
 from memdesk.core.imports.formats.source_entries import EVERYWHERE, Home
 from memdesk.core.imports.match_notes import FileContents
-from memdesk.core.imports.propose_changes import FileSync, first_text, withdraw_unheld
+from memdesk.core.imports.propose_changes import FileSync, withdraw_unheld
 from memdesk.core.imports.save_entries import ImportRun
 from memdesk.core.memories import write_path
 from memdesk.core.model import MARKDOWN_SUFFIXES, Actor, AuthorKind
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, Options, SourceRead
-from memdesk.core.store import source_rows
+from memdesk.core.store import memory_rows, source_rows
 from memdesk.core.store.source_rows import FollowedFile, NoteVersion, WorkTreeCopy
 
 _AUTHORS = {FileRole.RULES: "import", FileRole.DOCUMENT: "document", FileRole.SHARED: "team"}
@@ -331,7 +331,9 @@ def _adopt(change: Change, copy: WorkTreeCopy) -> None:
     """Follow the memories that came from a file on another machine, or before it was followed."""
     db = change.db
     for memory in source_rows.unfollowed_memories(db, copy.source):
-        key, digest = match_notes.key_and_digest(first_text(db, memory), memory.context)
+        key, digest = match_notes.key_and_digest(
+            memory_rows.all_texts(db, memory)[0], memory.context
+        )
         stored = source_rows.put_version(db, NoteVersion(copy.source.id, key, digest, memory.id))
         source_rows.hold(db, copy, [stored])
 

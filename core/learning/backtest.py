@@ -7,7 +7,7 @@ stream, so only the counts and a few samples are held in memory.
 import heapq
 import time
 import zlib
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
@@ -88,11 +88,7 @@ class _Trial:
         for rule in self._rules:
             if rule.paths and has_time() and not tool_calls.holds_any(rule.paths, paths):
                 self.results[rule.row].warnings.append("Its paths match no file here.")
-        covered, files, lines = (
-            Counter[RuleTriggers](),
-            Counter[RuleTriggers](),
-            Counter[RuleTriggers](),
-        )
+        matches: dict[RuleTriggers, list[int]] = defaultdict(list)  # A count for each file read.
         for path in paths:
             if not has_time():
                 break
@@ -100,23 +96,20 @@ class _Trial:
             whole = [changed_lines.as_new(top, path)] if rules else []
             for rule in rules:
                 found = self._checked(rule, list(checks.in_files(rule, whole)))
-                matches = sum(breach.kind is BreachKind.LINE for breach in found)
-                covered[rule] += 1
-                files[rule] += matches > 0
-                lines[rule] += matches
-        for rule, number in lines.items():
-            if number >= _MANY_LINES and files[rule] >= _SHARE_OF_FILES * covered[rule]:
+                matches[rule].append(sum(breach.kind is BreachKind.LINE for breach in found))
+        for rule, counts in matches.items():
+            lines, files = sum(counts), len(counts) - counts.count(0)
+            if lines >= _MANY_LINES and files >= _SHARE_OF_FILES * len(counts):
                 self.results[rule.row].warnings.append(
-                    f"Its pattern matches much of today's code: {number:,} lines, "
-                    f"in {files[rule]:,} of {count(covered[rule], 'file')} read."
+                    f"Its pattern matches much of today's code: {lines:,} lines, "
+                    f"in {files:,} of {count(len(counts), 'file')} read."
                 )
 
     def _replay(self, transcript: Transcript, has_time: Callable[[], bool]) -> set[int]:
         """Count one session's denials, and return the rows of the rules that it would recall."""
         recalled: set[int] = set()
-        owing: set[RuleTriggers] = (
-            set()
-        )  # Their files have changed since their required command ran.
+        # Their files have changed since their required command ran.
+        owing: set[RuleTriggers] = set()
         for target in self._targets(transcript, has_time):
             recalled.update(tool_calls.for_commands(target))
             for rule in self._rules:

@@ -158,7 +158,7 @@ def undo(change: Change, steps: Steps) -> None:
     for before, after in steps:
         current = memory_rows.get(change.db, after.id)
         # An erasure reaches earlier texts too, and undo must not bring back what it took out.
-        texts = [after.text, *(each.text for each in memory_rows.revisions(change.db, after.id))]
+        texts = memory_rows.all_texts(change.db, after)
         if current != replace(after, place=current.place) or before.text not in texts:
             what = describe_last_change(change, current)
             raise ChangedMeanwhile(f"{what}, so it was not undone.")

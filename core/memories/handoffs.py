@@ -78,12 +78,12 @@ def handoffs_here(desk: Desk, db: Connection, filters: Filters = _ALL) -> list[M
 
     They are the one exception to review: they may be waiting, and they may be another session's.
     """
-    project = desk.project(db)
+    project = desk.project_id(db)
     if desk.repository and project is None:
         return []
     view = View(
         statuses=ACTIVE + PENDING,
-        project=project.id if project else None,
+        project=project,
         all_scratch=True,
         filters=filters,
     )

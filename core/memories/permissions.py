@@ -60,7 +60,7 @@ TRANSITIONS = (
     Transition(Action.PROPOSED, Who.ANYONE, PENDING, only=("promoted_from", "said")),
     Transition(Action.IMPORTED, Who.ANYONE, NEW, PENDING),
     Transition(Action.IMPORTED, Who.PERSON, NEW, ACTIVE + REPLACEABLE + _SUPERSEDED),
-    # `changes.apply` also requires the switch, which only a person can set.
+    # `write_path.apply` also requires the switch, which only a person can set.
     Transition(Action.AUTO_APPROVED, Who.ANYONE, PENDING, ACTIVE, only=_REVIEW),
     Transition(Action.APPROVED, Who.PERSON, PENDING, (*ACTIVE, *_SUPERSEDED, Status.APPLIED)),
     Transition(Action.REJECTED, Who.PERSON, PENDING, (Status.REJECTED,)),

@@ -33,11 +33,10 @@ _MASK_OR_WORD = re.compile(MARKER_PATTERN + r"|(\w{4,})")
 def purge(change: Change, memory: Memory, *, with_copies: bool = True) -> None:
     """Erase a memory's text for good, with its earlier texts and the edits proposed to it."""
     db = change.db
-    revisions = memory_rows.revisions(db, memory.id)
     # Record the hash of the text as it first came, so that the next sync does not import it again.
     is_in_a_file = memory.source or scrubbing.is_linked_to_a_file(db, memory.id)
     if memory.status not in (Status.REJECTED, Status.PURGED) and is_in_a_file:
-        rejections.add_tombstone(change, memory, revisions[0].text if revisions else memory.text)
+        rejections.add_tombstone(change, memory, memory_rows.all_texts(db, memory)[0])
     elif memory.status is Status.REJECTED:  # Newer rules may find more to mask in it.
         rejections.add_tombstone(change, memory, memory.text)
     if change.desk.guard.screen_stored(db, memory).kinds:
@@ -77,10 +76,10 @@ def _blank_in_refusals(change: Change, memory: Memory) -> None:
 
     A refused draft or edit of the memory left such an excerpt, and no id links the two.
     """
-    earlier = [revision.text for revision in memory_rows.revisions(change.db, memory.id)]
+    texts = memory_rows.all_texts(change.db, memory)
     labels = [memory.context or "", *memory.tags, *guard.trigger_fields(memory).values()]
     quotes = [each.quote for each in memory.said]
-    erased = "\n".join([memory.text, *labels, *quotes, *earlier]).casefold()
+    erased = "\n".join([*texts, *labels, *quotes]).casefold()
 
     def blank(match: re.Match[str]) -> str:
         return "…" if match[1] and match[1].casefold() in erased else match[0]

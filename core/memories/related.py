@@ -143,8 +143,7 @@ def _relate(proposal: Memory, hit: Hit) -> Related:
 def _notices(desk: Desk, memory: Memory) -> list[Related]:
     with desk.database.read() as db:
         # Even for a global memory, no other project's text is handed over.
-        project = desk.project(db)
-        view = View(project=project.id if project else None)
+        view = View(project=desk.project_id(db))
         if proposal_rows.get(db, memory.id):  # It names what it corrects already.
             return []
         has_any = visibility.count(db, view, most=1)

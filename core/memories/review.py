@@ -22,7 +22,7 @@ from memdesk.core.memories.new_memories import exact_copies
 from memdesk.core.model import PENDING, Actor, Memory, MemoryType, Status, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.model.queries import Filters
-from memdesk.core.model.review import Decided, Proposal, ProposalKind, Selection, Waiting
+from memdesk.core.model.review import Decided, Proposal, ProposalKind, Selection
 from memdesk.core.secrets import guard
 from memdesk.core.store import audit, memory_rows, proposal_rows, visibility
 from memdesk.core.store.database import Connection
@@ -72,11 +72,9 @@ def new_denials(db: Connection, memory: Memory) -> list[Memory]:
     Such a one is approved only by name, and never along with others.
     """
     proposal = proposal_rows.get(db, memory.id)
-    found = (memory_rows.find(db, it) for it in (proposal.targets if proposal else ()))
-    targets = [it for it in found if it]
     if proposal and proposal.kind is ProposalKind.GROUP:
-        members = (it for it in targets if it.status is Status.PENDING)
-        return [it for member in members for it in new_denials(db, member)]
+        return [it for member in _waiting_members(db, proposal) for it in new_denials(db, member)]
+    targets = memory_rows.with_ids(db, proposal.targets if proposal else ())
     is_in_force = any(
         (it.status, it.project, it.tier) == (Status.ACTIVE, memory.project, memory.tier)
         and not memory.denies_beyond(it)
@@ -111,7 +109,7 @@ def reject(change: Change, memory: Memory, reason: str | None) -> Memory:
     )
     rejected = write_path.apply(change, Action.REJECTED, memory)
     proposal = proposal_rows.get(change.db, memory.id)
-    for member in _waiting_members(change, proposal):
+    for member in _waiting_members(change.db, proposal):
         reject(change, member, reason)
     return rejected
 
@@ -140,9 +138,8 @@ def _approve(
         if target.status in permissions.REPLACEABLE:
             edit_and_retire.supersede(change, target, in_use)
     if scratch and scratch.tier.is_scratch and scratch.status is Status.ACTIVE:
-        edit_and_retire.mark_superseded(
-            change, scratch, in_use
-        )  # Or its session would recall both.
+        # Or its session would recall both.
+        edit_and_retire.mark_superseded(change, scratch, in_use)
     return approved
 
 
@@ -150,11 +147,10 @@ def _approve_group(change: Change, group: Memory, proposal: Proposal) -> Memory:
     """Approve a group's members. One that newly denies, or whose targets have changed, waits."""
     applied = replace(edit_and_retire.with_reviewer(change, group), status=Status.APPLIED)
     applied = write_path.apply(change, Action.APPROVED, applied)
-    for member in _waiting_members(change, proposal):
+    for member in _waiting_members(change.db, proposal):
         asks = proposal_rows.get(change.db, member.id)
-        target_ids = asks.targets if asks else ()
-        found = (memory_rows.find(change.db, it) for it in target_ids)
-        targets = [it for it in found if it and not _was_replaced_by_import(change, it)]
+        found = memory_rows.with_ids(change.db, asks.targets if asks else ())
+        targets = [it for it in found if not _was_replaced_by_import(change, it)]
         if not new_denials(change.db, member) and not any(
             it.status is not Status.ACTIVE
             or it.is_locked
@@ -173,10 +169,9 @@ def _was_replaced_by_import(change: Change, memory: Memory) -> bool:
     return bool(successor and successor.source)
 
 
-def _waiting_members(change: Change, proposal: Proposal | None) -> list[Memory]:
+def _waiting_members(db: Connection, proposal: Proposal | None) -> list[Memory]:
     ids = proposal.targets if proposal and proposal.kind is ProposalKind.GROUP else ()
-    members = (memory_rows.find(change.db, each) for each in ids)
-    return [member for member in members if member and member.status is Status.PENDING]
+    return [it for it in memory_rows.with_ids(db, ids) if it.status is Status.PENDING]
 
 
 def _targets(change: Change, asking: Memory, proposal: Proposal) -> list[Memory]:
@@ -257,12 +252,6 @@ def _activate(change: Change, memory: Memory, replaced: list[Memory]) -> Memory:
     return write_path.apply(change, Action.APPROVED, replace(memory, status=Status.ACTIVE))
 
 
-def waiting_sources(db: Connection, filters: Filters) -> list[Waiting]:
-    """Count the waiting proposals of each source."""
-    view = View(statuses=PENDING, all_projects=True, all_scratch=True, filters=filters)
-    return proposal_rows.waiting_by_source(db, view)
-
-
 def select_by_source(desk: Desk, filters: Filters) -> Selection:
     """Select the waiting proposals of a source, typed as it is shown or as a path to its file."""
     typed = (filters.source or "").encode(errors="replace").decode()
@@ -273,10 +262,10 @@ def select_by_source(desk: Desk, filters: Filters) -> Selection:
     if os.path.exists(path):  # noqa: PTH110
         spellings = [file_label(path, desk.folder), file_label(path, None), typed]
     with desk.database.read() as db:
-        project = desk.project(db)
+        project = desk.project_id(db)
         for spelling in spellings:
             narrowed = replace(filters, source=desk.guard.label(spelling, limits.LABEL_BYTES))
-            selection = select_waiting(db, narrowed, project.id if project else None)
+            selection = select_waiting(db, narrowed, project)
             if selection.rows:
                 return selection
     return Selection((), 0)

@@ -254,13 +254,6 @@ class Run:
         return self.id[:SHORT_ID]
 
     @property
-    def is_read_only(self) -> bool:
-        """Whether its command only looks at things."""
-        from memdesk.core.text import shell_commands
-
-        return shell_commands.is_read_only(self.command)
-
-    @property
     def has_hidden_failure(self) -> bool:
         """Whether it exited 0, through a pipe or the like, and yet printed a known failure."""
         return self.exit_code == 0 and self.failure is not None

@@ -26,8 +26,7 @@ class MemoryLoader:
 
     def with_ids(self, db: Connection, ids: Sequence[str]) -> list[Memory]:
         """Those of the memories that this store holds, in the order given."""
-        found = (memory_rows.find(db, each) for each in ids)
-        return [self.masked(db, memory) for memory in found if memory]
+        return [self.masked(db, each) for each in memory_rows.with_ids(db, ids)]
 
     def at_rows(self, db: Connection, rows: Sequence[int]) -> list[Memory]:
         """The memories at these rows, in the order given."""

@@ -249,7 +249,7 @@ def _asked_twice(db: Connection) -> Pairs:
         if item.status not in (Status.PENDING, Status.REJECTED) and _any_in_use(targets):
             continue  # Its approval was taken back, so another item asks anew.
         # A retirement's text only names its targets, and a person may have reworded the others.
-        text = next((it.text for it in memory_rows.revisions(db, item.id)), item.text)
+        text = memory_rows.all_texts(db, item)[0]
         says = asked.kind is not ProposalKind.RETRACTION and replace(Content.of(item), text=text)
         about = tuple(it.id for it in targets)
         key = asked.kind, item.source, item.project, item.tier, says, about

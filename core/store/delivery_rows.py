@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from memdesk.core.model import ON_REQUEST
 from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS, Triggers
 from memdesk.core.store.database import Connection
+from memdesk.core.store.sql import first_column, has_row, one_number
 from memdesk.core.store.visibility import DEFAULT_RULE, OWN_OR_GLOBAL, View, project_rule
 from memdesk.core.text.similarity import paths_hash, text_hash
 
@@ -144,7 +145,7 @@ def with_words(db: Connection, view: View, words: Sequence[str]) -> list[Candida
 def count(db: Connection, view: View) -> int:
     """Count roughly how many may be delivered, up to `MOST_CANDIDATES` in each project."""
     query = f"SELECT count(*) FROM (SELECT 1 FROM {_IN_ONE_PROJECT} LIMIT {MOST_CANDIDATES})"
-    return sum(db.execute(query, {"home": home}).fetchone()[0] for home in _homes(view))
+    return sum(one_number(db, query, home=home) for home in _homes(view))
 
 
 def in_rule_files(
@@ -178,7 +179,7 @@ def distinct_paths(db: Connection) -> list[str]:
     """List each set of paths that some memory has. Many rules share one."""
     query = """SELECT DISTINCT paths FROM memories INDEXED BY memories_with_paths
                WHERE status = 'active' AND paths IS NOT NULL"""
-    return [row[0] for row in db.execute(query)]
+    return first_column(db, query)
 
 
 def with_paths(db: Connection, view: View, paths: str) -> list[Candidate]:
@@ -210,12 +211,12 @@ def _rule(
 
 def has_any(db: Connection, view: View) -> bool:
     query = f"SELECT 1 FROM memories m WHERE {_DELIVERABLE}"
-    return bool(db.execute(query, _parameters(db, view)).fetchone())
+    return has_row(db, query, **_parameters(db, view))
 
 
 def is_in_view(db: Connection, view: View, row: int) -> bool:
     query = f"SELECT 1 FROM memories m WHERE m.row = :row AND {DEFAULT_RULE}"
-    return bool(db.execute(query, _parameters(db, view) | {"row": row}).fetchone())
+    return has_row(db, query, row=row, **_parameters(db, view))
 
 
 def marks(db: Connection, audience: str, mark: str) -> dict[str, float]:

@@ -46,10 +46,7 @@ def beliefs(db: Connection, memory_id: str) -> list[Interval]:
 
 
 def set_beliefs(db: Connection, memory_id: str, believed: list[Interval]) -> None:
-    """Replace the times at which a fact was believed, with those that an export gives.
-
-    Replace a fact's periods of belief, with those that a merge brings from another store.
-    """
+    """Replace a fact's periods of belief, with those that a merge brings from another store."""
     db.execute("DELETE FROM beliefs WHERE memory = ?", (memory_id,))
     db.executemany(
         "INSERT INTO beliefs VALUES (NULL, ?, ?, ?)",

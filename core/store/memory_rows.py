@@ -6,7 +6,7 @@ found, so code that only reads uses `secrets/memory_loader.py`.
 
 import json
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import datetime
 from itertools import starmap
@@ -88,6 +88,11 @@ def find(db: Connection, memory_id: str) -> Memory | None:
     return next(select(db, "m.id = :id", id=memory_id), None)
 
 
+def with_ids(db: Connection, ids: Iterable[str]) -> list[Memory]:
+    """Those of the memories that this store holds, in the order given."""
+    return list(filter(None, (find(db, each) for each in ids)))
+
+
 def get_visible(db: Connection, id_or_prefix: str, view: visibility.View) -> Memory:
     """The one memory in a view whose id starts so. Raises NotFound otherwise."""
     prefix = id_prefix(id_or_prefix, "memory")
@@ -138,6 +143,11 @@ def revisions(db: Connection, memory_id: str) -> list[Revision]:
     """A memory's earlier texts, oldest first."""
     query = "SELECT * FROM revisions WHERE memory = ? ORDER BY replaced_at, number"
     return [from_row(Revision, row) for row in db.execute(query, (memory_id,))]
+
+
+def all_texts(db: Connection, memory: Memory) -> list[str]:
+    """Every text that a memory has had, from its first to its present one."""
+    return [*(each.text for each in revisions(db, memory.id)), memory.text]
 
 
 def add_revision(

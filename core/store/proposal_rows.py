@@ -86,10 +86,7 @@ def basis(db: Connection, memory_id: str, target_id: str) -> str | None:
 
 
 def pin_bases(db: Connection, target: Memory) -> None:
-    """Tie the proposals that a merge raised about a memory to its present text.
-
-    Tie a merge's proposals to their target's present text, before a person edits it.
-    """
+    """Tie a merge's proposals to their target's present text, before a person edits it."""
     db.executemany(
         "UPDATE proposals SET basis = ? WHERE target = ? AND kind = ? AND basis = ?",
         [(basis_of(kind, target), target.id, kind, ANY_BASIS) for kind in ProposalKind],

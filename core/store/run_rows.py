@@ -110,7 +110,7 @@ def take_dismissal(db: Connection, theirs: Run) -> bool:
     return bool(db.execute(update, (theirs.dismissals, theirs.is_dismissed, theirs.id)).rowcount)
 
 
-def outdated_failures(db: Connection, version: int, like: Run | None) -> list[str]:
+def outdated_failures(db: Connection, like: Run | None) -> list[str]:
     """The failures with a run that an older version of the rules fingerprinted.
 
     Those with lessons come first, and then those that resemble the run `like`.
@@ -121,7 +121,7 @@ def outdated_failures(db: Connection, version: int, like: Run | None) -> list[st
                    max(failure IS :failure OR instr(:headline, rtrim(headline, '.:'))) DESC,
                    max(command IS :command) DESC, max(at) DESC"""
     likeness = {name: like and getattr(like, name) for name in ("failure", "headline", "command")}
-    return first_column(db, query, version=version, **likeness)
+    return first_column(db, query, version=FINGERPRINT_VERSION, **likeness)
 
 
 def purge(db: Connection, run_id: str) -> bool:
@@ -246,20 +246,22 @@ def following(db: Connection, view: View, failure: str, span: timedelta) -> list
     return select(db, view, where, failure=failure, seconds=span.total_seconds())[::-1]
 
 
-def to_regroup(db: Connection, failure: str, version: int) -> list[Run]:
+def to_regroup(db: Connection, failure: str) -> list[Run]:
     """A failure's runs that older rules keyed: all that a lesson came from, and the ten newest."""
     outdated = "failure = :failure AND fingerprint_version < :version"
     is_source = "id IN (SELECT evidence FROM lessons)"
     where = f"""m.number IN (SELECT number FROM runs WHERE {outdated} AND {is_source})
         OR m.number IN (SELECT number FROM runs WHERE {outdated} AND NOT {is_source}
                         ORDER BY at DESC, number DESC LIMIT 10)"""
-    return select(db, EVERYWHERE, where, with_output=True, failure=failure, version=version)
+    return select(
+        db, EVERYWHERE, where, with_output=True, failure=failure, version=FINGERPRINT_VERSION
+    )
 
 
-def is_current(db: Connection, failure: str, version: int) -> bool:
-    """Whether this version of the rules has given any run this fingerprint."""
+def is_current(db: Connection, failure: str) -> bool:
+    """Whether today's rules have given any run this fingerprint."""
     query = "SELECT 1 FROM runs WHERE failure = ? AND fingerprint_version >= ?"
-    return has_row(db, query, failure, version)
+    return has_row(db, query, failure, FINGERPRINT_VERSION)
 
 
 def failure_ids(

@@ -105,12 +105,13 @@ def _digest(db: sqlite3.Connection) -> str:
 
 
 def _parts(db: sqlite3.Connection) -> set[str]:
-    rows = db.execute(
+    parts = first_column(
+        db,
         """SELECT 'the column ' || t.name || '.' || c.name
            FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
-           UNION SELECT 'the trigger ' || name FROM sqlite_master WHERE type = 'trigger'"""
+           UNION SELECT 'the trigger ' || name FROM sqlite_master WHERE type = 'trigger'""",
     )
-    return {row[0] for row in rows}
+    return set(parts)
 
 
 def _statements(script: str) -> Iterator[str]:

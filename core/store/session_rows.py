@@ -47,8 +47,7 @@ def exists(db: Connection, actor: Actor) -> bool:
 def record(change: Transaction, project: Project | None) -> None:
     """Record the session that makes a change. One that never does anything leaves no row."""
     actor = change.actor
-    names = (actor.session or "", actor.name, actor.run or "")
-    insert(change.db, *names, project, change.now)
+    insert(change.db, actor.session or "", actor.name, actor.run, project, change.now)
 
 
 def insert(

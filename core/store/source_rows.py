@@ -13,6 +13,7 @@ from memdesk.core.model import Memory, Project, activity
 from memdesk.core.model.imports import FileRole
 from memdesk.core.store import audit, memory_rows, visibility
 from memdesk.core.store.database import Connection
+from memdesk.core.store.sql import first_column, has_row, one_number
 
 REMOVED = "removed"
 """In place of a digest, for the question whether to retire the memory that the key names."""
@@ -259,7 +260,7 @@ def labels_holding(db: Connection, memory_id: str, but: FollowedFile) -> set[str
     """The other followed files that still say what this memory says."""
     query = f"""SELECT label FROM {_HELD} JOIN sources s ON s.id = i.source
                 WHERE memory = ? AND i.source <> ? AND digest <> ? AND NOT has_ended"""
-    return {row[0] for row in db.execute(query, (memory_id, but.id, REMOVED))}
+    return set(first_column(db, query, memory_id, but.id, REMOVED))
 
 
 def files_holding(db: Connection, memory_ids: Sequence[str]) -> tuple[Path, ...]:
@@ -353,14 +354,14 @@ def edited_since_import(db: Connection) -> set[tuple[str, str | None]]:
 def count_waiting(db: Connection, copy: WorkTreeCopy) -> int:
     query = """SELECT count(DISTINCT memory) FROM held_items JOIN source_items i ON i.id = item
                JOIN memories m ON m.id = memory WHERE copy = ? AND status = 'pending'"""
-    return int(db.execute(query, (copy.id,)).fetchone()[0])
+    return one_number(db, query, copy.id)
 
 
 def count_waiting_imports(db: Connection) -> int:
     """How many memories that agents and files have imported await review."""
     query = """SELECT count(*) FROM memories
                WHERE status = 'pending' AND author_kind = 'agent' AND +source IS NOT NULL"""
-    return int(db.execute(query).fetchone()[0])
+    return one_number(db, query)
 
 
 def waiting_additions(db: Connection, source: FollowedFile) -> list[Memory]:
@@ -372,13 +373,13 @@ def waiting_additions(db: Connection, source: FollowedFile) -> list[Memory]:
 
 def has_approved_any(db: Connection) -> bool:
     query = "SELECT 1 FROM memories WHERE reviewed_by IS NOT NULL AND status = 'active'"
-    return bool(db.execute(query).fetchone())
+    return has_row(db, query)
 
 
 def last_delivery(db: Connection) -> activity.AuditEvent | None:
     """The latest event in which an agent was handed a memory."""
     query = "SELECT max(number) FROM showings WHERE actor_kind = 'agent' AND memories <> '[]'"
-    number = db.execute(query).fetchone()[0]
+    number = one_number(db, query)
     return audit.events_between(db, number, number)[0] if number else None
 
 

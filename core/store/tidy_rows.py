@@ -23,7 +23,7 @@ MISSING_NAMES = """(SELECT json_group_array(json_array(wording, kind, name, went
               FROM noted_names n CROSS JOIN name_verdicts v ON noted = n.number
               WHERE n.memory = m.id AND state = 'gone' AND NOT is_kept
                   AND instr(:work_trees, v.work_tree))"""
-"""A column for `memories m`, which `missing_from` reads. `work_trees` is a line of keys."""
+"""A column for `memories m`, which `read_missing_names` reads. `work_trees` is a line of keys."""
 
 KeptItem = tuple[str, str, str]
 """A pair's ids in order, or one id and nothing, and a hash of the evidence that it was kept on."""

@@ -44,10 +44,10 @@ def editable_memories(desk: Desk, filters: Filters, is_global: bool) -> list[Mem
     """The kept memories of this project, or the global ones, without passages."""
     filters = replace(filters, tiers=(Tier.DURABLE, Tier.LOCKED))
     with desk.database.read() as db:
-        project = None if is_global else desk.project(db)
+        project = None if is_global else desk.project_id(db)
         if desk.repository and not (is_global or project):
             return []
-        view = View(project=project.id if project else None, filters=filters, all_times=True)
+        view = View(project=project, filters=filters, all_times=True)
         found = source_rows.editable_memories(db, view)
         return [desk.memories.masked(db, memory) for memory in found]
 

@@ -49,8 +49,7 @@ class TidyListing:
         """List what is wrong, kind by kind, as rows. `items` loads those that are to be shown."""
         kinds = kinds or list(TidyKind)
         with self._desk.database.read() as db:
-            project = self._desk.project(db)
-            view = View(project=project.id if project else None, session=self._actor.session)
+            view = View(project=self._desk.project_id(db), session=self._actor.session)
             listed = {each.row: each for each in tidy_rows.lasting_memories(db, view)}
             kept = tidy_rows.all_kept(db)
             entries = [*self._outdated(db, view), *_unused(db, view, listed, kept)]
