@@ -29,5 +29,5 @@ def test_only_a_person_approves_a_source(cli, home):
     cli.run("approve", "--source", "a.md", person=False, expect=3)
 
     reply = cli.json("approve", "--source", "a.md")
-    assert reply == {"approved": 1, "left": [], "doubted": [], "stops": []}
+    assert reply == {"approved": 1, "left": [], "doubted": []}
     assert [item["text"] for item in cli.json("review")["items"]] == ["From b.md"]

@@ -104,6 +104,7 @@ def test_a_merge_moves_everything_that_names_the_project(two, at, open_desk):
         "memories",
         "sources",
         "noting_marks",
+        "daily_counts",  # These stay, and are read through merged_projects.
     }
     assert {table for table, _ in columns} == handled
     with open_desk(two[1]).database.read() as db:

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 from tests.support import files_holding, note, password
 
 
@@ -65,9 +67,9 @@ async def test_a_failure_is_dismissed_and_brought_back(use, team):
         await user.press("x")
         assert first(team).id != failure.id
         await user.press("u")
-        assert first(team) == failure
+        assert first(team) == replace(failure, latest=replace(failure.latest, dismissals=2))
         await user.press("k", "x", "o")
         assert "1 dismissed failure" in user.screen
         await user.press("x")
         assert "No failure is dismissed" in user.screen
-    assert first(team) == failure
+    assert first(team) == replace(failure, latest=replace(failure.latest, dismissals=4))
