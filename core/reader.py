@@ -227,7 +227,7 @@ class Reader:
     def uncontested(self, rows: Sequence[int]) -> list[int]:
         """The proposals among these that are no new denial, no conflict and not asked again."""
         with self._read() as db:
-            plain = [it for it in self.at_rows(rows) if not review.new_denials(db, it, self.now())]
+            plain = [it for it in self.at_rows(rows) if not review.new_denials(db, it)]
         return [it.row for it in plain if not any(other.contests for other in self.related(it))]
 
     def reminders(self) -> Selection:
