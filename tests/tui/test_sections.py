@@ -65,6 +65,14 @@ async def test_a_section_leaves_what_denies_and_what_came_later(use, person, rul
     assert found(person.search("")) == [rules[1]]
 
 
+async def test_sections_are_decided_in_a_row_while_the_store_is_busy(use, person, rules, open_desk):
+    async with use(person) as user:
+        with open_desk().database.write():
+            user.send(*"-ayry")
+            await user.wait(but_for=[user.app.store, user.app.upkeep])
+    assert sorted(found(person.search(""))) == sorted(rules[:2]) and queued(person) == rules[4:]
+
+
 async def test_keys_for_one_memory_do_nothing_on_a_section(use, person, rules):
     before = person.log()
     async with use(person) as user:
@@ -83,7 +91,8 @@ async def test_a_skipped_rule_leaves_its_section(use, person, rules):
 async def test_search_browses_by_section(use, person, rules, colour_picture):
     person.approve(*person.at_rows(person.queue()))
     async with use(person, WIDE) as user:
-        await user.press("2", "escape", "j")
+        await user.press("2", "escape")
+        await user.press("j")
         assert user.app.export_screenshot(simplify=True) == colour_picture
         await user.type("jxy")
         assert sorted(found(person.search(""))) == sorted(rules[2:])

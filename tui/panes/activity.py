@@ -23,7 +23,7 @@ from memdesk.core.model.queries import parse_trail
 from memdesk.tui.dialogs import Menu
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Pane
-from memdesk.tui.text import labelled, line, lines, literal, paragraphs, with_applicability
+from memdesk.tui.text import labelled, line, lines, paragraphs, prose, with_applicability
 from memdesk.tui.widgets import Key, OptionalCell, RowCells
 
 _ALL = "all"
@@ -141,7 +141,7 @@ class ActivityPane(Pane[Line]):
             return "What memory did here", chart
         if isinstance(item, RuleAtWork):
             advice = self.app.keys.fill_in(_PROBABLY_WRONG) if item.is_suspect else ""
-            rule = with_applicability(item.memory, literal(item.memory.text))
+            rule = with_applicability(item.memory, prose(item.memory.text))
             return amounts(item.counts), paragraphs(Text(advice, "warning"), rule)
         event, memories, run = item
         facts = [

@@ -167,6 +167,7 @@ class SectionedPane(MemoryPane[Listed]):
         self.table.draw_section = self._draw_section
         self.rows: list[int] = []
         """The listed memories, whether or not they are folded away."""
+        self._files: list[list[list[int]]] = []
         self._depth = Level.MEMORY
 
     def text_in_full(self, memory: Memory) -> Text:
@@ -184,7 +185,7 @@ class SectionedPane(MemoryPane[Listed]):
         self, rows: list[int], files: list[list[list[int]]], at: int | None, by_person: bool = False
     ) -> None:
         """Put up a list. `files` holds those of its rows that go under headings."""
-        self.rows, self.has_sections = rows, bool(files)
+        self.rows, self._files, self.has_sections = rows, files, bool(files)
         keys = (
             [it for it in outline(rows, files, self._depth) if it not in self.deciding]
             if files
@@ -220,10 +221,12 @@ class SectionedPane(MemoryPane[Listed]):
     def action_fold(self, by: int) -> None:
         if not self.has_sections:
             self.refuse("This list has no imported memories under headings, so nothing folds.")
+        if self.is_outdated:
+            self.refuse("The list was still changing, so that key did nothing.")
         section = self.table.section
-        self.wanted_row = section.rows[0] if section else self.table.key
+        row = section.rows[0] if section else self.table.key
         self._depth = Level(max(Level.FILE, min(self._depth + by, Level.MEMORY)))
-        self.load_another_list()
+        self.show_rows(self.rows, self._files, row, by_person=True)
 
     def _draw_section(self, section: Section, width: int) -> Text:
         (first,) = self.reader.at_rows(section.rows[:1])

@@ -337,7 +337,8 @@ class ReviewPane(SectionedPane[Memory]):
         job = self.decision(verb, targets, act)
         rows = {memory.row for memory in targets}
         self.rows = [row for row in self.rows if row not in rows]
-        self.change_and_move_on(job, rows, targets[0])
+        # A section goes with its rules, or a quick key would ask about it again.
+        self.change_and_move_on(job, {*rows, *(self.table.marks or [self.table.key])}, targets[0])
 
     def _decide_with_copies(
         self, question: str, verb: str, targets: list[Memory], act: Act
