@@ -17,7 +17,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.display import count
 from memdesk.core.errors import MemdeskError, ModelMissing, ModelUnavailable
 from memdesk.core.git import projects
-from memdesk.core.model.activity import Check, Level
+from memdesk.core.model.activity import Check, Health
 from memdesk.core.search.embedding_model import Model, NoModel, configured_model
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.detection.kingfisher import Readiness
@@ -38,7 +38,7 @@ _LITTLE_SPACE = 50_000_000
 _LOCK_PATIENCE = 5.0
 
 
-Verdict = tuple[Level, str]
+Verdict = tuple[Health, str]
 
 
 def run_checks(settings: Settings, folder: Path | None = None) -> Iterator[Check]:
@@ -47,14 +47,14 @@ def run_checks(settings: Settings, folder: Path | None = None) -> Iterator[Check
     try:
         desk = Desk(settings, None, model=model)
     except MemdeskError as error:
-        yield Check("store", Level.FAILED, str(error))
+        yield Check("store", Health.FAILED, str(error))
     else:
         with desk:
             store = _run("store", _store, desk)
             yield store
             yield _run("disk", _disk, desk)
             yield _run("permissions", _permissions, desk)
-            if store.level is Level.OK:
+            if store.level is Health.OK:
                 yield _run("purges", _purges, desk)
                 yield from _doubled_projects(desk)
                 yield from _unwanted_output(desk)
@@ -63,39 +63,41 @@ def run_checks(settings: Settings, folder: Path | None = None) -> Iterator[Check
     yield _run("model", _model, model, settings)
     yield _run("guard", _guard, settings)
     if folder and (complaint := capture_gate.complaint(folder)):
-        yield Check("capture", Level.WARNING, complaint)
+        yield Check("capture", Health.WARNING, complaint)
 
 
 def _run(name: str, check: Callable[..., Verdict], *arguments: object) -> Check:
     try:
         return Check(name, *check(*arguments))
     except ModelMissing as error:
-        return Check(name, Level.WARNING, str(error))
+        return Check(name, Health.WARNING, str(error))
     except MemdeskError as error:
-        return Check(name, Level.FAILED, str(error))
+        return Check(name, Health.FAILED, str(error))
     except OSError as error:
         advice = "Check the path and its permissions."
-        return Check(name, Level.FAILED, f"Cannot use {error.filename}: {error.strerror}. {advice}")
+        return Check(
+            name, Health.FAILED, f"Cannot use {error.filename}: {error.strerror}. {advice}"
+        )
 
 
 def _store(desk: Desk) -> Verdict:
     if desk.database.is_new:
-        return Level.OK, f"There was no store at {desk.database.path}, so a new one was started."
+        return Health.OK, f"There was no store at {desk.database.path}, so a new one was started."
     with desk.database.read() as db:
         schema.check_integrity(db, desk.database.path)
         total = visibility.count_unpurged(db)
-    return Level.OK, f"{desk.database.path} is sound, with {count(total, 'memory', 'memories')}."
+    return Health.OK, f"{desk.database.path} is sound, with {count(total, 'memory', 'memories')}."
 
 
 def _disk(desk: Desk) -> Verdict:
     free = shutil.disk_usage(desk.database.path.parent).free
     # A purge rewrites the store, and the new copy passes through the log.
     if free < _LITTLE_SPACE + desk.database.path.stat().st_size:
-        level = Level.WARNING if free > 100_000 else Level.FAILED
+        level = Health.WARNING if free > 100_000 else Health.FAILED
         return level, f"Only {free // 1_000_000} MB are free beside the store. Free some space."
     if warning := desk.warning:
-        return Level.WARNING, warning
-    return Level.OK, f"Local, with {free / 1e9:,.1f} GB free."
+        return Health.WARNING, warning
+    return Health.OK, f"Local, with {free / 1e9:,.1f} GB free."
 
 
 def _permissions(desk: Desk) -> Verdict:
@@ -105,16 +107,16 @@ def _permissions(desk: Desk) -> Verdict:
     written = (files.database.parent, *ours, *locks, *files.index.glob(".*.lock"))
     if stuck := [str(path) for path in written if path.exists() and not os.access(path, os.W_OK)]:
         fix = f"chmod u+w {shlex.join(stuck)}"
-        return Level.FAILED, f"The store is read-only. Fix that with: {fix}"
+        return Health.FAILED, f"The store is read-only. Fix that with: {fix}"
     if shared := [str(path) for path in ours if path.exists() and path.stat().st_mode & 0o077]:
         fix = f"chmod go-rwx {shlex.join(shared)}"
-        return Level.FAILED, f"Other users can reach the store's files. Fix that with: {fix}"
-    return Level.OK, "Only you can read the store."
+        return Health.FAILED, f"Other users can reach the store's files. Fix that with: {fix}"
+    return Health.OK, "Only you can read the store."
 
 
 def _purges(desk: Desk) -> Verdict:
     scrubbing.finish_scrub(desk.database)
-    return Level.OK, "None is unfinished."
+    return Health.OK, "None is unfinished."
 
 
 def _doubled_projects(desk: Desk) -> Iterator[Check]:
@@ -125,7 +127,7 @@ def _doubled_projects(desk: Desk) -> Iterator[Check]:
             f"One repository seems to be recorded twice, as {pairs[0][0].project.name}, so some "
             "of its memories may be out of sight. To join them, see: memdesk project list"
         )
-        yield Check("projects", Level.WARNING, detail)
+        yield Check("projects", Health.WARNING, detail)
 
 
 def _unwanted_output(desk: Desk) -> Iterator[Check]:
@@ -136,25 +138,25 @@ def _unwanted_output(desk: Desk) -> Iterator[Check]:
             f"The store holds the output of {count(runs, 'successful command')} that agents ran. "
             "It may be private, and lessons do not need it. To drop it, see: memdesk compact"
         )
-        yield Check("capture", Level.WARNING, detail)
+        yield Check("capture", Health.WARNING, detail)
 
 
 def _index(desk: Desk) -> Verdict:
     files = desk.database.files
     if not desk.database.is_writable:
-        return Level.OK, "Not checked. While the store is read-only, search indexes it in memory."
+        return Health.OK, "Not checked. While the store is read-only, search indexes it in memory."
     with locked(files.index_lock, _LOCK_PATIENCE):
         waiting = desk.engine.keywords.count_behind()
     if waiting is None and files.index.is_dir() and not all(map(is_clutter, files.index.iterdir())):
-        return Level.WARNING, (
+        return Health.WARNING, (
             "The keyword index is damaged or out of date. No memory is lost, and the next search "
             "rebuilds it. Or do it now: memdesk reindex"
         )
     if waiting is None:
-        return Level.OK, "Not built yet. The next search builds it."
+        return Health.OK, "Not built yet. The next search builds it."
     if waiting:
-        return Level.OK, f"{count(waiting, 'change')} waiting. The next search catches up."
-    return Level.OK, "Up to date."
+        return Health.OK, f"{count(waiting, 'change')} waiting. The next search catches up."
+    return Health.OK, "Up to date."
 
 
 def _vectors(desk: Desk) -> Verdict:
@@ -163,20 +165,20 @@ def _vectors(desk: Desk) -> Verdict:
     try:
         identity = desk.model.identity()
     except MemdeskError:
-        return Level.OK, "Not in use, since there is no model."
+        return Health.OK, "Not in use, since there is no model."
     with desk.database.read() as db:
         missing = search_rows.count_unembedded(db, identity)
     lacking = f"{count(missing, 'memory has', 'memories have')} no vector from this model."
     if missing > EMBEDDED_PER_SEARCH:
-        return Level.WARNING, f"{lacking} Embed them with: memdesk reindex"
-    return Level.OK, f"{lacking} A search makes them." if missing else "Every memory has one."
+        return Health.WARNING, f"{lacking} Embed them with: memdesk reindex"
+    return Health.OK, f"{lacking} A search makes them." if missing else "Every memory has one."
 
 
 def _model(model: Model, settings: Settings) -> Verdict:
     if isinstance(model, NoModel):
-        return Level.OK, "Switched off in the settings. Search is by keyword."
+        return Health.OK, "Switched off in the settings. Search is by keyword."
     width = model.load().embed(["memdesk"]).shape[1]
-    return Level.OK, f"{settings.model} loads, and gives vectors of {width}."
+    return Health.OK, f"{settings.model} loads, and gives vectors of {width}."
 
 
 def _guard(settings: Settings) -> Verdict:
@@ -184,19 +186,19 @@ def _guard(settings: Settings) -> Verdict:
     detector = Detector(folder)
     readiness = detector.warm()
     if not detector.find(f"DB_PASSWORD=Zq7{secrets.token_hex(8)}"):
-        return Level.FAILED, "The guard missed a made-up password. Reinstall memdesk."
+        return Health.FAILED, "The guard missed a made-up password. Reinstall memdesk."
     if readiness is Readiness.ABSENT:
-        return Level.WARNING, (
+        return Health.WARNING, (
             "Kingfisher is not installed, so memdesk's own rules work alone. They know passwords, "
             "keys and the common vendors' tokens, but miss rarer vendors and what Base64 hides. "
             "On macOS 11 or later, or Linux with glibc 2.28 or later, reinstall memdesk to get it."
         )
     if readiness is Readiness.UNCACHED:
-        return Level.WARNING, (
+        return Health.WARNING, (
             "The guard works, but cannot keep its compiled rules, which costs seconds at every "
             f"start. Make {folder} and the folders above it yours, and writable by you alone."
         )
-    return Level.OK, "The rules load, and catch a made-up password."
+    return Health.OK, "The rules load, and catch a made-up password."
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,7 @@ from memdesk.agents.setup.settings_files import (
 from memdesk.config import locations
 from memdesk.core.clients import CLIENTS, Client, ClientEntry, FoundEntry, Launch
 from memdesk.core.desk import work_tree_of
-from memdesk.core.model.activity import Check, ClientState, Level
+from memdesk.core.model.activity import Check, ClientState, Health
 from memdesk.core.text.times import ago, system_clock
 
 _PLUGINS_HOOK = re.compile(r"^const HOOK = (\[.*\])$", re.MULTILINE)
@@ -247,7 +247,7 @@ def save_receipts(receipts: Receipts) -> None:
 
 
 class _Verdict(NamedTuple):
-    level: Level = Level.OK
+    level: Health = Health.OK
     problem: str = ""
     is_connected: bool = False
     needs_setup: bool = False
@@ -267,14 +267,14 @@ def check(store: Path, default_store: Path, folder: Path | None = None) -> Itera
         yield Check(client.name, level, detail)
 
 
-def _what_has_run(client: Client) -> tuple[Level, str]:
+def _what_has_run(client: Client) -> tuple[Health, str]:
     """Judge by what a client has done, which also shows a setting that memdesk does not know."""
     now, event = system_clock(), _last_run(client.hooks_name, "hooks")
     server = _last_run(client.name, "server")
     last = f"Its last event came {ago(event, now)}." if event else "It has sent no event yet."
     if server is None or (event and server - event < _START_UP):
-        return Level.OK, f"Set up. {last}"
-    return Level.WARNING, (
+        return Health.OK, f"Set up. {last}"
+    return Health.WARNING, (
         f"It started memdesk's server {ago(server, now)}, but has run no hook since. {last} If you "
         "have sent it a prompt, its hooks are off and no rule holds: check its settings and trust."
     )
@@ -307,7 +307,7 @@ def _verdict(
             return _Verdict()
         obstacle = _why_hooks_are_skipped(client, found, project or Path.home())
     except SetupError as error:
-        return _Verdict(Level.WARNING, str(error))
+        return _Verdict(Health.WARNING, str(error))
     commands = [_command(it.entry, it.value) for it in found if _is_command(it.entry)]
     missing = [words[0] for words in commands if not shutil.which(words[0])]
     stores = {_store_of(words) or default_store for words in commands if words[0] != "ssh"}
@@ -315,7 +315,7 @@ def _verdict(
     if "mcp_tool" in str([it.value for it in found]):
         problem = "Its hook for prompts is from an earlier memdesk."
     elif missing:
-        return _Verdict(Level.FAILED, f"It starts {missing[0]}, which is gone.", needs_setup=True)
+        return _Verdict(Health.FAILED, f"It starts {missing[0]}, which is gone.", needs_setup=True)
     elif len(found) < len(needed):
         problem = "A hook or a setting is missing, so it gets less than it can."
     elif other_stores:
@@ -323,8 +323,8 @@ def _verdict(
     elif any(map(_is_outdated, found)):
         problem = "Its set-up is from another version of memdesk."
     else:
-        return _Verdict(Level.WARNING if obstacle else Level.OK, obstacle, is_connected=True)
-    return _Verdict(Level.WARNING, problem, needs_setup=True)
+        return _Verdict(Health.WARNING if obstacle else Health.OK, obstacle, is_connected=True)
+    return _Verdict(Health.WARNING, problem, needs_setup=True)
 
 
 def _is_command(entry: ClientEntry) -> bool:

@@ -19,11 +19,11 @@ from memdesk.core.display.descriptions import amounts, happened, week_chart
 from memdesk.core.doctor import run_checks
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import SHORT_ID, id_prefix
-from memdesk.core.model.activity import SHOWINGS, Check, Level, LogFilter
+from memdesk.core.model.activity import SHOWINGS, Check, Health, LogFilter
 from memdesk.core.person import Person, restore_backup
 from memdesk.core.text.times import local
 
-_STYLES = {Level.OK: "good", Level.WARNING: "warning", Level.FAILED: "bad"}
+_STYLES = {Health.OK: "good", Health.WARNING: "warning", Health.FAILED: "bad"}
 
 
 @command()
@@ -105,16 +105,16 @@ def reindex(call: Invocation) -> None:
 def doctor(call: Invocation) -> None:
     """Check the store, index, model, guard, permissions and clients."""
     settings, problem = usable_settings(call.named_store)
-    wrong = [Check("settings", Level.FAILED, problem)] if problem else []
+    wrong = [Check("settings", Health.FAILED, problem)] if problem else []
     clients = installer.check(settings.store, usable_settings()[0].store, working_folder())
-    hooks = (Check("hook", Level.WARNING, report) for report in error_log.reports())
+    hooks = (Check("hook", Health.WARNING, report) for report in error_log.reports())
     checks = []
     for check in chain(wrong, run_checks(settings, working_folder()), clients, hooks):
         call.out.line(
             (f"{check.level:<8}", _STYLES[check.level]), f"{check.name:<12} {check.detail}"
         )
         checks.append(check)
-        if check.level is Level.FAILED:
+        if check.level is Health.FAILED:
             call.exit_code = FAILED
     call.out.json({"ok": not call.exit_code, "checks": checks})
 

@@ -98,7 +98,7 @@ def changes_things(run: Run) -> bool:
 
 
 def remedies(
-    failure: str, history: Sequence[Run], has_passed: Callable[[Run], bool], least: int = 2
+    failure: str, history: Sequence[Run], has_passed: Callable[[Run], bool]
 ) -> list[Remedy]:
     """The commands that have repeatedly come between a failure and its passing.
 
@@ -131,7 +131,7 @@ def remedies(
     return [
         Remedy(command, times)
         for command, times in worked.most_common()
-        if times >= least and 2 * times > recoveries and command not in disproved
+        if times > 1 and 2 * times > recoveries and command not in disproved
     ][:3]
 
 

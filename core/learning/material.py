@@ -89,7 +89,8 @@ def page(desk: Desk, actor: Actor, cursor: str) -> LearningPage:
         rules = _rules(desk, db, state, after, _RULES_ON_A_PAGE + 1)
     if start < len(prompts):
         lines, end = _prompt_lines(prompts, start)
-        following = f"p{end}" if end < len(prompts) else ("r0" if rules else None)
+        first_rules = "r0" if rules else None
+        following = f"p{end}" if end < len(prompts) else first_rules
         found = LearningPage(lines, [], following)
     else:
         lines = _fitting([*map(_rule_line, rules[:_RULES_ON_A_PAGE])])

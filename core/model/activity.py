@@ -337,7 +337,7 @@ class Clients(Protocol):
         """Returns what is left for the person to do."""
 
 
-class Level(StrEnum):
+class Health(StrEnum):
     """How one of doctor's checks came out."""
 
     OK = "ok"
@@ -350,7 +350,7 @@ class Check:
     """One line of doctor's report."""
 
     name: str
-    level: Level
+    level: Health
     detail: str
     """What was found and, if it is a problem, the fix."""
 
