@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain
 from operator import attrgetter
 from pathlib import Path
@@ -37,6 +38,15 @@ def in_command(rule: Triggers, line: str, calls: Sequence[ProgramCall]) -> Itera
                 yield Breach(BreachKind.COMMAND_LINE, text=line)
     except TimeoutError:
         yield Breach(BreachKind.UNCHECKED)
+
+
+def is_recalled(rule: Triggers, line: str, calls: Sequence[ProgramCall]) -> bool:
+    """Whether a line runs one of a rule's commands. A mere reminder's `unless` can spare it."""
+    if not runs_any(rule.commands, calls):
+        return False
+    with suppress(TimeoutError):
+        return rule.denies or not found_in(rule.unless, [line])
+    return True
 
 
 def in_files(rule: Triggers, files: Iterable[ChangedFile]) -> list[Breach]:

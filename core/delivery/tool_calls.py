@@ -126,7 +126,7 @@ def for_files(db: Connection, target: Target, rule_files: ClientRuleFiles) -> Re
 
 def for_commands(target: Target) -> ReasonsByRow:
     """Find the rules that name a call's command, the locked first."""
-    found = [rule for rule in target.rules if checks.runs_any(rule.commands, target.calls)]
+    found = [it for it in target.rules if checks.is_recalled(it, target.command, target.calls)]
     found.sort(key=lambda rule: not rule.is_locked)
     return {rule.row: "it names the command" for rule in found}
 

@@ -130,7 +130,7 @@ def try_triggers(rule: Triggers, sample: str) -> str:
         return f"denied{where}: {kinds[0]}"
     if _is_let_through(rule, sample):
         return "let through by unless"
-    if checks.runs_any(rule.commands, calls_in(sample, "/")):
+    if checks.is_recalled(rule, sample, calls_in(sample, "/")):
         return "recalled: it names the command"
     if rule.paths and checks.is_within(rule, sample.strip()):
         return "recalled: its paths hold the file"

@@ -59,10 +59,10 @@ class Triggers:
         if not new:
             return self
         changed = replace(self, **{name: _CHECKS[name](it) for name, it in new.items()})
-        if changed.unless and not (changed.stops or changed.forbids):
+        if changed.unless and not (changed.stops or changed.forbids or changed.commands):
             raise InvalidInput(
                 "An unless pattern makes an exception, and nothing is denied here. "
-                "Give stops or forbids with it, or leave it out."
+                "Give commands, stops or forbids with it, or leave it out."
             )
         return changed
 
@@ -100,6 +100,7 @@ class Triggers:
 
 TRIGGERS = tuple(each.name for each in fields(Triggers))
 TRIGGER_LISTS = ("paths", "commands", "stops")
+_ANY_LINE = (".", ".*", ".+", "^.*", "^.*$")
 SINGLE_CHECKS = ("forbids", "unless", "requires")
 NO_TRIGGERS = Triggers().all_triggers
 
@@ -115,6 +116,8 @@ def _checked_pattern(pattern: str, is_exception: bool = False) -> str | None:
 
     if not pattern.strip():
         return None
+    if pattern in _ANY_LINE and not is_exception:
+        return "^"
     checked = patterns.checked(limits.check_size("pattern", pattern, limits.PATTERN_BYTES))
     if (is_exception or checked != "^") and patterns.matches_every_line(checked):
         raise InvalidInput(

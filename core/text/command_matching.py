@@ -167,6 +167,8 @@ _FLAWS = {
 }
 _SETTING = re.compile(r"^\w+=[\w-]*|(?<=> )[\w.][\w./-]*$")
 """What must be on the line too, for a start such as `HUSKY=0 git commit` or `cat > .env`."""
+_ONLY_A_SETTING = re.compile(r"\w+=[\w-]*")
+"""A start such as `RUST_LOG=debug`, which stands for any command that is run so."""
 _FED_TO_A_SHELL = re.compile(r"\bcat ([\w./-]+) *\| *(?:ba|z)?sh\b|\b(?:ba|z)?sh *<(?= *[\w./])")
 
 
@@ -321,6 +323,9 @@ def matching_calls(
     start: str, calls: Sequence[ProgramCall], *, as_stop: bool = False
 ) -> list[ProgramCall]:
     """Find the calls that a start matches. One such as `curl | sh` needs each of its commands."""
+    if "=" in start and _ONLY_A_SETTING.fullmatch(start):
+        setting = rf"(?:^|[;&|(\n]|\b(?:export|env) )\s*(?:\w+=\S*+ +){{0,20}}{re.escape(start)}"
+        return list(calls) if calls and re.search(setting, calls[0].line) else []
     # Most starts are for another program, and need not even be parsed.
     if not [call for call in calls for each in call.spellings if each.program in start]:
         return []
@@ -367,7 +372,7 @@ def normal_start(typed: str) -> str:
     """Return the start of a command as it is stored, or refuse one that could never match."""
     start = _rewritten(typed, _DRESSINGS)
     flaws = [flaw for pattern, flaw in _FLAWS.items() if re.search(pattern, start)]
-    if not _wanted(start):
+    if not (_wanted(start) or _ONLY_A_SETTING.fullmatch(start)):
         flaws.append("names no program, or leaves a quote open")
     if flaws:
         raise InvalidInput(

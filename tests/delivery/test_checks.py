@@ -298,13 +298,26 @@ def test_a_pattern_that_matches_every_line_by_accident_is_refused(person, patter
         note(person, "No", forbids=pattern)
 
 
-def test_an_exception_to_a_mere_reminder_is_refused(person):
-    with pytest.raises(InvalidInput, match="nothing is denied"):
-        note(person, "No", commands=("git commit",), unless="--amend")
-
-
 @pytest.mark.parametrize("path", [r".*\.py$", "^src/", r"src\api", "*.@(ts|js)", "test$"])
 def test_a_path_that_is_no_glob_is_refused(agent, path):
     assert agent.globs_from_top(["app/(shop)/$id.tsx", r"app/\[slug\]/", "config/.*"])
     with pytest.raises(InvalidInput, match="Write a glob"):
         agent.globs_from_top([path])
+
+
+def test_unless_spares_a_reminder(person, client):
+    note(person, "Run one test file", commands=("pytest",), unless=r"\.py\b")
+
+    assert client.command("pytest tests/a.py") == Reply()
+    assert client.command("pytest").context
+
+
+def test_a_start_may_be_a_variable_alone(person, client):
+    note(person, "Use MISE_DEBUG", stops=("RUST_LOG=",), tier=Tier.LOCKED)
+
+    assert client.command("cd . && A=1 RUST_LOG=debug cargo run").denial
+    assert client.command("grep RUST_LOG=debug notes; MY_RUST_LOG=1 ls").denial == ""
+
+
+def test_a_pattern_for_any_line_protects_the_files(person):
+    assert note(person, "Generated", paths=("gen/",), forbids=".*").forbids == "^"

@@ -82,7 +82,7 @@ def test_options_and_operands_of_a_stop(stop, stopped, allowed):
     assert not stops_command(stop, allowed)
 
 
-@pytest.mark.parametrize("stop", ["", "# x", "A=1", "'open"])
+@pytest.mark.parametrize("stop", ["", "# x", "'open"])
 def test_a_stop_without_a_program_stops_nothing(stop):
     assert not stops_command(stop, stop)
 
@@ -347,7 +347,7 @@ def test_a_star_or_a_placeholder_stands_for_any_text(typed, denied, allowed):
         ("--heron", "name of a program"),
         ("*heron*", "name of a program"),
         ("git 'heron", "quote open"),
-        ("HERON=1", "no program"),
+        ("HERON=1 B=2", "no program"),
         ("Bash()", "no program"),
     ],
 )
