@@ -15,8 +15,8 @@ from functools import partial
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure
 from benchmarks.guard_templates import Draw
-from memdesk.core.limits import TEXT_BYTES
 from memdesk.core.secrets.detection.detector import Detector
+from memdesk.core.text.limits import TEXT_BYTES
 
 _SMALL = TEXT_BYTES // 8
 _MOST_GROWTH = 2

@@ -10,7 +10,6 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memdesk.core import limits
 from memdesk.core.delivery import recall_budget
 from memdesk.core.delivery.session import SessionDelivery
 from memdesk.core.desk import Change, Desk
@@ -50,11 +49,12 @@ from memdesk.core.store import memory_rows, session_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.session_rows import ShownMemories
 from memdesk.core.store.visibility import View
+from memdesk.core.text import limits
 
 if TYPE_CHECKING:
     from memdesk.core.memories.promotion import Promotion
     from memdesk.core.model.imports import ImportInput, ImportReport, Options
-    from memdesk.core.model.learning import LearningPage
+    from memdesk.core.model.review import LearningPage
     from memdesk.core.reader import Reader
 
 

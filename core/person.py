@@ -55,7 +55,7 @@ if TYPE_CHECKING:
     from memdesk.core.failures.compaction import CompactedRun
     from memdesk.core.memories.promotion import Promotion
     from memdesk.core.model.imports import ImportInput, ImportReport, Options, WriteBack
-    from memdesk.core.model.learning import LearningOffer
+    from memdesk.core.model.review import LearningOffer
     from memdesk.core.sharing.shared_file import ShareResult
     from memdesk.core.store.backups import Restored
     from memdesk.core.tidy.bulk_editing import BulkEditResult

@@ -9,7 +9,8 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memdesk.core import clients, limits
+from memdesk.config.settings import Settings
+from memdesk.core import clients
 from memdesk.core.desk import Desk, work_tree_of
 from memdesk.core.display import Progress, quietly
 from memdesk.core.display.framing import Delivery
@@ -21,6 +22,7 @@ from memdesk.core.model import ACTIVE, PENDING, RETIRED, Actor, Memory, Status, 
 from memdesk.core.model.activity import (
     Action,
     AuditEvent,
+    Check,
     Delivered,
     Effect,
     Explanation,
@@ -51,11 +53,11 @@ from memdesk.core.store import (
 )
 from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
+from memdesk.core.text import limits
 from memdesk.core.tidy import outdated
 
 if TYPE_CHECKING:
     from memdesk.core.delivery.session import SessionDelivery
-    from memdesk.core.doctor import Statistics
     from memdesk.core.failures.failures import RunHistory
     from memdesk.core.imports.documents import FollowedFileStatus
     from memdesk.core.model.imports import (
@@ -64,7 +66,8 @@ if TYPE_CHECKING:
         SourceLocation,
         SurveyedSource,
     )
-    from memdesk.core.model.learning import Backtest
+    from memdesk.core.model.review import Backtest
+    from memdesk.core.setup.doctor import Statistics
     from memdesk.core.tidy.listing import TidyListing
 
 
@@ -494,7 +497,7 @@ class Upkeep:
 
     def statistics(self) -> "Statistics":
         """Count what the store holds."""
-        from memdesk.core import doctor
+        from memdesk.core.setup import doctor
 
         return doctor.gather_statistics(self._desk)
 
@@ -565,3 +568,10 @@ def check_changes(
         shared = {rule.forbids for _, _, rule in shared_file.line_checks(top)}
         report = replace(report, unapproved=len(shared - {rule.forbids for _, _, rule in rules}))
     return report
+
+
+def check_health(settings: Settings, folder: Path | None = None) -> Iterator[Check]:
+    """Check the store, the indexes, the model and the guard, as `memdesk doctor` does."""
+    from memdesk.core.setup import doctor
+
+    return doctor.run_checks(settings, folder)

@@ -3,7 +3,7 @@
 Every page carries its own instructions, since a long run outlasts the agent's context.
 """
 
-from memdesk.core.model.learning import LearningPage
+from memdesk.core.model.review import LearningPage
 
 _FOR_PROMPTS = """\
 Below is what your user typed in past sessions of this project, one JSON string for each prompt. \

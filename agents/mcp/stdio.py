@@ -26,7 +26,8 @@ from mcp_types.version import (
 )
 from pydantic import BaseModel, ValidationError
 
-from memdesk.core import errors, limits
+from memdesk.core import errors
+from memdesk.core.text import limits
 
 _MOST_AT_ONCE = 40
 _CAPABILITIES = types.ServerCapabilities(tools=types.ToolsCapability(list_changed=False))

@@ -10,16 +10,25 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memdesk.agents.hooks import answers
 from memdesk.agents.mcp import learning_pages
-from memdesk.core import limits as budgets
 from memdesk.core.agent import Agent
 from memdesk.core.display import descriptions, framing, json_shapes
 from memdesk.core.display.descriptions import span
 from memdesk.core.display.json_shapes import Json
 from memdesk.core.errors import InvalidInput, MemdeskError
-from memdesk.core.model import Claim, Draft, MemoryType, Outcome, Statement, Status, Tier, Written
+from memdesk.core.model import (
+    Claim,
+    Draft,
+    MemoryType,
+    Outcome,
+    Statement,
+    Status,
+    Tier,
+    Triggers,
+    Written,
+)
 from memdesk.core.model.activity import SAME_ERROR
 from memdesk.core.model.queries import Filters, Question
-from memdesk.core.model.triggers import Triggers
+from memdesk.core.text import limits as budgets
 from memdesk.core.text.times import TimeRole, parse_moment
 
 _MOST_HITS = 50

@@ -8,13 +8,12 @@ from memdesk.cli.caller_and_errors import Invocation, text_argument, working_fol
 from memdesk.cli.help_and_parsing import argument, command, option
 from memdesk.cli.print_memories import details, print_table, print_written
 from memdesk.config.settings import usable_settings
-from memdesk.core import limits
-from memdesk.core.clients import client_named
+from memdesk.core.clients import ToolCall, client_named
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import evidence
 from memdesk.core.errors import InvalidInput, NotFound
 from memdesk.core.model import id_prefix
-from memdesk.core.model.triggers import ToolCall
+from memdesk.core.text import limits
 
 
 @command()

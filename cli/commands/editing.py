@@ -23,13 +23,13 @@ from memdesk.cli.print_memories import (
     print_erased,
     print_memory_line,
 )
-from memdesk.core import limits
 from memdesk.core.display import count, one_line
 from memdesk.core.display.descriptions import amounts
 from memdesk.core.errors import InvalidInput, MemdeskError, Refused
 from memdesk.core.model import FOR_GOOD, SHORT_ID, Edit, Memory, MemoryType, Tier
 from memdesk.core.model.review import EditorPage
 from memdesk.core.person import Decision, Person
+from memdesk.core.text import limits
 from memdesk.core.text.times import parse_duration
 
 

@@ -16,7 +16,6 @@ from memdesk.cli.print_memories import (
     print_text,
     print_written,
 )
-from memdesk.core import limits
 from memdesk.core.display import count, json_shapes
 from memdesk.core.display.descriptions import deliveries, happened, origins, outcome, provenance
 from memdesk.core.errors import InvalidInput
@@ -31,6 +30,7 @@ from memdesk.core.model import (
     inherited,
 )
 from memdesk.core.model.activity import Run
+from memdesk.core.text import limits
 from memdesk.core.text.times import local, parse_duration
 
 _LINES_PER_HIT = 6

@@ -14,7 +14,6 @@ from memdesk.cli.print_memories import print_erased, print_outside_copies
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import erased, secret_lines
 from memdesk.core.errors import InvalidInput
-from memdesk.core.limits import LONGEST_VALUE
 from memdesk.core.model import SHORT_ID
 from memdesk.core.model.secrets import (
     ROTATE_ADVICE,
@@ -24,6 +23,7 @@ from memdesk.core.model.secrets import (
     Secret,
     Sighting,
 )
+from memdesk.core.text.limits import LONGEST_VALUE
 
 
 @command()

@@ -16,11 +16,11 @@ from memdesk.config.settings import usable_settings
 from memdesk.core.desk import Desk
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import amounts, happened, week_chart
-from memdesk.core.doctor import run_checks
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import SHORT_ID, id_prefix
 from memdesk.core.model.activity import SHOWINGS, Check, Health, LogFilter
 from memdesk.core.person import Person, restore_backup
+from memdesk.core.reader import check_health
 from memdesk.core.text.times import local
 
 _STYLES = {Health.OK: "good", Health.WARNING: "warning", Health.FAILED: "bad"}
@@ -109,7 +109,7 @@ def doctor(call: Invocation) -> None:
     clients = installer.check(settings.store, usable_settings()[0].store, working_folder())
     hooks = (Check("hook", Health.WARNING, report) for report in error_log.reports())
     checks = []
-    for check in chain(wrong, run_checks(settings, working_folder()), clients, hooks):
+    for check in chain(wrong, check_health(settings, working_folder()), clients, hooks):
         call.out.line(
             (f"{check.level:<8}", _STYLES[check.level]), f"{check.name:<12} {check.detail}"
         )

@@ -21,6 +21,7 @@ from memdesk.core.clients.events import HookEvent, Moment, Reply, parse_json
 from memdesk.core.clients.gemini import Gemini
 from memdesk.core.clients.opencode import OpenCode
 from memdesk.core.errors import InvalidInput
+from memdesk.core.model.triggers import ToolCall
 
 __all__ = [
     "SERVER",
@@ -33,6 +34,7 @@ __all__ = [
     "LoadedFiles",
     "Moment",
     "Reply",
+    "ToolCall",
     "parse_json",
 ]
 

@@ -8,7 +8,6 @@ from functools import lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-from memdesk.core import limits
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
 from memdesk.core.desk import Desk
 from memdesk.core.display import framing
@@ -18,6 +17,7 @@ from memdesk.core.model import Actor, Memory, MemoryType, Status
 from memdesk.core.store import delivery_rows, visibility
 from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
+from memdesk.core.text import limits
 from memdesk.core.text.rule_wording import HEADING_SEPARATOR
 from memdesk.core.text.times import ago
 from memdesk.core.text.words import FIRM, any_of, content_words

@@ -4,8 +4,8 @@ import json
 from dataclasses import replace
 
 from memdesk.core.display import framing, visible
-from memdesk.core.limits import check_budget
 from memdesk.core.model.queries import Fact, Hit, Results
+from memdesk.core.text.limits import check_budget
 
 _AROUND_THE_HITS = 100
 _LEAST_WORTH_SHOWING = 20

@@ -8,7 +8,6 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from memdesk.core import limits
 from memdesk.core.delivery import briefing, command_reminders, commits, prompts, tool_calls
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
 from memdesk.core.delivery.denials import Denials
@@ -25,7 +24,7 @@ from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.store.session_rows import ShownMemories
 from memdesk.core.store.visibility import View
-from memdesk.core.text import shell_commands
+from memdesk.core.text import limits, shell_commands
 
 REAL_WORK = 5
 """How many changes to files, and commands that do more than look, call for a handoff."""

@@ -18,8 +18,7 @@ from memdesk.core.model.activity import (
     Week,
     summary_and_reasons,
 )
-from memdesk.core.model.learning import Backtest, LearningOffer
-from memdesk.core.model.review import Advice, ProposalKind, Related
+from memdesk.core.model.review import Advice, Backtest, LearningOffer, ProposalKind, Related
 from memdesk.core.model.secrets import Erasure, Secret, Span
 from memdesk.core.model.triggers import TRIGGERS, Triggers
 from memdesk.core.text.similarity import likeness

@@ -15,10 +15,9 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from memdesk.config.private_files import signature
-from memdesk.core import limits
 from memdesk.core.display import from_home
 from memdesk.core.errors import InvalidInput
-from memdesk.core.text import globs
+from memdesk.core.text import globs, limits
 
 # Older gits ignore the first, and then find that the second lets them use no transport.
 _OFFLINE = {"GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none"}

@@ -9,7 +9,6 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial, reduce
 
-from memdesk.core import limits
 from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import InvalidInput, NotAllowed, Refused
 from memdesk.core.git import file_history
@@ -57,7 +56,7 @@ from memdesk.core.model.review import Proposal, ProposalKind
 from memdesk.core.store import memory_rows, proposal_rows, source_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
-from memdesk.core.text import rule_wording
+from memdesk.core.text import limits, rule_wording
 from memdesk.core.text.similarity import text_hash
 from memdesk.core.text.text_files import read_text
 

@@ -17,7 +17,6 @@ from pathlib import Path
 
 from memdesk.config import capture_gate
 from memdesk.config.capture_gate import Capture
-from memdesk.core import limits
 from memdesk.core.desk import Change, Desk
 from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import Find, InvalidInput, NotAllowed, Refused, SecretRefused
@@ -46,7 +45,7 @@ from memdesk.core.secrets.guard import Screening, fields_of
 from memdesk.core.secrets.masking import mask
 from memdesk.core.store import memory_rows, run_rows, source_rows
 from memdesk.core.store.database import Connection
-from memdesk.core.text import shell_commands, text_files
+from memdesk.core.text import limits, shell_commands, text_files
 from memdesk.core.text.similarity import text_hash
 
 _UNAPPROVED = " (unapproved)"

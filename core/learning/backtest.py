@@ -20,7 +20,7 @@ from memdesk.core.git import changed_lines
 from memdesk.core.git.repository import real_path
 from memdesk.core.learning import sessions
 from memdesk.core.model import Memory
-from memdesk.core.model.learning import Backtest
+from memdesk.core.model.review import Backtest
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store.delivery_rows import RuleTriggers
 from memdesk.core.store.visibility import View

@@ -18,7 +18,7 @@ from memdesk.core.learning import sessions
 from memdesk.core.learning.sessions import TypedPrompt
 from memdesk.core.model import SHORT_ID, Actor, Memory
 from memdesk.core.model.activity import Action
-from memdesk.core.model.learning import LearningOffer, LearningPage
+from memdesk.core.model.review import LearningOffer, LearningPage
 from memdesk.core.store import audit, learning_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.learning_rows import LearningState

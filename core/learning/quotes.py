@@ -4,12 +4,11 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
-from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.learning import material, sessions
 from memdesk.core.model import Quote, newest_quotes
-from memdesk.core.text import times
+from memdesk.core.text import limits, times
 
 _TELLING = 20
 """A quote with fewer characters could stand in any session, so only its last use counts."""

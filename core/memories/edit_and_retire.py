@@ -6,7 +6,6 @@ Every function takes the memory as it now stands in the open transaction.
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memdesk.core import limits
 from memdesk.core.desk import Change
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed, Refused
 from memdesk.core.memories import permissions, write_path
@@ -25,6 +24,7 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Steps
 from memdesk.core.model.triggers import TRIGGERS
 from memdesk.core.store import audit, memory_rows, proposal_rows, run_rows
+from memdesk.core.text import limits
 from memdesk.core.text.times import ago
 
 _EDITABLE = ("text", "context", "tags", "type", "tier", "project", "expires_at", *TRIGGERS)

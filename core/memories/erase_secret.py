@@ -12,7 +12,6 @@ from urllib.parse import quote
 from memdesk.core.desk import Change, Desk
 from memdesk.core.display import count
 from memdesk.core.errors import ChangedMeanwhile, CopyRemains, InvalidInput, NotAllowed
-from memdesk.core.limits import LONGEST_VALUE
 from memdesk.core.memories import purge_memory, write_path
 from memdesk.core.memories.purge_memory import forget_traces
 from memdesk.core.model import Actor, Memory
@@ -31,6 +30,7 @@ from memdesk.core.store import (
 )
 from memdesk.core.store.database import Connection
 from memdesk.core.store.scrubbing import Cell
+from memdesk.core.text.limits import LONGEST_VALUE
 from memdesk.core.text.similarity import folded_hash
 
 KIND = "value"

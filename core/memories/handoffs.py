@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from datetime import timedelta
 
-from memdesk.core import limits
 from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git.repository import branch_names
@@ -25,6 +24,7 @@ from memdesk.core.secrets.masking import MARKER_START
 from memdesk.core.store import session_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
+from memdesk.core.text import limits
 from memdesk.core.text.words import content_words
 
 HANDOFF_LIFE = timedelta(days=7)

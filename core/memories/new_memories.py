@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from operator import attrgetter
 
-from memdesk.core import limits, model
+from memdesk.core import model
 from memdesk.core.desk import Change, Desk
 from memdesk.core.display import framing
 from memdesk.core.errors import Find, InvalidInput, NeedsPerson, NotAllowed, Refused
@@ -36,7 +36,7 @@ from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import memory_rows, meta, proposal_rows, session_rows
 from memdesk.core.store.visibility import View
-from memdesk.core.text import rule_wording
+from memdesk.core.text import limits, rule_wording
 from memdesk.core.text.similarity import text_hash
 
 _LATELY_SHOWN = 100

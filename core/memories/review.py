@@ -10,7 +10,6 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
-from memdesk.core import limits
 from memdesk.core.desk import Change, Desk
 from memdesk.core.display import Progress
 from memdesk.core.display.descriptions import why_held
@@ -28,6 +27,7 @@ from memdesk.core.store import audit, memory_rows, proposal_rows, visibility
 from memdesk.core.store.database import Connection
 from memdesk.core.store.merge_rows import Aspect
 from memdesk.core.store.visibility import View
+from memdesk.core.text import limits
 from memdesk.core.text.similarity import alike_pairs, stems
 
 _MOST_GROUPED = 500

@@ -8,9 +8,10 @@ from datetime import UTC, datetime, timedelta
 from enum import Enum, StrEnum, auto
 from typing import Any, NamedTuple, Self, TypeVar, cast
 
-from memdesk.core import limits
 from memdesk.core.errors import Find, InvalidInput, NotAllowed, NotFound
-from memdesk.core.model.triggers import TRIGGERS, Triggers
+from memdesk.core.model.triggers import TRIGGERS
+from memdesk.core.model.triggers import Triggers as Triggers
+from memdesk.core.text import limits
 from memdesk.core.text.times import local
 
 SHORT_ID = 8

@@ -5,11 +5,10 @@ import shlex
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import Interval, Memory, MemoryType, Statement, Tier, id_prefix
 from memdesk.core.model.activity import LogFilter
-from memdesk.core.text import globs
+from memdesk.core.text import globs, limits
 from memdesk.core.text.times import TimeRole, parse_moment
 
 _SLIGHT = 0.05

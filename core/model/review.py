@@ -1,4 +1,4 @@
-"""What a person is asked to decide, in Review and in Tidy, and what comes of it."""
+"""What a person is asked to decide, in Review, Tidy and `learn`, and what comes of it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -258,3 +258,47 @@ class EditorPage:
         from memdesk.core.text.text_files import read_text
 
         return read_text(file, errors="surrogateescape")
+
+
+@dataclass(frozen=True)
+class LearningOffer:
+    """What a run would let the agent's model read."""
+
+    sessions: dict[str, int]
+    """By each client's title."""
+    prompts: int
+    later_prompts: int
+    """Those that do not fit, and wait for the next run."""
+    rules: int
+    """The approved ones that have no triggers."""
+    tokens: int
+    unapproved: int
+    """Imported rules that are left out, since they wait for review."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.prompts or self.rules)
+
+
+@dataclass(frozen=True)
+class LearningPage:
+    """A page of prompts or of rules, a line for each, and the cursor of the next page."""
+
+    prompts: list[str]
+    rules: list[str]
+    next: str | None
+
+
+@dataclass
+class Backtest:
+    """What a proposal's triggers would have done in the project's past sessions."""
+
+    sessions: int = 0
+    """How many were read."""
+    recalled: int = 0
+    """In how many of them its paths or commands would have recalled it."""
+    denied: int = 0
+    """How many calls broke it."""
+    samples: list[str] = field(default_factory=list)
+    """A few of those, masked. Only a person is given any."""
+    warnings: list[str] = field(default_factory=list)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, fields, replace
 from enum import StrEnum
 from typing import Any, NamedTuple, Self
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
+from memdesk.core.text import limits
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,6 @@ from pydantic import (
     ValidationError,
 )
 
-from memdesk.core import limits
 from memdesk.core.desk import Desk
 from memdesk.core.display import json_shapes
 from memdesk.core.display.json_shapes import Json
@@ -50,7 +49,7 @@ from memdesk.core.store import (
 )
 from memdesk.core.store.database import Connection
 from memdesk.core.store.merge_rows import Aspect, Version, Versions
-from memdesk.core.text import times
+from memdesk.core.text import limits, times
 from memdesk.core.text.times import iso
 
 _Line = TypeVar("_Line", bound=BaseModel)

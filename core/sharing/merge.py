@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from memdesk.core import limits, model
+from memdesk.core import model
 from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import Find, InvalidInput, SecretRefused
 from memdesk.core.failures import compaction
@@ -50,7 +50,7 @@ from memdesk.core.store.merge_rows import CONTENT, STANDING, Aspect, Version
 from memdesk.core.store.project_rows import RecordedProject
 from memdesk.core.store.proposal_rows import ANY_BASIS, NO_BASIS
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
-from memdesk.core.text import shell_commands
+from memdesk.core.text import limits, shell_commands
 
 _BATCH_CHARACTERS = 2_000_000
 

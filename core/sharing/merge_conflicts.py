@@ -10,7 +10,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 
-from memdesk.core import limits
 from memdesk.core.desk import Change, Desk
 from memdesk.core.memories import edit_and_retire, purge_memory, write_path
 from memdesk.core.memories.new_memories import is_same_text
@@ -23,6 +22,7 @@ from memdesk.core.store import memory_rows, merge_rows, proposal_rows, source_ro
 from memdesk.core.store.database import Connection
 from memdesk.core.store.merge_rows import CONTENT, STANDING, Group, Version, Versions
 from memdesk.core.store.proposal_rows import ANY_BASIS
+from memdesk.core.text import limits
 from memdesk.core.text.similarity import folded_hash, text_hash
 
 Pairs = Iterator[tuple[Memory, Memory]]

@@ -10,7 +10,6 @@ from functools import cache
 from pathlib import Path
 
 from memdesk.config import private_files
-from memdesk.core import limits
 from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
 from memdesk.core.git.repository import git, git_output
@@ -33,6 +32,7 @@ from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import audit, memory_rows, source_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
+from memdesk.core.text import limits
 from memdesk.core.text.command_matching import normal_start
 from memdesk.core.text.text_files import read_text
 

@@ -14,12 +14,11 @@ from collections.abc import Container, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import chain, count
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.formats.source_entries import Record
 from memdesk.core.model import Draft, Interval, Memory, MemoryType
 from memdesk.core.model.triggers import TRIGGERS, Triggers
-from memdesk.core.text import times
+from memdesk.core.text import limits, times
 from memdesk.core.text.similarity import text_hash
 
 KEY = 12

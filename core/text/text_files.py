@@ -10,8 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any, TypeAlias, cast
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
+from memdesk.core.text import limits
 
 DAMAGE = (OSError, EOFError, zlib.error)
 _ZSTANDARD = b"\x28\xb5\x2f\xfd"

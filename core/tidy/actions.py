@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from memdesk.core import limits
 from memdesk.core.desk import Change
 from memdesk.core.errors import NotAllowed
 from memdesk.core.memories import edit_and_retire
@@ -12,6 +11,7 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.review import TidyItem, TidyKind
 from memdesk.core.store import memory_rows, tidy_rows
 from memdesk.core.store.tidy_rows import KeptItem, ListedMemory
+from memdesk.core.text import limits
 from memdesk.core.text.similarity import text_hash
 
 

@@ -1,7 +1,7 @@
 import json
 import os
 
-from memdesk.core import limits
+from memdesk.core.text import limits
 from tests.imports.samples import saved
 from tests.support import files_holding, password, repository
 

@@ -9,9 +9,8 @@ import subprocess
 import pytest
 
 from memdesk.agents.hooks import forwarder
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
-from memdesk.core.text import text_files
+from memdesk.core.text import limits, text_files
 from tests.secrets.test_transcripts import zstd
 from tests.support import PROGRAM
 

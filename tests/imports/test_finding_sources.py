@@ -4,10 +4,10 @@ import re
 
 import pytest
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
+from memdesk.core.text import limits
 from tests.imports.samples import bring, json_lines, saved, scopes, waiting, whale
 from tests.support import found, note, piped_in, queued, repository
 

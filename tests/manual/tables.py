@@ -5,8 +5,8 @@ from dataclasses import MISSING
 
 from memdesk.agents.mcp import tools
 from memdesk.config.settings import SETTINGS
-from memdesk.core import limits
 from memdesk.core.model.activity import OutputBuffer
+from memdesk.core.text import limits
 
 
 def _table(headings, rows):

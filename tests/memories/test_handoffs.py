@@ -4,13 +4,13 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from memdesk.core import limits
 from memdesk.core.agent import Agent
 from memdesk.core.display import framing, json_shapes
 from memdesk.core.errors import InvalidInput, NotAllowed, NotFound, Refused
 from memdesk.core.model import Draft, MemoryType, Outcome, Status, Tier
 from memdesk.core.model.activity import LogFilter
 from memdesk.core.person import Person
+from memdesk.core.text import limits
 from tests.support import files_holding, found, note, password, queued, repository
 
 

@@ -5,7 +5,6 @@ import shutil
 import pytest
 from PIL import Image, ImageDraw, ImageFont
 
-from memdesk.core import limits
 from memdesk.core.agent import Agent
 from memdesk.core.display import framing
 from memdesk.core.errors import NeedsPerson
@@ -14,6 +13,7 @@ from memdesk.core.imports.formats import document_passages
 from memdesk.core.model import Status
 from memdesk.core.model.imports import FileRole, Options
 from memdesk.core.person import Person
+from memdesk.core.text import limits
 from tests.sharing.machines import sync
 from tests.support import files_holding, found, git, note, password, queued, repository
 

@@ -5,13 +5,14 @@ from datetime import UTC, datetime
 
 import pytest
 
-from memdesk.core import limits, model
+from memdesk.core import model
 from memdesk.core.errors import InvalidInput, NotAllowed, SecretRefused
 from memdesk.core.imports import restore_backup
 from memdesk.core.model import Claim, Draft, Edit, MemoryType, Statement, Tier
 from memdesk.core.model.queries import Question
 from memdesk.core.sharing.shared_file_format import KEY, Content
 from memdesk.core.store import backups
+from memdesk.core.text import limits
 from tests.sharing.machines import sync
 from tests.support import files_holding, found, git, note, password, plant, queued
 

@@ -10,7 +10,6 @@ from typing import Any
 from rich.text import Text
 from textual.binding import Binding
 
-from memdesk.core import limits
 from memdesk.core.display import count, one_line
 from memdesk.core.display.descriptions import (
     backtested,
@@ -26,9 +25,9 @@ from memdesk.core.display.descriptions import (
 )
 from memdesk.core.errors import MemdeskError, NotAllowed
 from memdesk.core.model import SHARED_FILE, Memory, Status, Tier
-from memdesk.core.model.learning import Backtest
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import (
+    Backtest,
     Decided,
     ProposalKind,
     ProposedChange,
@@ -37,6 +36,7 @@ from memdesk.core.model.review import (
     Selection,
     with_near_copies_together,
 )
+from memdesk.core.text import limits
 from memdesk.core.text.times import ago
 from memdesk.tui.base_app import Announcement, KeyIgnored
 from memdesk.tui.dialogs import PICKER_ROWS, MemoryPicker, Prompt, TextPage

@@ -14,7 +14,7 @@ from memdesk.core.display.descriptions import first_few, learning_offer, learnin
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model.activity import ClientState
 from memdesk.core.model.imports import FirstRunState, ImportReport, Options, Problem, SourceLocation
-from memdesk.core.model.learning import LearningOffer
+from memdesk.core.model.review import LearningOffer
 from memdesk.core.person import Person
 from memdesk.core.text.times import ago
 from memdesk.tui.base_app import Announcement, BaseApp, Change, JobThread, KeyIgnored

@@ -13,11 +13,11 @@ from importlib.util import find_spec
 from itertools import groupby
 from pathlib import Path
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.formats.markdown_parser import Block, blocks
 from memdesk.core.imports.formats.source_entries import Note
 from memdesk.core.model import Draft
+from memdesk.core.text import limits
 
 _SHORT = 200
 _LONGEST = 1500

@@ -11,7 +11,6 @@ from datetime import UTC
 from functools import partial
 from pathlib import Path
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.formats.source_entries import (
     EVERYWHERE,
@@ -31,6 +30,7 @@ from memdesk.core.imports.formats.source_entries import (
     type_and_tags,
 )
 from memdesk.core.model import Draft, MemoryType, Origin
+from memdesk.core.text import limits
 
 Records = Iterable[Record | InvalidInput]
 

@@ -13,7 +13,6 @@ from itertools import filterfalse
 from pathlib import Path, PurePath
 from typing import IO
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.formats import markdown_to_memories, other_tools
 from memdesk.core.imports.formats.source_entries import (
@@ -34,7 +33,7 @@ from memdesk.core.imports.formats.source_entries import (
 )
 from memdesk.core.model import KEY_KINDS, MARKDOWN_SUFFIXES, Status, Tier
 from memdesk.core.store import other_databases
-from memdesk.core.text import text_files
+from memdesk.core.text import limits, text_files
 
 JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _HEAD_BYTES = 64 * 1024

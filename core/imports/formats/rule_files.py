@@ -7,9 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import PurePath
 from urllib.parse import unquote
 
-from memdesk.core import limits
 from memdesk.core.model import ON_REQUEST, Draft
-from memdesk.core.text import globs
+from memdesk.core.text import globs, limits
 from memdesk.core.text.words import pattern
 
 RULE_PLACES = {

@@ -16,19 +16,10 @@ from functools import lru_cache
 from pathlib import Path
 from typing import IO, Any
 
-from memdesk.core import limits
 from memdesk.core.errors import InvalidInput
-from memdesk.core.model import (
-    Draft,
-    Interval,
-    Key,
-    MemoryType,
-    Origin,
-    Statement,
-    Tier,
-)
+from memdesk.core.model import Draft, Interval, Key, MemoryType, Origin, Statement, Tier
 from memdesk.core.store.other_databases import rows
-from memdesk.core.text import globs, text_files, times
+from memdesk.core.text import globs, limits, text_files, times
 
 _WORDS_FOR_TYPES = {
     MemoryType.NOTE: "note observation manual reference project",

@@ -1,0 +1,1 @@
+"""Trying memdesk out, and checking that it works: the demo, and `doctor`."""
