@@ -47,7 +47,10 @@ def forking(under=()):
 def _next_client(listener):
     """Returns only in a fork. The server ends with its stdin, so it never outlives the tests."""
     has_ended, ended = socket.socketpair()
-    signal.signal(signal.SIGCHLD, lambda *_: ended.send(b"."))
+    # A handler written in Python would miss a signal that comes just before the select.
+    ended.setblocking(False)
+    signal.set_wakeup_fd(ended.fileno())
+    signal.signal(signal.SIGCHLD, lambda *_: None)
     clients = {}
     while True:
         ready = select.select([sys.stdin, listener, has_ended, *clients.values()], [], [])[0]
@@ -56,6 +59,7 @@ def _next_client(listener):
         if listener in ready and (request := _request(client := listener.accept()[0])):
             if (program := os.fork()) == 0:
                 signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+                signal.set_wakeup_fd(-1)
                 for each in (listener, has_ended, ended, client, *clients.values()):
                     each.close()
                 return request
