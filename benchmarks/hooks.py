@@ -19,6 +19,7 @@ import psutil
 from benchmarks.bench import Bench
 from benchmarks.figures import Figure, timed
 from benchmarks.programs import Install, Server
+from memdesk.core.delivery.session import REAL_WORK
 
 _RUNS = 11
 _RULES = (
@@ -74,6 +75,8 @@ def _figures(install: Install, size: int) -> Iterator[Figure]:
         assert install.as_person("remember", *rule)[0] == 0
     _hook(install, _SPEAKING["a known failure"], "first")
     assert install.as_person("remember", "Install the extras first", "--fixes", "last")[0] == 0
+    for _ in range(REAL_WORK):  # A session is asked for a handoff once, and is silent after that.
+        _hook(install, _AFTER, "one")
     variables = dict(install.variables)
     store = variables.pop("MEMDESK_STORE")
     (folder := install.home / ".config/memdesk").mkdir(parents=True, exist_ok=True)
