@@ -67,10 +67,11 @@ def all_paths(top: Path) -> set[str]:
 
 def change_times(top: Path) -> dict[str, float]:
     """When each file that differs from HEAD last changed. Outside git, none does."""
-    with suppress(InvalidInput):
-        paths = (*_changed_paths(top, _base_commit(top)), *_untracked(top))
-        return {path: changed_at(top / path) for path in paths}
-    return {}
+    options = ("--porcelain", "-z", "--untracked-files", "--no-renames", "--ignore-submodules")
+    listing = git_output(top, "--no-optional-locks", "status", *options, seconds=120) or ""
+    # Each entry is two letters of status, a space and the path.
+    paths = [entry[3:] for entry in listing.split("\0")[:-1]]
+    return {path: changed_at(top / path) for path in paths}
 
 
 def in_git(

@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from enum import EnumType
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any, TypeVar
 
 _Value = TypeVar("_Value")
@@ -88,5 +88,6 @@ def _time(seconds: float | None) -> datetime | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC)
 
 
+@lru_cache(maxsize=1024)  # Most memories have the same few lists, above all the empty one.
 def _strings(stored: str | None) -> tuple[str, ...]:
     return tuple(json.loads(stored)) if stored else ()
