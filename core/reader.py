@@ -231,7 +231,11 @@ class Reader:
         """The proposals among these that are no new denial, no conflict and not asked again."""
         with self._read() as db:
             plain = [it for it in self.at_rows(rows) if not review.new_denials(db, it)]
-        return [it.row for it in plain if not any(other.contests for other in self.related(it))]
+        return [it.row for it in plain if not self.is_contested(it)]
+
+    def is_contested(self, proposal: Memory) -> bool:
+        """Whether a proposal conflicts with a memory, or resembles a rejected one."""
+        return any(other.contests for other in self.related(proposal))
 
     def reminders(self) -> Selection:
         """This project's proposals that are not imported, and only add a memory or triggers."""

@@ -191,6 +191,17 @@ def _of_source(call: Invocation, source: str) -> Selection:
     return selection
 
 
+def _plain_reminders(call: Invocation) -> Selection:
+    """The project's reminders, less those that must be read first, which are named."""
+    selection, plain = call.reader.reminders(), []
+    for proposal in call.reader.at_rows(selection.rows):
+        if call.reader.is_contested(proposal):
+            call.out.note(f"{proposal.short_id} conflicts or was once rejected, so it still waits.")
+        else:
+            plain.append(proposal.row)
+    return Selection(tuple(plain), selection.as_of)
+
+
 def _decide_all(
     call: Invocation,
     verb: str,
@@ -230,7 +241,7 @@ def approve(
         raise InvalidInput("Give --reminders alone, with no ids and no --source.")
     person = call.person("approve")
     if not ids:
-        chosen = person.reminders() if source is None else _of_source(call, source)
+        chosen = _plain_reminders(call) if source is None else _of_source(call, source)
         _decide_all(call, "Approved", chosen, person.approve_all)
         return
     decision = person.approve(*call.memories(ids))

@@ -56,6 +56,17 @@ def test_one_command_approves_reminders_and_an_id_a_denial(api, person, agent, c
     assert person.get(denial.id).status is Status.ACTIVE
 
 
+def test_the_command_leaves_a_reminder_that_conflicts(api, person, agent, cli):
+    note(person, "Always squash the commits of a pull request")
+    conflict = note(agent, "Never squash the commits of a pull request")
+    note(agent, "Freeze the clock")
+
+    done = cli.run("approve", "--reminders", cwd=api)
+
+    assert f"{conflict.short_id} conflicts" in done.stderr
+    assert queued(person) == [conflict.text]
+
+
 def test_marks_and_near_copies_leave_a_denial(person, agent):
     plain = note(agent, "Freeze the clock")
     one = note(agent, "Always install the packages with pnpm", stops=("npm",))
