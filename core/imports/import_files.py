@@ -104,12 +104,12 @@ def import_all(
         if isinstance(path, Path) and not os.path.exists(path):  # noqa: PTH110
             raise InvalidInput(f"There is no file or folder {path}. Check the path.")
     with desk.rehearsed(options.dry_run) as target:
-        importer = _Importer(target, actor, options, progress)
+        importer = _Importer(target, actor, options, progress, notes_names=False)
         for each in given:
             importer.take(each, is_alone=len(given) == 1)
         report = importer.final_report()
     if not options.dry_run:
-        outdated.check(desk, hurried=False)
+        outdated.check(desk, hurried=False)  # One search of the repository serves every file.
     return report
 
 

@@ -87,6 +87,8 @@ class ImportRun:
     progress: Progress = quietly
     wait: bool = True
     """Whether to wait for a busy store."""
+    notes_names: bool = True
+    """Whether each write looks up what its memories name. That is a search of the repository."""
 
     def __post_init__(self) -> None:
         self.destinations = Destinations(self.desk, self.options)
@@ -106,8 +108,8 @@ class ImportRun:
             with self.desk.database.read() as db:
                 self._room = limits.WAITING_IMPORTED - source_rows.count_waiting_imports(db)
 
-    def change(self, *, notes_names: bool = True) -> AbstractContextManager[Change]:
-        return self.desk.change(self.actor, wait=self.wait, notes_names=notes_names)
+    def change(self) -> AbstractContextManager[Change]:
+        return self.desk.change(self.actor, wait=self.wait, notes_names=self.notes_names)
 
     def masked(self, text: str) -> str:
         """A name or a message in a form that is safe to record."""
@@ -235,8 +237,6 @@ def withdraw(change: Change, proposal: Memory) -> None:
 class FileImport(ABC):
     """Takes one file's entries into the store. A bad entry is reported, and stops no other."""
 
-    notes_names = True
-
     def __init__(self, run: ImportRun, label: str) -> None:
         self.run = run
         self.desk = run.desk
@@ -266,7 +266,7 @@ class FileImport(ABC):
                     run.entries_read += 1
                     with self._reporting_errors(entry):
                         writes.append((entry, self._prepare(db, entry)))
-            with run.change(notes_names=self.notes_names) as change:
+            with run.change() as change:
                 if not self.is_still_wanted(change):
                     return
                 for entry, write in writes:
@@ -320,8 +320,6 @@ class FileImport(ABC):
 
 class OneTimeImport(FileImport):
     """Imports a source that is read once and not followed: JSON Lines, a pipe, a tool's store."""
-
-    notes_names = False  # Every import ends with a check of names.
 
     def __init__(self, run: ImportRun, label: str, home: Home | None, kind: Format) -> None:
         super().__init__(run, label)

@@ -253,6 +253,20 @@ def test_an_imported_rule_is_as_old_as_its_line(repo, home, config):
     assert found == {"Deplo": ["scripts/deploy.sh is now scripts/ship.sh"], "Never": []}
 
 
+def test_an_import_searches_the_repository_no_more_often_for_more_files(repo, home, monkeypatch):
+    def searches(*folders):
+        trace = home / f"{folders[0]}.trace"
+        for folder in folders:
+            repo.write(f"{folder}/AGENTS.md", f"- In {folder}, call `load_{folder}()` first\n")
+        with monkeypatch.context() as patch:
+            patch.setenv("GIT_TRACE", str(trace))
+            files = [repo.top / folder / "AGENTS.md" for folder in folders]
+            repo.person.import_all(files, Options(approve=True))
+        return trace.read_text().count("git grep")
+
+    assert 0 < searches("billing") == searches("orders", "stock", "users", "mail")
+
+
 def test_a_memory_that_was_never_noted_is_caught_up_with(repo):
     memory = note(repo.person, DEPLOY)
     with repo.desk.database.write() as db:
