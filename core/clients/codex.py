@@ -70,6 +70,7 @@ class Codex(Client):
         # By default Codex waits a second for a server, which is about what ours takes to start.
         # Marking ours as required would stop Codex from starting whenever memdesk is broken.
         wait = "mcp_optional_startup_grace_ms"
+        policy = self.folder() / f"skills/{LEARN}/agents/openai.yaml"
         return [
             launch.server(config, "mcp_servers"),
             ClientEntry(config, (), wait, 10_000, f"the setting {wait}", is_shared=True),
@@ -84,7 +85,7 @@ class Codex(Client):
                 Stop=None,
             ),
             self.learn_entry(),
-            self.learn_entry(f"skills/{LEARN}/agents/openai.yaml", _ONLY_BY_NAME),
+            ClientEntry(policy, (), None, _ONLY_BY_NAME, "the rule that only you can start it"),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

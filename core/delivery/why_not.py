@@ -113,9 +113,11 @@ def _not_chosen(memory: Memory, moment: str | ToolCall) -> Explanation:
             return Explanation("unless", "Its unless pattern lets this through.")
     elif moment or not has:
         return Explanation("not_among_best", "It is not among the best for this moment.")
-    listed = " · ".join(map(": ".join, has)) or "It has none."
+    if not has:
+        return Explanation("no_trigger", "No trigger matches this. It has none.")
+    listed = " · ".join(map(": ".join, has))
     when = "this" if moment else "at the start"
-    return Explanation("no_trigger", f"No trigger matches {when}. {listed}")
+    return Explanation("no_trigger", f"No trigger matches {when}. It has these ({listed}).")
 
 
 def try_triggers(rule: Triggers, sample: str) -> str:
