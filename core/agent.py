@@ -125,9 +125,9 @@ class Agent:
 
     def learn(self, cursor: str = "") -> "LearningPage":
         """A page of what the person typed, or of rules with no triggers, while they allow it."""
-        from memdesk.core.learning import material
+        from memdesk.core.learning import pages
 
-        return material.page(self._desk, self.actor, cursor)
+        return pages.page(self._desk, self.actor, cursor)
 
     def propose_triggers(self, id_or_prefix: str, triggers: Triggers) -> Written:
         """Propose triggers for a memory, whose text stays. Those that are not given stay too."""

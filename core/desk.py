@@ -36,7 +36,7 @@ from memdesk.core.search.embedding_model import Model, configured_model
 from memdesk.core.secrets import report
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.guard import Guard
-from memdesk.core.secrets.memory_loader import MemoryLoader
+from memdesk.core.secrets.masked_loader import MaskedLoader
 from memdesk.core.store import audit, project_rows, scrubbing, session_rows, tidy_rows
 from memdesk.core.store.audit import Transaction
 from memdesk.core.store.database import Connection, Database, DryRunDatabase, FileOnly
@@ -91,7 +91,7 @@ class Desk:
         self.new_id = new_id
         self.model = model or configured_model(settings)
         self.guard = guard or Guard(Detector(settings.cache / "rules"))
-        self.memories = MemoryLoader(self.guard)
+        self.memories = MaskedLoader(self.guard)
         kind = FileOnly if file_only else Database
         self.database = kind(settings.store, patience, clock)
         self._engine: Engine | None = None

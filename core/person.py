@@ -414,15 +414,15 @@ class Person(Reader):
 
     def learning_offer(self, *, from_the_start: bool = False) -> "LearningOffer":
         """Count what `start_learning` would let agents read. It reads the clients' transcripts."""
-        from memdesk.core.learning import material
+        from memdesk.core.learning import pages
 
-        return material.offer(self._desk, from_the_start=from_the_start)
+        return pages.offer(self._desk, from_the_start=from_the_start)
 
     def start_learning(self, *, from_the_start: bool = False) -> datetime:
         """Let this project's agents read what was typed in its sessions. Returns until when."""
-        from memdesk.core.learning import material
+        from memdesk.core.learning import pages
 
-        return material.open_for_agents(self._desk, self.actor, from_the_start=from_the_start)
+        return pages.open_for_agents(self._desk, self.actor, from_the_start=from_the_start)
 
     def set_auto_approve(self, on: bool) -> None:
         """Switch automatic approval of plain, new proposals on or off."""

@@ -58,6 +58,7 @@ from memdesk.core.tidy import outdated
 
 if TYPE_CHECKING:
     from memdesk.core.delivery.session import SessionDelivery
+    from memdesk.core.demo_and_doctor.doctor import Statistics
     from memdesk.core.failures.failures import RunHistory
     from memdesk.core.imports.documents import FollowedFileStatus
     from memdesk.core.model.imports import (
@@ -67,7 +68,6 @@ if TYPE_CHECKING:
         SurveyedSource,
     )
     from memdesk.core.model.review import Backtest
-    from memdesk.core.setup.doctor import Statistics
     from memdesk.core.tidy.listing import TidyListing
 
 
@@ -501,7 +501,7 @@ class Upkeep:
 
     def statistics(self) -> "Statistics":
         """Count what the store holds."""
-        from memdesk.core.setup import doctor
+        from memdesk.core.demo_and_doctor import doctor
 
         return doctor.gather_statistics(self._desk)
 
@@ -576,6 +576,6 @@ def check_changes(
 
 def check_health(settings: Settings, folder: Path | None = None) -> Iterator[Check]:
     """Check the store, the indexes, the model and the guard, as `memdesk doctor` does."""
-    from memdesk.core.setup import doctor
+    from memdesk.core.demo_and_doctor import doctor
 
     return doctor.run_checks(settings, folder)

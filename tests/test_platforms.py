@@ -13,12 +13,12 @@ from packaging import tags
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from memdesk.core.demo_and_doctor import doctor
 from memdesk.core.errors import SecretRefused
 from memdesk.core.person import Person
 from memdesk.core.search.embedding_model import configured_model
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.detection.kingfisher import FORMATS
-from memdesk.core.setup import doctor
 from tests.secrets.fakes import Fakes
 from tests.support import found, note
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 
 from memdesk.agents.hooks import answers
-from memdesk.agents.mcp import learning_pages
+from memdesk.agents.mcp import learn_instructions
 from memdesk.core.agent import Agent
 from memdesk.core.display import descriptions, framing, json_shapes
 from memdesk.core.display.descriptions import span
@@ -178,7 +178,7 @@ def remember(
 def learn(agent: Agent, cursor: Annotated[Text, _about("The last page's next")] = "") -> ToolReply:
     """When your user asks: reads their past prompts, so that you propose rules and triggers."""
     page = agent.learn(cursor)
-    text = learning_pages.written(page)
+    text = learn_instructions.written(page)
     return ToolReply({"text": text, **({"next": page.next} if page.next else {})}, text)
 
 

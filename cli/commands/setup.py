@@ -116,7 +116,7 @@ def demo(call: Invocation) -> None:
     """Try the app on a throwaway store."""
     require_terminal()
     call.out.note("Filling a throwaway store. The first time takes a few seconds.")
-    from memdesk.core.setup import demo as demo_content
+    from memdesk.core.demo_and_doctor import demo as demo_content
     from memdesk.tui.app import MemdeskApp
 
     folder = Path(call.enter_context(tempfile.TemporaryDirectory(prefix="memdesk-demo-")))

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from memdesk.core.clients import CLIENTS, LoadedFiles
-from memdesk.core.imports.formats import rule_files
+from memdesk.core.imports.formats import known_rule_files
 from memdesk.core.store import delivery_rows
 from memdesk.core.store.database import Connection
 
@@ -99,4 +99,4 @@ def _read(file: Path, _modified: int, most_bytes: int | None) -> tuple[float, li
     is_cut = most_bytes is not None and len(content) > most_bytes
     text = content.decode(errors="replace")
     lines = content[:most_bytes].count(b"\n") if is_cut else math.inf
-    return lines, [os.path.expanduser(name) for _, name in rule_files.included_in(text)], text
+    return lines, [os.path.expanduser(name) for _, name in known_rule_files.included_in(text)], text

@@ -19,10 +19,15 @@ from memdesk.core.git import repository
 from memdesk.core.git.repository import git, real_path, work_tree_of
 from memdesk.core.imports import choose_project
 from memdesk.core.imports.followed_files import copies_here
-from memdesk.core.imports.formats import markdown_to_memories, rule_files
+from memdesk.core.imports.formats import known_rule_files, markdown_to_memories
 from memdesk.core.imports.formats.document_passages import SUBTITLE_SUFFIXES
+from memdesk.core.imports.formats.known_rule_files import (
+    MOST_HOPS,
+    RULE_PLACES,
+    included_in,
+    linked_in,
+)
 from memdesk.core.imports.formats.recognition import JSON_SUFFIXES
-from memdesk.core.imports.formats.rule_files import MOST_HOPS, RULE_PLACES, included_in, linked_in
 from memdesk.core.model import MARKDOWN_SUFFIXES
 from memdesk.core.model.imports import FileRole, FirstRunState, SourceLocation
 from memdesk.core.model.review import Selection
@@ -146,7 +151,7 @@ def _with_rules(top: Path) -> list[Path]:
     # Asked apart, so that a tree too large to walk in time still gives what is tracked.
     kinds = (("--cached",), ("--others", "--exclude-standard"))
     listed = "\0".join(git(top, "ls-files", "-z", *kind) for kind in kinds)
-    folders = map(Path, dict.fromkeys(map(rule_files.folder_of, listed.split("\0"))))
+    folders = map(Path, dict.fromkeys(map(known_rule_files.folder_of, listed.split("\0"))))
     return [top / it for it in folders if _OTHERS_WORK.isdisjoint(it.parts)]
 
 
@@ -332,7 +337,9 @@ def with_includes(rule_files: Sequence[Path]) -> list[Path]:
 def may_include(copy: WorkTreeCopy) -> bool:
     """Whether a followed file is a rule file, whose includes count."""
     names = copy.file, Path(copy.source.label)
-    is_rule_file = bool(copy.source.included_under) or any(map(rule_files.is_rule_file, names))
+    is_rule_file = bool(copy.source.included_under) or any(
+        map(known_rule_files.is_rule_file, names)
+    )
     return is_rule_file and copy.source.role is FileRole.RULES
 
 
@@ -346,14 +353,14 @@ def when_of(rule_file: WorkTreeCopy) -> str | None:
     """Read the when line of a rule file's rules. Only one that is on request has any."""
     head = markdown_to_memories.frontmatter_of(_text(rule_file.file, rule_file.source.encoding))
     place = rule_file.source.path_in_repository
-    return rule_files.conditions_of(head, rule_file.file, place).when
+    return known_rule_files.conditions_of(head, rule_file.file, place).when
 
 
 def folders_of_guides(top: Path) -> dict[Path, str]:
     """Find the guides that only one folder's rule files link to, each with that folder."""
     folders: dict[Path, str] = {}
     for file in rule_files_in(top):
-        own = rule_files.folder_of(file.relative_to(top))
+        own = known_rule_files.folder_of(file.relative_to(top))
         for guide in guides([real_path(file)]):
             folders[guide.file] = posixpath.commonpath([own, folders.get(guide.file, own)])
     return {guide: folder for guide, folder in folders.items() if folder}

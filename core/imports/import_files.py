@@ -12,8 +12,8 @@ from memdesk.core.git.repository import file_label as label_of
 from memdesk.core.git.repository import real_path
 from memdesk.core.imports import choose_project, find_files, sync
 from memdesk.core.imports.formats import recognition
+from memdesk.core.imports.formats.known_rule_files import is_rule_file
 from memdesk.core.imports.formats.recognition import Format, OpenedSource, Unrecognised
-from memdesk.core.imports.formats.rule_files import is_rule_file
 from memdesk.core.imports.formats.source_entries import (
     EVERYWHERE,
     Home,

@@ -20,7 +20,7 @@ from memdesk.core.git.repository import file_label, real_path
 from memdesk.core.imports import choose_project, find_files, match_notes
 from memdesk.core.imports.find_files import FileReference
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use
-from memdesk.core.imports.formats import document_passages, rule_files
+from memdesk.core.imports.formats import document_passages, known_rule_files
 from memdesk.core.imports.formats.recognition import Format
 from memdesk.core.imports.formats.source_entries import EVERYWHERE, Home
 from memdesk.core.imports.match_notes import FileContents
@@ -71,7 +71,7 @@ class Sync(ImportRun):
             # Reading it another way rewords all that it says, so that is for a person to ask.
             if self.options.encoding and self.actor.is_person:
                 source = replace(source, encoding=self.options.encoding)
-        elif top and role is FileRole.RULES and not rule_files.is_rule_file(Path(label)):
+        elif top and role is FileRole.RULES and not known_rule_files.is_rule_file(Path(label)):
             source = replace(source, included_under=self._folders_of_guides(top).get(file))
         self.read(WorkTreeCopy(source, top), is_named=True)
         return source.label
@@ -253,7 +253,7 @@ class Sync(ImportRun):
     def _under(self, source: FollowedFile, includers: list[WorkTreeCopy]) -> FollowedFile:
         """Give an included file the folder that holds all its includers', and their when line."""
         paths = [each.source.path_in_repository for each in includers]
-        folders = [rule_files.folder_of(each) if each else "." for each in paths]
+        folders = [known_rule_files.folder_of(each) if each else "." for each in paths]
         if source.included_under:
             folders.append(source.included_under)
         whens = [find_files.when_of(each) or "" for each in includers]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from memdesk.core.desk import Desk
 from memdesk.core.errors import InvalidInput
-from memdesk.core.learning import material, sessions
+from memdesk.core.learning import pages, sessions
 from memdesk.core.model import Quote, newest_quotes
 from memdesk.core.text import limits, times
 
@@ -31,7 +31,7 @@ def verified(desk: Desk, session_id: str, given: Sequence[str]) -> tuple[Quote, 
         own = [
             it._replace(text=desk.guard.mask(db, it.text)) for it in sessions.of_session(session_id)
         ]
-    prompts = [it._replace(text=_spaced(it.text)) for it in material.prompts_on_offer(desk) + own]
+    prompts = [it._replace(text=_spaced(it.text)) for it in pages.prompts_on_offer(desk) + own]
     quotes: list[Quote] = []
     for number, words in enumerate(wanted, 1):
         uses = _uses(words, prompts)

@@ -30,7 +30,7 @@ from memdesk.core.search.ranking import (
 )
 from memdesk.core.search.row_filter import Flags, RowFilter
 from memdesk.core.search.vectors import Rows, Vectors
-from memdesk.core.secrets.memory_loader import MemoryLoader
+from memdesk.core.secrets.masked_loader import MaskedLoader
 from memdesk.core.store import search_rows, session_rows
 from memdesk.core.store.database import Connection, Database
 from memdesk.core.store.visibility import View
@@ -71,7 +71,7 @@ class Engine:
     """Searches one store, and keeps its keyword index and vectors up to date."""
 
     def __init__(
-        self, database: Database, memories: MemoryLoader, model: Model, path_boost: PathBoost
+        self, database: Database, memories: MaskedLoader, model: Model, path_boost: PathBoost
     ) -> None:
         self._memories = memories
         self._path_boost = path_boost

@@ -1,7 +1,7 @@
 """Rows of memories, of their earlier texts, and of the tombstones of rejected texts.
 
 Only `write_path.apply` may call `put`. What is loaded here may hold a secret that a rescan has
-found, so code that only reads uses `secrets/memory_loader.py`.
+found, so code that only reads uses `secrets/masked_loader.py`.
 """
 
 import json

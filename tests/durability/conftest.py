@@ -32,4 +32,4 @@ def impatient(monkeypatch):
     monkeypatch.setattr(scrubbing, "PATIENCE", 0.1)
     monkeypatch.setattr("memdesk.core.search.keyword_index.PATIENCE", 0.1)
     monkeypatch.setattr("memdesk.core.search.keyword_index._SEARCH_PATIENCE", 0.1)
-    monkeypatch.setattr("memdesk.core.setup.doctor._LOCK_PATIENCE", 0.1)
+    monkeypatch.setattr("memdesk.core.demo_and_doctor.doctor._LOCK_PATIENCE", 0.1)

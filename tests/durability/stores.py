@@ -9,10 +9,10 @@ from unittest import mock
 
 import tantivy
 
+from memdesk.core.demo_and_doctor import doctor
 from memdesk.core.desk import Desk
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
-from memdesk.core.setup import doctor
 from memdesk.core.store import schema
 from memdesk.core.store.store_files import StoreFiles
 from tests.support import FakeModel, files_holding, piped_in

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 
 import pytest
 
+from memdesk.core.demo_and_doctor import doctor
 from memdesk.core.search.vectors import EMBEDDED_PER_SEARCH
 from memdesk.core.secrets.detection.detector import Detector
 from memdesk.core.secrets.detection.kingfisher import Readiness
-from memdesk.core.setup import doctor
 from memdesk.core.store.store_files import StoreFiles
 from tests.durability.children import held, index_lock
 from tests.durability.stores import checks, fill, filler, verdict

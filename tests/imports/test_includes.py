@@ -2,7 +2,7 @@ import pytest
 
 from memdesk.core.imports import import_files
 from memdesk.core.imports.followed_files import changed_copies
-from memdesk.core.imports.formats import rule_files
+from memdesk.core.imports.formats import known_rule_files
 from memdesk.core.model.imports import Options
 from tests.imports.samples import bring, saved, waiting
 from tests.support import found, git, queued
@@ -21,7 +21,7 @@ from tests.support import found, git, queued
     ],
 )
 def test_what_is_an_include(text, names):
-    assert [name for _, name in rule_files.included_in(text)] == names
+    assert [name for _, name in known_rule_files.included_in(text)] == names
 
 
 @pytest.mark.parametrize(
@@ -36,7 +36,7 @@ def test_what_is_an_include(text, names):
     ],
 )
 def test_what_is_a_link(text, names):
-    assert [name for _, name, _ in rule_files.linked_in(text)] == names
+    assert [name for _, name, _ in known_rule_files.linked_in(text)] == names
 
 
 @pytest.mark.parametrize(

@@ -6,9 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from memdesk.core.demo_and_doctor import doctor
 from memdesk.core.imports.formats import document_passages
 from memdesk.core.person import Person
-from memdesk.core.setup import doctor
 from memdesk.core.store import store_files
 from tests.imports.samples import bring, saved, waiting, whale
 from tests.support import found, note, queued, repository

@@ -5,7 +5,7 @@ from pathlib import PurePath
 import pytest
 
 from memdesk.core.imports import find_files
-from memdesk.core.imports.formats import rule_files
+from memdesk.core.imports.formats import known_rule_files
 from memdesk.core.model import Draft, Edit, Status
 from memdesk.core.model.queries import Filters
 from memdesk.core.store.source_rows import FollowedFile
@@ -37,8 +37,8 @@ RULE = "Indent the source with tabs."
     ],
 )
 def test_frontmatter_is_read_as_the_clients_write_it(frontmatter, globs):
-    assert rule_files.conditions_of(
-        rule_files.Frontmatter(frontmatter), PurePath("a.md"), None
+    assert known_rule_files.conditions_of(
+        known_rule_files.Frontmatter(frontmatter), PurePath("a.md"), None
     ).paths == tuple(globs.split())
 
 
@@ -69,8 +69,8 @@ WINDSURF, CLINE, KIRO = ".windsurf/rules/a.md", ".clinerules/a.md", ".kiro/steer
 
 
 def conditions(place, frontmatter):
-    return rule_files.conditions_of(
-        rule_files.Frontmatter(frontmatter), PurePath("/srv", place), PurePath(place)
+    return known_rule_files.conditions_of(
+        known_rule_files.Frontmatter(frontmatter), PurePath("/srv", place), PurePath(place)
     )
 
 
@@ -119,7 +119,7 @@ def test_a_glob_means_what_it_does_in_its_client(place, frontmatter, inside, out
     ],
 )
 def test_a_rule_that_is_on_request_has_a_when_line_and_no_paths(place, frontmatter, when):
-    assert conditions(place, frontmatter) == rule_files.Conditions((), when)
+    assert conditions(place, frontmatter) == known_rule_files.Conditions((), when)
 
 
 def briefed(agent):

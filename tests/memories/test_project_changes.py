@@ -6,11 +6,11 @@ import shutil
 import pytest
 
 from memdesk.core.agent import Agent
+from memdesk.core.demo_and_doctor import doctor
 from memdesk.core.errors import InvalidInput, NotAllowed, NotFound, SecretRefused
 from memdesk.core.model import Edit, Tier, activity
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
-from memdesk.core.setup import doctor
 from memdesk.core.sharing.export import export_lines
 from memdesk.core.store import project_rows
 from tests.support import found, git, note, password, piped_in, queued, repository

@@ -14,8 +14,8 @@ from textual._compositor import Compositor
 from textual.keys import _character_to_key
 
 from memdesk.config.settings import Settings
+from memdesk.core.demo_and_doctor import demo
 from memdesk.core.person import Person
-from memdesk.core.setup import demo
 from memdesk.tui import app as app_module
 from memdesk.tui.app import MemdeskApp
 

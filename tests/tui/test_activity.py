@@ -1,9 +1,9 @@
 import pytest
 
 from memdesk.core.agent import Agent
+from memdesk.core.demo_and_doctor import demo
 from memdesk.core.errors import SecretRefused
 from memdesk.core.model.triggers import ToolCall
-from memdesk.core.setup import demo
 from tests.support import in_use, note, password
 from tests.tui.conftest import NARROW, WIDE
 

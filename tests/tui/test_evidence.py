@@ -6,9 +6,9 @@ import threading
 
 import pytest
 
+from memdesk.core.demo_and_doctor import demo
 from memdesk.core.errors import NeedsPerson
 from memdesk.core.learning import sessions
-from memdesk.core.setup import demo
 from tests.learning import saved
 from tests.support import queued
 from tests.tui.test_first_steps import clients, desk, rules  # noqa: F401

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from memdesk.config.key_bindings import DEFAULT_KEYS
-from memdesk.core.setup import demo
+from memdesk.core.demo_and_doctor import demo
 from memdesk.tui.app import MemdeskApp
 from memdesk.tui.editor import MemoryEditor
 from memdesk.tui.keys import Keys, bindings_of, by_meaning

@@ -1,10 +1,10 @@
 import pytest
 
 from memdesk.core.agent import Agent
+from memdesk.core.demo_and_doctor import demo
 from memdesk.core.model import Status
 from memdesk.core.person import Person
 from memdesk.core.reader import Reader
-from memdesk.core.setup import demo
 from tests.support import git, note, repository
 from tests.tui.conftest import TINY
 

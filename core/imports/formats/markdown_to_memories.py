@@ -14,7 +14,8 @@ from pathlib import PurePath
 from typing import Any
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.imports.formats import rule_files
+from memdesk.core.imports.formats import known_rule_files
+from memdesk.core.imports.formats.known_rule_files import Conditions, Frontmatter
 from memdesk.core.imports.formats.markdown_parser import (
     LEADS_IN,
     Block,
@@ -23,7 +24,6 @@ from memdesk.core.imports.formats.markdown_parser import (
     joined,
     split_frontmatter,
 )
-from memdesk.core.imports.formats.rule_files import Conditions, Frontmatter
 from memdesk.core.imports.formats.source_entries import (
     LapsedDecision,
     Malformed,
@@ -118,7 +118,7 @@ def read(
     `place` is its path from the top of its project. With `when`, its rules are on request.
     """
     head = frontmatter_of(text)
-    conditions = rule_files.conditions_of(head, file, place)
+    conditions = known_rule_files.conditions_of(head, file, place)
     page = _Page(head, file, replace(conditions, when=conditions.when or when))
     dates = Record({name: head.word(name) for name in _DATES})
     try:

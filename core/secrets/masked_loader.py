@@ -14,7 +14,7 @@ from memdesk.core.store import memory_rows
 from memdesk.core.store.database import Connection
 
 
-class MemoryLoader:
+class MaskedLoader:
     """Reads memories from the store, and masks the secrets that a rescan found in them."""
 
     def __init__(self, guard: Guard) -> None:
