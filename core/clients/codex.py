@@ -85,7 +85,7 @@ class Codex(Client):
                 Stop=None,
             ),
             self.learn_entry(),
-            ClientEntry(policy, (), None, _ONLY_BY_NAME, "the rule that only you can start it"),
+            ClientEntry(policy, (), None, _ONLY_BY_NAME, f"the rule that only you start {LEARN}"),
         ]
 
     def settings_files(self, project: Path) -> list[Path]:

@@ -8,7 +8,7 @@ from mcp import Client
 
 from memdesk.core.agent import Agent
 from memdesk.core.errors import InvalidInput, NeedsPerson, NotAllowed
-from memdesk.core.learning.material import OPEN_FOR
+from memdesk.core.learning.pages import OPEN_FOR
 from memdesk.core.model import Draft, Outcome, Status, Tier
 from memdesk.core.model.imports import Options
 from memdesk.core.model.triggers import ToolCall, Triggers
