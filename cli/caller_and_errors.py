@@ -13,11 +13,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from memdesk.cli.output import FAILED, REFUSED, USAGE, Output
+from memdesk.cli.output import FAILED, REFUSED, USAGE, out
 from memdesk.config.agent_shells import AgentShell, agent_shell
 from memdesk.config.locations import SettingsError
 from memdesk.config.settings import Settings, load_settings
 from memdesk.core import errors
+from memdesk.core.clients import Launch, client_named
 from memdesk.core.desk import Desk
 from memdesk.core.errors import (
     InvalidInput,
@@ -49,11 +50,11 @@ _IN_A_SANDBOX = (
 class Invocation(ExitStack):
     """What every command is handed. The store opens on first use, and closes when it ends."""
 
-    def __init__(self, store: Path | None, output: Output) -> None:
+    def __init__(self, store: Path | None) -> None:
         super().__init__()
         self.named_store = store
-        self.out = output
         self.exit_code = 0
+        self.callback(out.finish)  # An interrupted command still reports what it has done.
 
     @cached_property
     def settings(self) -> Settings:
@@ -68,9 +69,9 @@ class Invocation(ExitStack):
     def desk(self) -> Desk:
         desk = self.enter_context(Desk(self.settings, working_folder()))
         if desk.database.is_new and self.named_store:
-            self.out.note(f"Started a new store at {desk.database.path}.")
+            out.note(f"Started a new store at {desk.database.path}.")
         if warning := desk.warning:
-            self.out.note(warning)
+            out.note(warning)
         return desk
 
     @cached_property
@@ -129,7 +130,7 @@ class Invocation(ExitStack):
     @property
     def can_ask(self) -> bool:
         """Whether a person is there to answer a question."""
-        return not self.shell and not self.out.as_json and sys.stdin.isatty()
+        return not self.shell and not out.as_json and sys.stdin.isatty()
 
 
 def own_program() -> str:
@@ -161,9 +162,9 @@ def run_command(
     arguments: dict[str, object],
 ) -> int:
     """Run a command's function, print any error that it raises, and return the exit code."""
-    out = Output(as_json=as_json, colour=not os.environ.get("NO_COLOR"))
+    out.as_json = as_json
     try:
-        with Invocation(store, out) as call:
+        with Invocation(store) as call:
             handler(call, **arguments)
     except (MemdeskError, SettingsError) as error:
         from memdesk.core.display import json_shapes
@@ -171,6 +172,7 @@ def run_command(
         if isinstance(error, StoreForbidden) and agent_shell(os.environ, has_terminal=True):
             error = StoreForbidden(error.fault, _IN_A_SANDBOX)
         out.json(json_shapes.of_error(error))
+        out.finish()
         out.prose(f"memdesk: {error}")
         if isinstance(error, SecretRefused) and "harmless" in arguments and not error.stored_in:
             flags = " ".join(f"--harmless {find.number}" for find in error.finds[:5])
@@ -222,7 +224,7 @@ def require_terminal() -> None:
 class OwnClients:
     """This user's agent clients, for `setup` and for the app's first steps.
 
-    The set-up code is slow to load, so each method imports it.
+    The installer is slow to load, so the methods that need it import it.
     """
 
     def __init__(self, call: Invocation) -> None:
@@ -234,8 +236,6 @@ class OwnClients:
         return installer.states(self._call.settings.store, load_settings().store)
 
     def learn_commands(self) -> dict[str, str]:
-        from memdesk.core.clients import client_named
-
         connected = [client_named(each.name) for each in self.states() if each.is_connected]
         return {each.title: each.learn_command for each in connected if each.learn_command}
 
@@ -243,14 +243,11 @@ class OwnClients:
         return [it.file for it in self.install(name, dry_run=True) if it.after != it.before]
 
     def connect(self, name: str) -> str:
-        from memdesk.core.clients import client_named
-
         self.install(name)
         return client_named(name).last_step()
 
     def install(self, name: str, *, dry_run: bool = False) -> list["PlannedChange"]:
         from memdesk.agents.setup import installer
-        from memdesk.core.clients import Launch, client_named
 
         store, is_named = self._call.settings.store, bool(self._call.named_store)
         launch = Launch.like_this_process(own_program(), store, store_is_named=is_named)

@@ -32,14 +32,14 @@ _SECONDS_BETWEEN_LOG_LINES = 10
 class Output:
     """A command gives both its lines and its JSON, and only what was asked for is printed."""
 
-    def __init__(self, *, as_json: bool, colour: bool) -> None:
-        self.as_json = as_json
-        self._colour = colour
+    def __init__(self) -> None:
+        self.as_json = False
+        self._record: dict[str, object] = {}
 
     def line(self, *parts: Styled) -> None:
         """Print a line for people. Every part is made safe for the terminal here."""
         if not self.as_json:
-            _echo("".join(map(self._styled, parts)))
+            _echo("".join(map(_styled, parts)))
 
     def dim(self, text: str) -> None:
         self.line((text, "dim"))
@@ -48,17 +48,22 @@ class Output:
         self.line((text, "warning"))
 
     def json(self, content: Mapping[str, object]) -> None:
-        """Print the result for scripts. It may hold paths, times and dataclasses."""
-        if self.as_json:
-            _echo(json.dumps(content, default=_json_value))
+        """Add to the result for scripts. It may hold paths, times and dataclasses."""
+        self._record |= content
+
+    def finish(self) -> None:
+        """Print the result for scripts, as one object."""
+        record, self._record = self._record, {}
+        if record and self.as_json:
+            _echo(json.dumps(record, default=_json_value))
 
     def result(self, sentence: str, **content: object) -> None:
-        """Print a result that is one sentence, or one JSON object."""
+        """Give a result as a sentence for people, and as fields for scripts."""
         self.line(sentence)
         self.json(content)
 
     def end_list(self, key: str, records: Sequence[object], if_empty: str) -> None:
-        """Print a list's JSON. People have had its lines, or are told why there are none."""
+        """Give a list to scripts. People have had its lines, or are told why there are none."""
         if not records:
             self.line(if_empty)
         self.json({key: records})
@@ -96,11 +101,16 @@ class Output:
 
         yield log
 
-    def _styled(self, part: Styled) -> str:
-        text, style = (part, "") if isinstance(part, str) else part
-        if text and style and self._colour:
-            return f"\x1b[{_STYLES[style]}m{visible(text)}\x1b[0m"
-        return visible(text)
+
+out = Output()
+"""A process runs one command at a time, and `run_command` says whether it wants JSON."""
+
+
+def _styled(part: Styled) -> str:
+    text, style = (part, "") if isinstance(part, str) else part
+    if text and style and not os.environ.get("NO_COLOR"):
+        return f"\x1b[{_STYLES[style]}m{visible(text)}\x1b[0m"
+    return visible(text)
 
 
 def _json_value(value: Any) -> object:

@@ -1,10 +1,10 @@
 """Prints memories, and what became of them, in the same way for every command."""
 
 import textwrap
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
 from memdesk.cli.caller_and_errors import Invocation
-from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Output, Styled
+from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Styled, out
 from memdesk.core.display import json_shapes, one_line, visible
 from memdesk.core.display.descriptions import (
     DIFF_TONES,
@@ -30,7 +30,7 @@ _LINE_LENGTH = 200
 def print_heading(call: Invocation, memory: Memory, label: str = "") -> None:
     facts = [memory.type, memory.scope, memory.author.name, call.ago(memory.created_at)]
     marks = "".join(f"  {mark}" for mark in standing(memory))
-    call.out.line((label, "bold"), (memory.short_id, "id"), details(facts), (marks, "warning"))
+    out.line((label, "bold"), (memory.short_id, "id"), details(facts), (marks, "warning"))
 
 
 def details(facts: Iterable[str]) -> Styled:
@@ -38,19 +38,19 @@ def details(facts: Iterable[str]) -> Styled:
     return f"  {one_line(' · '.join(facts))}", "dim"
 
 
-def print_memory(out: Output, memory: Memory, most_lines: int, doubts: Sequence[Span] = ()) -> None:
+def print_memory(memory: Memory, most_lines: int, doubts: Sequence[Span] = ()) -> None:
     """Print a memory in a list: where it comes from, its text, and when it applies."""
     if place := place_of(memory):
         out.dim(f"  {place}")
-    print_text(out, memory.text, most_lines, doubts)
-    print_applicability(out, memory)
+    print_text(memory.text, most_lines, doubts)
+    print_applicability(memory)
 
 
-def print_memory_line(out: Output, label: str, memory: Memory) -> None:
+def print_memory_line(label: str, memory: Memory) -> None:
     out.line(f"{label} ", (memory.short_id, "id"), f"  {one_line(memory.text, 200)}")
 
 
-def print_applicability(out: Output, memory: Memory) -> None:
+def print_applicability(memory: Memory) -> None:
     """Print what a memory denies, where it applies, and what is outdated in it."""
     for label, value in (*checks(memory), *outdated(memory)):
         out.line((f"  {label}: ", "warning"), visible(value))
@@ -58,9 +58,7 @@ def print_applicability(out: Output, memory: Memory) -> None:
         out.line((f"  {label}: ", "dim"), one_line(value, 20_000))
 
 
-def print_text(
-    out: Output, text: str, most_lines: int | None = None, doubts: Sequence[Span] = ()
-) -> None:
+def print_text(text: str, most_lines: int | None = None, doubts: Sequence[Span] = ()) -> None:
     """Print stored text, with its doubts marked. The indent keeps it from passing for a heading."""
     lines = mark_doubts(text, doubts).replace("\r\n", "\n").rstrip("\n").split("\n")
     shown = "\n".join(lines[:most_lines])
@@ -73,39 +71,38 @@ def print_text(
         out.dim("  … (memdesk show gives the rest)")
 
 
-def print_table(out: Output, pairs: Iterable[tuple[str, str | None]]) -> None:
+def print_table(pairs: Iterable[tuple[str, str | None]]) -> None:
     """Print labels and their values in two columns. A label with no value is left out."""
     for label, value in pairs:
         if value:
             out.line((f"{label:<13} ", "dim"), one_line(value, 20_000))
 
 
-def print_written(call: Invocation, written: Written, **more_json: object) -> None:
+def print_written(call: Invocation, written: Written) -> None:
     """Say what became of a new memory, and which others it is like."""
-    out, memory = call.out, written.memory
+    memory = written.memory
     message = _outcome(call, written)
     out.line((memory.short_id, "id"), f"  {message}")
     if written.outcome is Outcome.DECLINED:
         call.exit_code = REFUSED
     else:
-        print_applicability(out, memory)
+        print_applicability(memory)
     verb = "Masked and flagged" if memory.tier.is_scratch else "Stored as written"
     for find in written.finds:
         what = find.kind if find.sure else "a possible secret"
         out.warning(f"{verb}: {what} {find.place}.")
     if not written.finds:
-        print_doubted(out, [memory])
+        print_doubted([memory])
     elif not memory.tier.is_scratch:
         who = "A person can mask it or clear" if call.shell else "Mask it or clear"
         out.line(f"{who} the doubt: memdesk scan")
-    record = json_shapes.of_written(written) | {"message": message}
+    out.json(json_shapes.of_written(written) | {"message": message})
     if related := call.reader.notices(written):
         for each in related:
             out.warning(notice(each))
             out.line(f"  {one_line(each.memory.text, 300)}")
         out.line(_how_to_correct(call, memory, related[0].memory))
-        record["related"] = list(map(json_shapes.of_related, related))
-    out.json(record | more_json)
+        out.json({"related": list(map(json_shapes.of_related, related))})
 
 
 def _how_to_correct(call: Invocation, new: Memory, old: Memory) -> str:
@@ -138,30 +135,25 @@ def _outcome(call: Invocation, written: Written) -> str:
     return f"saved {where}{expiry}"
 
 
-def print_changed(out: Output, verb: str, memories: Sequence[Memory], **more_json: object) -> None:
+def print_changed(verb: str, memories: Sequence[Memory]) -> None:
     """List the memories that a person's decision changed."""
     for memory in memories:
-        print_memory_line(out, verb, memory)
-        print_applicability(out, memory)
-    print_doubted(out, [memory for memory in memories if memory.status is Status.ACTIVE])
-    out.json({"items": list(map(json_shapes.of_memory, memories))} | more_json)
+        print_memory_line(verb, memory)
+        print_applicability(memory)
+    print_doubted([memory for memory in memories if memory.status is Status.ACTIVE])
+    out.json({"items": list(map(json_shapes.of_memory, memories))})
 
 
 def mend_rule_files(
-    call: Invocation,
-    corrected: Sequence[Memory],
-    print_change: Callable[..., None],
-    write_back: bool = False,
-    dry_run: bool = False,
+    call: Invocation, corrected: Sequence[Memory], write_back: bool = False, dry_run: bool = False
 ) -> None:
-    """Print a change, and write it into the rule files, or say that they have the old words."""
-    person, out = call.person("write to a rule file"), call.out
+    """Write a change into the rule files, or say that they have the old words."""
+    person = call.person("write to a rule file")
     plans = person.write_backs(corrected)
     files = [{"file": it.file, "diff": it.diff, "problem": it.problem} for it in plans]
+    out.json({"files": files})
     if dry_run:
-        out.result("Dry run: nothing was changed.", files=files)
-    else:
-        print_change(files=files)
+        out.line("Dry run: nothing was changed.")
     for each in plans:
         if each.problem:
             out.note(each.problem)
@@ -181,9 +173,7 @@ def mend_rule_files(
         out.line("No rule file here has old words of it.")
 
 
-def print_doubted(
-    out: Output, memories: Sequence[Memory], lead: str = "A possible secret is in"
-) -> None:
+def print_doubted(memories: Sequence[Memory], lead: str = "A possible secret is in") -> None:
     """Name those of the memories that may hold a secret, if any do."""
     if held := [memory for memory in memories if memory.doubted]:
         out.warning(f"{lead} {short_ids(held)}.")
@@ -192,23 +182,22 @@ def print_doubted(
 
 def print_erased(call: Invocation, verb: str, erasure: Erasure) -> None:
     """Report a purge or a masking. It counts as failed while the store holds a copy."""
-    out = call.out
-    out.line(f"{verb} {_id_list(erasure.ids)}, in the store, its history and its indexes.")
-    outside = print_outside_copies(out, erasure)
+    summary = f"{verb} {_id_list(erasure.ids)}, in the store, its history and its indexes."
+    out.result(summary, ids=erasure.ids, copies=erasure.copies)
+    print_outside_copies(erasure)
     if erasure.copies:
         out.note(
             f"memdesk: A copy remains, in {_id_list(erasure.copies)}. "
             "Look at it with memdesk show, then purge it too."
         )
         call.exit_code = FAILED
-    out.json({"ids": erasure.ids, "copies": erasure.copies, **outside})
 
 
-def print_outside_copies(out: Output, erasure: Erasure) -> dict[str, object]:
-    """List the backups and files that an erasure cannot reach, and return the same for JSON."""
+def print_outside_copies(erasure: Erasure) -> None:
+    """List the backups and files that an erasure cannot reach."""
     for line in outside_copies(erasure):
         out.warning(line)
-    return {"backups": erasure.backups, "files": erasure.files}
+    out.json({"backups": erasure.backups, "files": erasure.files})
 
 
 def _id_list(ids: Sequence[str]) -> str:

@@ -6,6 +6,7 @@ from pathlib import Path
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, text_argument, working_folder
 from memdesk.cli.help_and_parsing import argument, command, option
+from memdesk.cli.output import out
 from memdesk.cli.print_memories import details, print_table, print_written
 from memdesk.config.settings import usable_settings
 from memdesk.core.clients import ToolCall, client_named
@@ -41,20 +42,20 @@ def context(
         answer = call.reader.why(
             call.reader.get(why), tool if line or file else text, client, known
         )
-        call.out.result(answer.sentence, reason=answer.reason, why=answer.sentence)
+        out.result(answer.sentence, reason=answer.reason, why=answer.sentence)
         return
     preview = call.reader.preview(client)
     # An agent that runs this is asking for its briefing, as with the tool of the same name.
     wants_briefing = call.shell or budget is not None or not text
     if line or file:
         if shown := preview.denial(tool):
-            call.out.line(("The command would be denied.", "bold"))
+            out.line(("The command would be denied.", "bold"))
         shown = shown or preview.before_tool(tool)
     elif wants_briefing and not client:
         shown = call.writer.context(text, limits.CONTEXT_TOKENS if budget is None else budget)
     else:
         shown = preview.for_prompt(text) if text else preview.at_start()
-    call.out.result(
+    out.result(
         shown.text or "Nothing would be delivered.",
         text=shown.text,
         ids=[memory.id for memory in shown.memories],
@@ -64,7 +65,7 @@ def context(
     )
     if line or file or (text and not call.shell):
         for memory, reason in zip(shown.memories, shown.reasons, strict=True):
-            call.out.line((memory.short_id, "id"), (f"  {reason}", "dim"))
+            out.line((memory.short_id, "id"), (f"  {reason}", "dim"))
 
 
 @command()
@@ -92,8 +93,9 @@ def checkpoint(call: Invocation, state: list[str] = options.TEXT) -> None:
 def promote(call: Invocation, memory_id: str = options.ID) -> None:
     """Propose that scratch be kept, with the evidence for it."""
     promotion = call.writer.promote(memory_id)
-    print_written(call, promotion.written, **json_shapes.of_advice(promotion.advice))
-    print_table(call.out, evidence(promotion.advice, call.reader.now()))
+    print_written(call, promotion.written)
+    out.json(json_shapes.of_advice(promotion.advice))
+    print_table(evidence(promotion.advice, call.reader.now()))
 
 
 @command()
@@ -113,10 +115,8 @@ def sessions(call: Invocation, limit: int = options.limit(20)) -> None:
     for each in found:
         last = f"last {call.ago(each.last_at)}"
         facts = [each.scope, f"run {each.run}", count(each.events, "event"), last]
-        call.out.line((each.short_id, "id"), f"  {one_line(each.agent)}", details(facts))
-    call.out.end_list(
-        "sessions", found, "No agent has connected yet. Connect one with: memdesk setup"
-    )
+        out.line((each.short_id, "id"), f"  {one_line(each.agent)}", details(facts))
+    out.end_list("sessions", found, "No agent has connected yet. Connect one with: memdesk setup")
 
 
 @command(prints=False)

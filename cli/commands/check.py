@@ -4,7 +4,7 @@ from dataclasses import asdict
 
 from memdesk.cli.caller_and_errors import Invocation, working_folder
 from memdesk.cli.help_and_parsing import command, flag, option
-from memdesk.cli.output import FAILED
+from memdesk.cli.output import FAILED, out
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import SHARED_FILE
@@ -26,15 +26,15 @@ def check(
         raise InvalidInput("Give --staged or --base, and not both.")
     desk = call.desk if call.settings.store.exists() and not shared else None
     report = check_changes(working_folder(), desk, base, staged=staged)
-    call.out.json(asdict(report))
+    out.json(asdict(report))
     for each in report.breaches:
         place = f"{one_line(each.path, 4000)}:{each.line}:"
-        call.out.line((place, "bold"), f" {one_line(each.text, 300)}")
+        out.line((place, "bold"), f" {one_line(each.text, 300)}")
     rules = count(report.rules, "rule") + (" in the store" if desk else f" in {SHARED_FILE}")
     found = count(len(report.breaches), "breach", "breaches")
-    call.out.note(f"Held {count(report.files, 'changed file')} against {rules}: {found}.")
+    out.note(f"Held {count(report.files, 'changed file')} against {rules}: {found}.")
     if report.unapproved:
-        call.out.note(
+        out.note(
             f"{SHARED_FILE} has {count(report.unapproved, 'pattern')} that you have not approved. "
             "See memdesk review, or check by the file with --shared."
         )

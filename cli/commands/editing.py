@@ -8,7 +8,6 @@ import tempfile
 from collections import Counter
 from dataclasses import replace
 from datetime import timedelta
-from functools import partial
 from pathlib import Path
 
 import typer
@@ -16,7 +15,7 @@ import typer
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, text_argument
 from memdesk.cli.help_and_parsing import argument, command, flag
-from memdesk.cli.output import FAILED, REFUSED
+from memdesk.cli.output import FAILED, REFUSED, out
 from memdesk.cli.print_memories import (
     mend_rule_files,
     print_changed,
@@ -91,7 +90,7 @@ def edit(
         return
     memory = person.get(memory_id)
     if wanted == Edit() and (write_back or dry_run):
-        mend_rule_files(call, [memory], lambda **files: call.out.json(files), write_back, dry_run)
+        mend_rule_files(call, [memory], write_back, dry_run)
         return
     if wanted == Edit():
         _edit_in_editor(call, person, [memory], memory.project is None)
@@ -105,9 +104,10 @@ def edit(
 
 
 def _report(call: Invocation, verb: str, done: Decision, write_back: bool, dry_run: bool) -> None:
-    printed = partial(print_changed, call.out, verb, done.memories)
+    if not dry_run:
+        print_changed(verb, done.memories)
     memories = done.memories if write_back or dry_run else done.corrected
-    mend_rule_files(call, memories, printed, write_back, dry_run)
+    mend_rule_files(call, memories, write_back, dry_run)
 
 
 def _new_lifetime(ttl: str) -> timedelta | None:
@@ -119,14 +119,13 @@ def _new_lifetime(ttl: str) -> timedelta | None:
 @command()
 def lock(call: Invocation, ids: list[str] = options.IDS) -> None:
     """Protect memories from edits, expiry and replacement."""
-    print_changed(call.out, "Locked", call.person("lock").lock(*call.memories(ids)).memories)
+    print_changed("Locked", call.person("lock").lock(*call.memories(ids)).memories)
 
 
 @command()
 def unlock(call: Invocation, ids: list[str] = options.IDS) -> None:
     """Make locked memories ordinary durable ones."""
-    decision = call.person("unlock").unlock(*call.memories(ids))
-    print_changed(call.out, "Unlocked", decision.memories)
+    print_changed("Unlocked", call.person("unlock").unlock(*call.memories(ids)).memories)
 
 
 @command()
@@ -166,8 +165,9 @@ def supersede(
     *others, retired = decision.memories
     for memory in others:
         if memory.id.startswith(new.lower()):
-            print_memory_line(call.out, "Approved", memory)
-    mend_rule_files(call, [retired], partial(print_changed, call.out, "Superseded", [retired]))
+            print_memory_line("Approved", memory)
+    print_changed("Superseded", [retired])
+    mend_rule_files(call, [retired])
 
 
 @command()
@@ -188,13 +188,13 @@ def purge(
     lines = [f"{key[:SHORT_ID]}  {one_line(text, 200)}" for key, text in listed.items()]
     if dry_run:
         for line in lines:
-            call.out.line(f"Would purge {line}")
-        call.out.json({"ids": list(listed)})
+            out.line(f"Would purge {line}")
+        out.json({"ids": list(listed)})
         return
     if not yes:
         if not os.isatty(0):
             raise InvalidInput("A purge cannot be undone. Confirm it with --yes.")
-        call.out.note("\n".join(lines))
+        out.note("\n".join(lines))
         amount = count(len(listed), "run") if runs else count(len(listed), "memory", "memories")
         typer.confirm(f"Erase {amount} for good?", abort=True, err=True)
     erasure = person.purge_runs(runs) if runs else person.purge(*memories)
@@ -219,12 +219,11 @@ def _edit_in_editor(
         counts.update(edited.counts)
         sheet, errors = edited.rest, edited.errors
     for error in errors:
-        call.out.note(f"memdesk: {error}")
+        out.note(f"memdesk: {error}")
     if errors and sheet:
-        call.out.note(f"\n{sheet.text.partition('-->')[2].strip()}\n")
-    summary = f"{amounts(counts)}."
-    printed = partial(call.out.result, summary, **counts, errors=list(map(str, errors)))
-    mend_rule_files(call, chosen, printed)
+        out.note(f"\n{sheet.text.partition('-->')[2].strip()}\n")
+    out.result(f"{amounts(counts)}.", **counts, errors=list(map(str, errors)))
+    mend_rule_files(call, chosen)
     if errors:
         call.exit_code = REFUSED if all(isinstance(error, Refused) for error in errors) else FAILED
 

@@ -5,6 +5,7 @@ from datetime import datetime
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import argument, command, option, top_level
+from memdesk.cli.output import out
 from memdesk.cli.print_memories import print_memory_line, print_written
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import day, span
@@ -82,8 +83,8 @@ def retract(
     if fact.valid is None:
         raise NotAllowed(f"{fact.short_id} is not a fact. Retire it with: memdesk stale")
     retracted = person.mark_stale(fact).memory
-    print_memory_line(call.out, "Retracted", retracted)
-    call.out.json({"id": retracted.id, "status": retracted.status})
+    print_memory_line("Retracted", retracted)
+    out.json({"id": retracted.id, "status": retracted.status})
 
 
 @command("list", group=group)
@@ -104,14 +105,14 @@ def list_(
         facts = call.reader.facts(question, all_projects=all_projects)
     for fact in facts:
         text = f"  {one_line(fact.memory.text, 2000)}"
-        call.out.line((fact.memory.short_id, "id"), text, (f"  {span(fact.valid)}", "dim"))
+        out.line((fact.memory.short_id, "id"), text, (f"  {span(fact.valid)}", "dim"))
     clocks = f"as believed at {day(believed)}" if believed else "as believed now"
     if true:
         clocks += f" about {day(true)}"
-    call.out.dim(f"{count(len(facts), 'fact')}, {clocks}.")
+    out.dim(f"{count(len(facts), 'fact')}, {clocks}.")
     if not facts and not (as_of or valid_at):
-        call.out.dim("Facts come from memdesk fact add, and not from remember.")
-    call.out.json({"facts": list(map(json_shapes.of_fact, facts))})
+        out.dim("Facts come from memdesk fact add, and not from remember.")
+    out.json({"facts": list(map(json_shapes.of_fact, facts))})
 
 
 @command(group=group)
@@ -127,9 +128,9 @@ def entities(call: Invocation, all_projects: bool = options.ALL_PROJECTS) -> Non
     found = call.reader.entities(all_projects=all_projects)
     for entity in found:
         also = f" (also {', '.join(entity.aliases)})" if entity.aliases else ""
-        call.out.line(one_line(entity.name + also), (f"  {count(entity.facts, 'fact')}", "dim"))
+        out.line(one_line(entity.name + also), (f"  {count(entity.facts, 'fact')}", "dim"))
     advice = "There are no facts yet. Add one: memdesk fact add SUBJECT PREDICATE VALUE"
-    call.out.end_list("entities", found, advice)
+    out.end_list("entities", found, advice)
 
 
 def _moment(call: Invocation, text: str, role: TimeRole = TimeRole.POINT) -> datetime | None:

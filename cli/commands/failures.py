@@ -17,7 +17,7 @@ from memdesk.agents.shell.prompt import Shell
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, own_program, working_folder
 from memdesk.cli.help_and_parsing import argument, command, flag, option
-from memdesk.cli.output import MOST_LISTED
+from memdesk.cli.output import MOST_LISTED, out
 from memdesk.cli.print_memories import print_text
 from memdesk.config import capture_gate
 from memdesk.config.capture_gate import Capture
@@ -51,7 +51,7 @@ def run(call: Invocation, words: list[str] = argument("-- COMMAND...")) -> None:
         is_missing = isinstance(error, FileNotFoundError)
         message = f"{words[0]}: {'command not found' if is_missing else error.strerror}"
         with suppress(OSError):
-            call.out.note(message)
+            out.note(message)
         tape.add(message.encode(errors="replace"))
         code = _NOT_FOUND if is_missing else _NOT_RUNNABLE
     observed = ObservedRun(
@@ -67,7 +67,7 @@ def run(call: Invocation, words: list[str] = argument("-- COMMAND...")) -> None:
         _save_run(call, observed)
     except (MemdeskError, SettingsError) as error:
         with suppress(OSError):
-            call.out.note(f"memdesk: This run was not recorded. {error}")
+            out.note(f"memdesk: This run was not recorded. {error}")
     except OSError:
         pass  # Only the notice could not be printed.
     call.close()
@@ -90,10 +90,10 @@ def _save_run(call: Invocation, observed: ObservedRun) -> None:
 def _print_recurrence(call: Invocation, failure: Failure, remedies: Sequence[Remedy]) -> None:
     """Say that a command has failed in a known way, and what helped before."""
     last = f", last {call.ago(failure.latest.at)}" if failure.count > 1 else ""
-    call.out.note("")
-    call.out.prose(f"memdesk: seen {count(failure.count, 'time')}{last} ({failure.why}).")
+    out.note("")
+    out.prose(f"memdesk: seen {count(failure.count, 'time')}{last} ({failure.why}).")
     for line in _lesson_lines(failure, remedies):
-        call.out.prose(line, indent="  ")
+        out.prose(line, indent="  ")
     if call.shell:
         call.agent.note_shown(failure.lessons)
 
@@ -132,7 +132,7 @@ def record(call: Invocation) -> None:
     evidence = call.reader.run_history()
     shell = os.environ.get("SHELL") or "/bin/sh"
     started = time.monotonic()
-    call.out.note("Recording. Leave the shell to save the transcript.")
+    out.note("Recording. Leave the shell to save the transcript.")
     code, tape = process.record_shell(shell, setting)
     observed = ObservedRun(
         origin=Origin.TRANSCRIPT,
@@ -143,7 +143,7 @@ def record(call: Invocation) -> None:
         seconds=round(time.monotonic() - started, 3),
     )
     if saved := evidence.capture(observed, Capture.FULL):
-        call.out.note(f"Saved the transcript. Read it with: memdesk show {saved.short_id}")
+        out.note(f"Saved the transcript. Read it with: memdesk show {saved.short_id}")
 
 
 @command("shell-init", prints=False)
@@ -166,7 +166,7 @@ def failures(
     all_projects: bool = options.ALL_PROJECTS,
 ) -> None:
     """List failures by count and recency, with their lessons."""
-    evidence, out = call.reader.run_history(all_projects=all_projects), call.out
+    evidence = call.reader.run_history(all_projects=all_projects)
     ids = evidence.failure_ids(" ".join(words).split(), by_count=not last, dismissed=dismissed)
     items = []
     if last:
@@ -184,7 +184,7 @@ def failures(
         items.append(json_shapes.of_failure(failure, remedies))
         if last:
             (run,) = evidence.runs_of(failure, 1)
-            print_text(out, run.output or "(no output was captured)")
+            print_text(run.output or "(no output was captured)")
             items[-1]["output"] = run.output
     if len(ids) > len(items) and not last:
         out.line(f"And {len(ids) - len(items):,} more. --limit 0 lists them all.")
@@ -213,8 +213,8 @@ def tie(
     else:
         state = "is now" if has_changed else "was already"
     about = one_line(run.headline, 200)
-    call.out.line((memory.short_id, "id"), f" {state} a lesson for: {about}")
-    call.out.json({"id": memory.id, "fixes": run.failure, "changed": has_changed})
+    out.line((memory.short_id, "id"), f" {state} a lesson for: {about}")
+    out.json({"id": memory.id, "fixes": run.failure, "changed": has_changed})
 
 
 @command()
@@ -230,10 +230,10 @@ def dismiss(
         state = "is listed again" if has_changed else "was not dismissed"
     else:
         state = "is dismissed" if has_changed else "was already dismissed"
-    call.out.line((short, "id"), f" {state}: {one_line(run.headline, 200)}")
+    out.line((short, "id"), f" {state}: {one_line(run.headline, 200)}")
     if not undo:
-        call.out.dim(f"Take it back with: memdesk dismiss {short} --undo")
-    call.out.json({"id": run.failure, "dismissed": not undo, "changed": has_changed})
+        out.dim(f"Take it back with: memdesk dismiss {short} --undo")
+    out.json({"id": run.failure, "dismissed": not undo, "changed": has_changed})
 
 
 @command()
@@ -248,9 +248,9 @@ def runs(
     found = evidence.runs(" ".join(words).split(), limit or -1)[::-1]
     for run in found:
         facts = f"  {call.ago(run.at):>8}  {outcome(run):<10}"
-        call.out.line((run.short_id, "id"), (facts, "dim"), f"  {one_line(run.command, 200)}")
+        out.line((run.short_id, "id"), (facts, "dim"), f"  {one_line(run.command, 200)}")
     records = list(map(json_shapes.of_run, found))
-    call.out.end_list("runs", records, "No run has those words." if words else _NOTHING)
+    out.end_list("runs", records, "No run has those words." if words else _NOTHING)
 
 
 def _number(usage: str, meaning: str, default: int) -> Any:
@@ -289,11 +289,11 @@ def compact(
         shrunk = call.reader.run_history().compactable(limits)
     for each in sorted(shrunk, key=lambda it: -it.before)[:MOST_LISTED]:
         sizes = f"  {each.before // 1024:,} KB: {each.rule}  "
-        call.out.line((each.id[:SHORT_ID], "id"), sizes, (one_line(each.command, 60), "dim"))
+        out.line((each.id[:SHORT_ID], "id"), sizes, (one_line(each.command, 60), "dim"))
     if unlisted := shrunk[MOST_LISTED:]:
-        call.out.line(f"And {len(unlisted):,} smaller. --json lists them all.")
+        out.line(f"And {len(unlisted):,} smaller. --json lists them all.")
     kilobytes = sum(each.before - each.after for each in shrunk) // 1024
     summary = f"{count(len(shrunk), 'run')}, by {kilobytes:,} KB."
     advice = " Do it with --apply." if shrunk else ""
     sentence = f"Shrank {summary}" if apply else f"Dry run: would shrink {summary}{advice}"
-    call.out.result(sentence, applied=apply, runs=shrunk)
+    out.result(sentence, applied=apply, runs=shrunk)

@@ -12,7 +12,7 @@ import typer
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import argument, command, flag, option
-from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Output
+from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, out
 from memdesk.cli.print_memories import details, print_doubted
 from memdesk.core.agent import Agent
 from memdesk.core.display import count, json_shapes, one_line
@@ -104,7 +104,7 @@ def import_(
     if not given:
         return
     writer = call.writer
-    with call.out.progress() as progress:
+    with out.progress() as progress:
         run = writer.propose_all if isinstance(writer, Agent) else writer.import_all
         report = run(given, chosen, progress)
     _finish_import(call, report, chosen, embed)
@@ -124,13 +124,13 @@ def _codec(encoding: str) -> str | None:
 
 def _ask_which_sources(call: Invocation, dry_run: bool) -> list[ImportInput]:
     """List other tools' memory in the usual places, and return what the person picks."""
-    with call.out.progress() as progress:
+    with out.progress() as progress:
         found = call.reader.upkeep.find_sources(progress)
-    _print_sources(call.out, found)
-    if dry_run and not call.out.as_json:
+    _print_sources(found)
+    if dry_run and not out.as_json:
         return [each.place for each in found]
     if found and not call.can_ask:
-        call.out.line("Nothing was imported. Name what you want: memdesk import PATH...")
+        out.line("Nothing was imported. Name what you want: memdesk import PATH...")
         return []
     numbers = {str(number): each.place for number, each in enumerate(found, 1)}
     while numbers:
@@ -143,7 +143,7 @@ def _ask_which_sources(call: Invocation, dry_run: bool) -> list[ImportInput]:
             break
         if words and numbers.keys() >= set(words):
             return [numbers[word] for word in dict.fromkeys(words)]
-        call.out.note(f"Give numbers from 1 to {len(numbers)}, with spaces between them.")
+        out.note(f"Give numbers from 1 to {len(numbers)}, with spaces between them.")
     return []
 
 
@@ -186,12 +186,12 @@ def add(
     if remove:
         retired = call.person("remove a document").remove_documents(named, chosen).retired
         verb = "Would retire" if dry_run else "Retired"
-        call.out.result(f"{verb} {count(retired, 'memory', 'memories')}.", retired=retired)
+        out.result(f"{verb} {count(retired, 'memory', 'memories')}.", retired=retired)
         return
     if approve:
         call.require_person("add with --approve")
     writer = call.writer
-    with call.out.progress() as progress:
+    with out.progress() as progress:
         run = writer.propose_documents if isinstance(writer, Agent) else writer.add_documents
         report = run(named, chosen, progress)
     _finish_import(call, report, chosen, embed)
@@ -205,14 +205,14 @@ def _list_documents(call: Invocation) -> None:
         facts = [each.scope, f"{count(each.in_use, noun)} in use"]
         if each.waiting:
             facts.append(f"{each.waiting:,} waiting for review")
-        call.out.line((one_line(each.label), "id"), details(facts))
+        out.line((one_line(each.label), "id"), details(facts))
         if each.problem:
-            call.out.warning(f"  {one_line(each.problem)}")
+            out.warning(f"  {one_line(each.problem)}")
     advice = "No document is kept here yet. Add one: memdesk add PATH"
-    call.out.end_list("documents", documents, advice)
+    out.end_list("documents", documents, advice)
 
 
-def _print_sources(out: Output, found: Sequence[SurveyedSource]) -> None:
+def _print_sources(found: Sequence[SurveyedSource]) -> None:
     records = []
     for number, each in enumerate(found, 1):
         place = each.place
@@ -247,17 +247,16 @@ def _finish_import(call: Invocation, report: ImportReport, options: Options, emb
     if options.dry_run or not (report.added or report.updated):
         return
     try:
-        with call.out.progress() as progress:
+        with out.progress() as progress:
             call.reader.upkeep.prepare_search(progress, embed=embed)
     except ModelUnavailable as error:
-        call.out.note(str(error))
+        out.note(str(error))
     except KeyboardInterrupt:
-        call.out.note("The import is complete. Finish the vectors with: memdesk reindex")
+        out.note("The import is complete. Finish the vectors with: memdesk reindex")
         raise
 
 
 def _print_report(call: Invocation, report: ImportReport, options: Options) -> None:
-    out = call.out
     for problem in report.problems:
         out.note(problem.explained)
     if unlisted := report.refused + report.failed - len(report.problems):
@@ -274,7 +273,7 @@ def _print_report(call: Invocation, report: ImportReport, options: Options) -> N
     for line in (*_destinations(call, report, options), *_remarks(report, options)):
         out.line(line)
     if not options.dry_run:
-        print_doubted(out, report.doubted)
+        print_doubted(report.doubted)
     elif report.doubted:
         out.line(f"{len(report.doubted):,} would be stored with a possible secret.")
     problems = [

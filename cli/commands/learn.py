@@ -7,6 +7,7 @@ import typer
 
 from memdesk.cli.caller_and_errors import Invocation, OwnClients
 from memdesk.cli.help_and_parsing import command, flag
+from memdesk.cli.output import out
 from memdesk.core.display.descriptions import learning_offer, learning_steps
 from memdesk.core.errors import InvalidInput
 
@@ -25,16 +26,16 @@ def learn(
     person.sync()
     offer = person.learning_offer(from_the_start=from_the_start)
     for sentence in learning_offer(offer):
-        call.out.prose(sentence)
+        out.prose(sentence)
     if offer.is_empty:
-        call.out.json(asdict(offer) | {"open_until": None})
+        out.json(asdict(offer) | {"open_until": None})
         return
     if not yes:
         if not sys.stdin.isatty():
             raise InvalidInput("Nobody is here to ask. Agree with --yes.")
         typer.confirm("Go on?", abort=True, err=True)
     until = person.start_learning(from_the_start=from_the_start)
-    call.out.json(asdict(offer) | {"open_until": until})
-    call.out.line()
+    out.json(asdict(offer) | {"open_until": until})
+    out.line()
     for line in learning_steps(until, OwnClients(call).learn_commands()):
-        call.out.line(line)
+        out.line(line)

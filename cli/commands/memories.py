@@ -1,12 +1,11 @@
 """Saving, finding and printing memories."""
 
 from dataclasses import replace
-from functools import partial
 
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, text_argument
 from memdesk.cli.help_and_parsing import argument, command, flag, option
-from memdesk.cli.output import Output
+from memdesk.cli.output import out
 from memdesk.cli.print_memories import (
     mend_rule_files,
     print_applicability,
@@ -94,9 +93,10 @@ def remember(
             written = call.person("declare a value harmless").remember_lesson(draft, run, harmless)
         else:
             written = call.writer.remember_lesson(draft, run)
-        print_written(call, written, fixes=run.failure, evidence=run.id)
+        print_written(call, written)
+        out.json({"fixes": run.failure, "evidence": run.id})
         if written.outcome is not Outcome.DECLINED:
-            print_table(call.out, origins([run]))
+            print_table(origins([run]))
         return
     if replaces and call.shell and not (harmless or write_back or dry_run):
         written = call.agent.propose_replacement(replaces, draft)
@@ -110,7 +110,9 @@ def remember(
             is_global=is_global or old.project is None,
         )
         written = Written(Outcome.SAVED, person.rewrite(old, draft, harmless).memories[-1])
-        mend_rule_files(call, [old], partial(print_written, call, written), write_back, dry_run)
+        if not dry_run:
+            print_written(call, written)
+        mend_rule_files(call, [old], write_back, dry_run)
         return
     elif harmless:
         written = call.person("declare a value harmless").remember(draft, harmless)
@@ -139,7 +141,7 @@ def search(
 
     For a query that is a lone flag, put -- first: memdesk search -- --force
     """
-    reader, out = call.reader, call.out
+    reader = call.reader
     filters = options.filters(reader.now(), types, tiers, tags, author, since, before)
     text = text_argument(query, limits.QUERY_BYTES)
     reader.sync()
@@ -151,7 +153,7 @@ def search(
         if position:
             out.line()
         print_heading(call, hit.memory)
-        print_memory(out, hit.memory, _LINES_PER_HIT)
+        print_memory(hit.memory, _LINES_PER_HIT)
         if hit.reasons:
             reasons = "  ".join(f"{each.points:+.2f} {each.label}" for each in hit.reasons)
             weak = "weak " if hit.is_weak else ""
@@ -174,20 +176,19 @@ def show(call: Invocation, memory_id: str = options.ID) -> None:
     call.reader.sync()
     subject = call.memory_or_runs(memory_id)
     if isinstance(subject, list):
-        _show_run(call.out, call.reader.run_history().whole(subject[0].id) or subject[0])
+        _show_run(call.reader.run_history().whole(subject[0].id) or subject[0])
     else:
         _show_memory(call, subject)
 
 
 def _show_memory(call: Invocation, memory: Memory) -> None:
-    reader, out = call.reader, call.out
+    reader = call.reader
     history, delivered = reader.history(memory), reader.delivered(memory)
     print_heading(call, memory)
-    print_text(out, memory.text or "(erased)", doubts=reader.doubts(memory))
-    print_applicability(out, memory)
+    print_text(memory.text or "(erased)", doubts=reader.doubts(memory))
+    print_applicability(memory)
     out.line()
     print_table(
-        out,
         [
             ("Id", memory.id),
             *origins(reader.runs_behind(memory)),
@@ -200,13 +201,13 @@ def _show_memory(call: Invocation, memory: Memory) -> None:
         out.line((local(event.at), "dim"), f"  {event.actor.name}  {happened(event)}")
     for revision in history.revisions:
         out.dim(f"\nUntil {local(revision.replaced_at)} it read:")
-        print_text(out, revision.text)
+        print_text(revision.text)
     events = list(map(json_shapes.of_event, history.events))
-    past = {"events": events, "revisions": history.revisions}
-    out.json(json_shapes.of_stored(memory, delivered) | past)
+    out.json(json_shapes.of_stored(memory, delivered))
+    out.json({"events": events, "revisions": history.revisions})
 
 
-def _show_run(out: Output, run: Run) -> None:
+def _show_run(run: Run) -> None:
     seconds = None if run.seconds is None else f"{run.seconds:,.1f} s"
     pairs = {
         "Run": f"{run.short_id}, {local(run.at)}, by {run.author}",
@@ -216,6 +217,6 @@ def _show_run(out: Output, run: Run) -> None:
         "Failure": run.failure and f"{run.failure[:SHORT_ID]}  {run.headline}",
         "Compacted": run.compacted_by,
     }
-    print_table(out, pairs.items())
-    print_text(out, run.output)
+    print_table(pairs.items())
+    print_text(run.output)
     out.json(json_shapes.of_run(run) | {"output": run.output})

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import argument, command, flag, top_level
+from memdesk.cli.output import out
 from memdesk.core.display import count, from_home, one_line
 from memdesk.core.model import SHORT_ID
 
@@ -16,7 +17,7 @@ _PROJECT_HELP = "A project's name or id. A dot is this folder's."
 @command("list", group=group)
 def list_projects(call: Invocation) -> None:
     """List the projects, with the folders and remotes that they are known by."""
-    out, records = call.out, []
+    records = []
     for each in call.reader.projects():
         project, short_id = each.project, each.project.id[:SHORT_ID]
         kept = count(each.memories, "memory", "memories")
@@ -51,7 +52,7 @@ def rename(
 ) -> None:
     """Give a project a name that stays, whatever becomes of its remote."""
     renamed = call.person("rename a project").rename_project(project, name)
-    call.out.result(f"It is now called {one_line(renamed.name)}.", id=renamed.id, name=renamed.name)
+    out.result(f"It is now called {one_line(renamed.name)}.", id=renamed.id, name=renamed.name)
 
 
 @command(group=group)
@@ -64,7 +65,7 @@ def merge(
     """Move all that one project has into another. There is no undo."""
     kept, moved = call.person("merge projects").merge_projects(project, into, dry_run=dry_run)
     verb = "Would move" if dry_run else "Moved"
-    call.out.result(
+    out.result(
         f"{verb} {count(moved, 'memory', 'memories')} into {one_line(kept.name)}.",
         id=kept.id,
         name=kept.name,
@@ -80,6 +81,6 @@ def name_folder(
 ) -> None:
     """Make a folder a project, or part of the project of that name. It needs no git."""
     project = call.person("name a project").name_folder(folder, name)
-    call.out.result(
+    out.result(
         f"That folder now belongs to {one_line(project.name)}.", id=project.id, name=project.name
     )

@@ -1,14 +1,12 @@
 """The review queue, for scripts and for quick decisions."""
 
-from collections.abc import Callable
-from dataclasses import asdict, replace
-from functools import partial
+from dataclasses import replace
 
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import argument, command, flag, option
 from memdesk.cli.main import print_waiting_count
-from memdesk.cli.output import FAILED, MOST_LISTED, Output
+from memdesk.cli.output import FAILED, MOST_LISTED, out
 from memdesk.cli.print_memories import (
     mend_rule_files,
     print_changed,
@@ -18,7 +16,7 @@ from memdesk.cli.print_memories import (
     print_memory_line,
     print_table,
 )
-from memdesk.core.display import Progress, count, json_shapes, one_line
+from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import (
     backtested,
     evidence,
@@ -58,7 +56,7 @@ def review(
     sources: bool = flag("--sources", "Count imports by source."),
 ) -> None:
     """List the proposals that are waiting, in every project."""
-    reader, out = call.reader, call.out
+    reader = call.reader
     reader.sync()
     filters = options.filters(reader.now(), types, tiers, tags, author, since, before)
     if sources:
@@ -78,34 +76,31 @@ def review(
         related = reader.related(memory) if is_compared else []
         same = reader.at_rows(copies.get(memory.row, ()))
         print_heading(call, memory)
-        print_memory(out, memory, _LINES, reader.doubts(memory))
+        print_memory(memory, _LINES, reader.doubts(memory))
         true = span(memory.valid) if memory.valid else None
         labels = [("Tags", ", ".join(memory.tags)), ("True", true)]
-        print_table(out, [*labels, *origins(reader.runs_behind(memory))])
+        print_table([*labels, *origins(reader.runs_behind(memory))])
         request = _print_request(call, memory)
-        evidence_lines = said(memory)
-        backtest = backtests.get(memory.row)
-        if backtest:
-            evidence_lines += backtested(memory, backtest)
-        for line in evidence_lines:
+        record = json_shapes.of_memory(memory) | {
+            "related": list(map(json_shapes.of_related, related)) if is_compared else None,
+            "near_copies": [each.id for each in same],
+            "proposal": request,
+        }
+        for line in said(memory):
             out.line(f"  {line}")
-        for warning in backtest.warnings if backtest else ():
-            out.warning(f"  {warning}")
+        if backtest := backtests.get(memory.row):
+            record["backtest"] = backtest
+            for line in backtested(memory, backtest):
+                out.line(f"  {line}")
+            for warning in backtest.warnings:
+                out.warning(f"  {warning}")
         if same:
             out.line(("near-copies: ", "warning"), " ".join(each.short_id for each in same))
         for each in related:
             if each.memory not in same:
-                _print_related(out, each)
+                _print_related(each)
         out.line()
-        items.append(
-            {
-                **json_shapes.of_memory(memory),
-                "related": list(map(json_shapes.of_related, related)) if is_compared else None,
-                "near_copies": [each.id for each in same],
-                "proposal": request,
-                **({"backtest": asdict(backtest)} if backtest else {}),
-            }
-        )
+        items.append(record)
     if rows:
         waiting = count(len(rows), "proposal is", "proposals are")
         out.line(f"{waiting} waiting. Decide with memdesk approve or reject, or in the app.")
@@ -116,7 +111,7 @@ def review(
 
 def _print_request(call: Invocation, memory: Memory) -> dict[str, object] | None:
     """Print what a proposal asks of other memories, if anything, and return the same for JSON."""
-    reader, out = call.reader, call.out
+    reader = call.reader
     request = reader.proposed_change(memory)
     if request is None:
         return None
@@ -125,14 +120,14 @@ def _print_request(call: Invocation, memory: Memory) -> dict[str, object] | None
     if others:
         record["other_targets"] = [each.id for each in others]
     if request.advice:
-        print_table(out, evidence(request.advice, reader.now()))
+        print_table(evidence(request.advice, reader.now()))
         record |= json_shapes.of_advice(request.advice)
     elif request.is_of_triggers(memory):
         out.dim(f"  New triggers for {target.short_id}, whose text stays.")
-        print_table(out, relabelling(target, memory) if target.triggers else ())
+        print_table(relabelling(target, memory) if target.triggers else ())
     elif kind is ProposalKind.GROUP:
         for member in (target, *others):
-            print_memory(out, member, _LINES, reader.doubts(member))
+            print_memory(member, _LINES, reader.doubts(member))
     else:
         out.line((f"{kind} of {target.short_id}: ", "warning"), one_line(target.text, 2000))
         for other in others[:MOST_LISTED]:
@@ -140,11 +135,11 @@ def _print_request(call: Invocation, memory: Memory) -> dict[str, object] | None
         if unlisted := others[MOST_LISTED:]:
             out.warning(f"and of {len(unlisted):,} more")
         if kind in (ProposalKind.EDIT, ProposalKind.REPLACEMENT):
-            print_table(out, relabelling(target, memory, kind))
+            print_table(relabelling(target, memory, kind))
     return record
 
 
-def _print_related(out: Output, related: Related) -> None:
+def _print_related(related: Related) -> None:
     memory = related.memory
     label = f"{memory.short_id} {one_line(related.title)}"
     if not related.is_rejected and memory.status is not Status.ACTIVE:
@@ -160,18 +155,16 @@ def waiting(
     ),
 ) -> None:
     """Count the proposals that are waiting, quickly enough for a prompt. ? means unknown."""
-    call.exit_code = print_waiting_count(call.named_store, wording, call.out.as_json)
+    call.exit_code = print_waiting_count(call.named_store, wording, out.as_json)
 
 
 def _list_sources(call: Invocation, filters: Filters) -> None:
     waiting = call.reader.waiting_sources(filters)
     for each in waiting:
-        call.out.line(
-            f"{each.count:>7,}  {one_line(each.source)}", (f"  {one_line(each.scope)}", "dim")
-        )
+        out.line(f"{each.count:>7,}  {one_line(each.source)}", (f"  {one_line(each.scope)}", "dim"))
     advice = "Decide one with memdesk approve --source PATH, or reject."
     listed = [{"source": it.source, "project": it.scope, "waiting": it.count} for it in waiting]
-    call.out.result(advice if waiting else "No import is waiting for review.", sources=listed)
+    out.result(advice if waiting else "No import is waiting for review.", sources=listed)
 
 
 def _require_ids_or_source(ids: list[str], source: str | None) -> None:
@@ -196,35 +189,28 @@ def _plain_reminders(call: Invocation) -> Selection:
     selection, plain = call.reader.reminders(), []
     for proposal in call.reader.at_rows(selection.rows):
         if call.reader.is_contested(proposal):
-            call.out.note(f"{proposal.short_id} conflicts or was once rejected, so it still waits.")
+            out.note(f"{proposal.short_id} conflicts or was once rejected, so it still waits.")
         else:
             plain.append(proposal.row)
     return Selection(tuple(plain), selection.as_of)
 
 
-def _decide_all(
-    call: Invocation,
-    verb: str,
-    selection: Selection,
-    decide: Callable[[Selection, Progress], Decided],
-) -> None:
-    with call.out.progress() as progress:
-        decided = decide(selection, progress)
+def _print_decided(call: Invocation, verb: str, decided: Decided) -> None:
     for why in decided.left[:MOST_LISTED]:
-        call.out.note(why)
+        out.note(why)
     summary = f"{verb} {count(decided.count, 'proposal')}"
     if decided.retired:
         summary += f", which retired {count(decided.retired, 'memory', 'memories')}"
     if decided.left:
         summary += f". Left {len(decided.left):,} as they were"
         call.exit_code = FAILED
-    call.out.result(
+    out.result(
         f"{summary}.",
         **{verb.lower(): decided.count},
         left=decided.left,
         doubted=[memory.id for memory in decided.doubted],
     )
-    print_doubted(call.out, decided.doubted)
+    print_doubted(decided.doubted)
 
 
 @command()
@@ -242,15 +228,17 @@ def approve(
     person = call.person("approve")
     if not ids:
         chosen = _plain_reminders(call) if source is None else _of_source(call, source)
-        _decide_all(call, "Approved", chosen, person.approve_all)
+        with out.progress() as progress:
+            decided = person.approve_all(chosen, progress)
+        _print_decided(call, "Approved", decided)
         return
     decision = person.approve(*call.memories(ids))
-    printed = partial(print_changed, call.out, "Approved", decision.memories)
-    mend_rule_files(call, decision.corrected, printed)
+    print_changed("Approved", decision.memories)
+    mend_rule_files(call, decision.corrected)
     for memory in decision.retired:
-        print_memory_line(call.out, "Retired ", memory)
+        print_memory_line("Retired ", memory)
     if decision.held:
-        call.out.note(why_held(decision.held))
+        out.note(why_held(decision.held))
 
 
 @command()
@@ -264,15 +252,13 @@ def reject(
     _require_ids_or_source(ids, source)
     person = call.person("reject")
     if source is not None:
-        _decide_all(
-            call,
-            "Rejected",
-            _of_source(call, source),
-            lambda chosen, progress: person.reject_all(chosen, reason, progress),
-        )
+        chosen = _of_source(call, source)
+        with out.progress() as progress:
+            decided = person.reject_all(chosen, reason, progress)
+        _print_decided(call, "Rejected", decided)
         return
     decision = person.reject(*call.memories(ids), reason=reason)
-    print_changed(call.out, "Rejected", decision.memories)
+    print_changed("Rejected", decision.memories)
 
 
 @command("auto-approve")
@@ -287,4 +273,4 @@ def auto_approve(
         call.person("switch automatic approval").set_auto_approve(switch.lower() == "on")
     is_on = call.reader.overview().auto_approve
     meaning = "on: agents' new memories skip review" if is_on else "off: every proposal waits"
-    call.out.result(f"Automatic approval is {meaning}.", auto_approve=is_on)
+    out.result(f"Automatic approval is {meaning}.", auto_approve=is_on)

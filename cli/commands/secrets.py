@@ -9,7 +9,7 @@ import typer
 
 from memdesk.cli.caller_and_errors import Invocation, text_argument
 from memdesk.cli.help_and_parsing import argument, command, flag
-from memdesk.cli.output import FAILED, MOST_LISTED, USAGE, Output
+from memdesk.cli.output import FAILED, MOST_LISTED, USAGE, out
 from memdesk.cli.print_memories import print_erased, print_outside_copies
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import erased, secret_lines
@@ -43,7 +43,7 @@ def scan(
 
 def _scan_store(call: Invocation) -> None:
     """Print the store's secret report."""
-    reader, out = call.reader, call.out
+    reader = call.reader
     with out.progress() as progress:
         reader.upkeep.rescan(progress)
     records = []
@@ -91,7 +91,7 @@ def _next_step(finding: Finding) -> str:
 
 def _scan_files(call: Invocation, paths: list[Path], usual: bool) -> None:
     """Print the secrets in files. A file that was not scanned fails the command, as they do."""
-    out, upkeep = call.out, call.reader.upkeep
+    upkeep = call.reader.upkeep
     places = upkeep.usual_places() if usual else []
     if usual:
         names = ", ".join(dict.fromkeys(place.label for place in places))
@@ -160,13 +160,13 @@ def harmless(
     person = call.person("declare a value harmless")
     if finding is None:
         person.withdraw_harmless()
-        call.out.result(
+        out.result(
             "No value counts as harmless any more. Find them again with: memdesk scan", reset=True
         )
         return
     found = person.finding(finding)
     person.declare_harmless(found)
-    call.out.result(f"That {found.find.kind} now counts as harmless.", id=found.id)
+    out.result(f"That {found.find.kind} now counts as harmless.", id=found.id)
 
 
 @command()
@@ -175,7 +175,7 @@ def clear(call: Invocation, findings: list[str] = argument("FINDING...", "Ids fr
     person = call.person("clear a finding")
     chosen = {found.id: found for found in map(person.finding, findings)}
     person.clear(*chosen.values())
-    call.out.result(f"Cleared {count(len(chosen), 'finding')}.", ids=list(chosen))
+    out.result(f"Cleared {count(len(chosen), 'finding')}.", ids=list(chosen))
 
 
 @command()
@@ -188,7 +188,6 @@ def erase(
     dry_run: bool = flag("--dry-run", "Only show where it is."),
 ) -> None:
     """Erase a secret that the guard missed from the whole store, and keep the text around it."""
-    out = call.out
     if words and words != ["-"]:
         out.prose(
             "memdesk: The value cannot be an argument, which your shell's history keeps. Nothing "
@@ -202,12 +201,12 @@ def erase(
     if dry_run or not yes:
         found = person.locate(value)
         if dry_run:
-            _print_places(out, found, "Would erase", with_places=True)
+            _print_places(found, "Would erase", with_places=True)
             return
         if found.occurrences:
             out.note("\n".join(found.lines(MOST_LISTED)))
             _confirm(f"Erase it from {found.amount}, for good?")
-    _print_places(out, person.erase(value), "Erased", with_places=yes)
+    _print_places(person.erase(value), "Erased", with_places=yes)
 
 
 def _ask_for_value() -> str:
@@ -231,12 +230,12 @@ def _confirm(question: str) -> None:
         raise typer.Abort
 
 
-def _print_places(out: Output, found: Erasure, verb: str, *, with_places: bool) -> None:
+def _print_places(found: Erasure, verb: str, *, with_places: bool) -> None:
     """Report where a value was found, in the store and outside it."""
     if with_places:
         for line in found.lines(MOST_LISTED):
             out.line(line)
     out.line(erased(found, verb))
-    outside = print_outside_copies(out, found)
+    print_outside_copies(found)
     occurrences = [{"in": it.holder, "id": it.id, "fields": it.fields} for it in found.occurrences]
-    out.result(ROTATE_ADVICE, occurrences=occurrences, **outside, note=ROTATE_ADVICE)
+    out.result(ROTATE_ADVICE, occurrences=occurrences, note=ROTATE_ADVICE)

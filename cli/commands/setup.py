@@ -10,7 +10,7 @@ from memdesk.agents.setup.installer import PlannedChange
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, OwnClients, require_terminal
 from memdesk.cli.help_and_parsing import argument, command, flag
-from memdesk.cli.output import Output
+from memdesk.cli.output import out
 from memdesk.core.clients import CLIENTS, Client, client_named
 from memdesk.core.desk import Desk
 from memdesk.core.display import count, from_home
@@ -34,7 +34,6 @@ def setup(
     dry_run: bool = options.DRY_RUN,
 ) -> None:
     """Connect an agent's client to memdesk, or disconnect it."""
-    out = call.out
     found = installer.connected() if remove else installer.found_here()
     if client is None:
         chosen = _ask_which_clients(call, found, remove, dry_run)
@@ -60,11 +59,11 @@ def _ask_which_clients(
     """Ask which of the clients to connect or disconnect. A dry run takes them all."""
     suffix = " --remove" if remove else ""
     if not found:
-        call.out.line(f"No client was found. Name one: memdesk setup {'|'.join(_NAMES)}{suffix}")
+        out.line(f"No client was found. Name one: memdesk setup {'|'.join(_NAMES)}{suffix}")
     elif not dry_run and not call.can_ask:
-        call.out.line("Nothing was changed. Name the client that you want:")
+        out.line("Nothing was changed. Name the client that you want:")
         for each in found:
-            call.out.line(f"  memdesk setup {each}{suffix}")
+            out.line(f"  memdesk setup {each}{suffix}")
         return []
     verb = "Disconnect" if remove else "Connect"
     return [
@@ -85,14 +84,14 @@ def _set_up_client(
     else:
         steps = OwnClients(call).install(str(client), dry_run=dry_run)
     for step in steps:
-        _print_change(call.out, step, dry_run)
+        _print_change(step, dry_run)
     return [
         {"file": it.file, "added": it.added, "removed": it.removed, "remark": it.remark}
         for it in steps
     ]
 
 
-def _print_change(out: Output, step: PlannedChange, dry_run: bool) -> None:
+def _print_change(step: PlannedChange, dry_run: bool) -> None:
     file = from_home(step.file, Path.home())
     names = [entry.name for entry in step.entries if entry.name]
     if hooks := len(step.entries) - len(names):
@@ -115,7 +114,7 @@ def _print_change(out: Output, step: PlannedChange, dry_run: bool) -> None:
 def demo(call: Invocation) -> None:
     """Try the app on a throwaway store."""
     require_terminal()
-    call.out.note("Filling a throwaway store. The first time takes a few seconds.")
+    out.note("Filling a throwaway store. The first time takes a few seconds.")
     from memdesk.core.demo_and_doctor import demo as demo_content
     from memdesk.tui.app import MemdeskApp
 

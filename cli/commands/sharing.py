@@ -3,7 +3,7 @@
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import command, flag
-from memdesk.cli.output import FAILED
+from memdesk.cli.output import FAILED, out
 from memdesk.cli.print_memories import print_doubted
 from memdesk.core.display import count, one_line
 from memdesk.core.errors import InvalidInput
@@ -31,7 +31,6 @@ def share(
     if (ids and is_filtered) or (remove and not ids):
         raise InvalidInput("Give ids, or else --all, --type or --tag. --remove takes ids.")
     person = call.person("share memories")
-    out = call.out
     chosen = call.memories(ids)
     if is_filtered:
         kinds = tuple(map(MemoryType.parse, options.split_commas(types)))
@@ -56,7 +55,7 @@ def share(
         out.line(f"{SHARED_FILE} holds {holds}, and has all your changes.")
     else:
         out.line("Nothing is shared yet. Choose memories: memdesk share ID..., or --all")
-    print_doubted(out, shared.doubted, "Not shared, because a possible secret is in")
+    print_doubted(shared.doubted, "Not shared, because a possible secret is in")
     if shared.waiting:
         waiting = count(
             shared.waiting, "change from the team awaits", "changes from the team await"

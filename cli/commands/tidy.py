@@ -2,11 +2,11 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import command, flag, option
+from memdesk.cli.output import out
 from memdesk.cli.print_memories import mend_rule_files, print_changed, print_heading, print_memory
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.display.descriptions import amounts, deliveries
@@ -50,12 +50,12 @@ def tidy(
     named = call.memories(ids)
     if person and reopen:
         person.reopen(*named)
-        print_changed(call.out, "Reopened", named)
+        print_changed("Reopened", named)
         return
     call.reader.sync(thorough=True)
     survey = call.reader.survey()
     suited = _KINDS_BY_VERB.get(verb, tuple(TidyKind))
-    with call.out.progress() as progress:
+    with out.progress() as progress:
         entries = survey.entries(wanted or suited, None, progress)
     entries = [it for it in entries if it.kind in suited]
     if named:
@@ -71,7 +71,7 @@ def tidy(
             )
     if not (named or keep):  # One locked memory must not hold up a whole kind.
         if locked := dict.fromkeys(it.memory.short_id for it in items if it.memory.is_locked):
-            call.out.note(f"Left as they are, since they are locked: {' '.join(locked)}")
+            out.note(f"Left as they are, since they are locked: {' '.join(locked)}")
         items = [item for item in items if not item.memory.is_locked]
     changed: Sequence[Memory]
     if keep:
@@ -83,9 +83,10 @@ def tidy(
         changed = person.merge(*items).memories
     else:
         changed = person.fix(*(item for item in items if named or item.correction)).memories
-    mend_rule_files(call, changed, partial(print_changed, call.out, _DONE[verb], changed))
+    print_changed(_DONE[verb], changed)
+    mend_rule_files(call, changed)
     if not changed:
-        call.out.line(f"There is nothing to {verb}.")
+        out.line(f"There is nothing to {verb}.")
 
 
 def _entries_of(row: int, entries: Sequence[TidyEntry], only_one: bool) -> list[TidyEntry]:
@@ -96,12 +97,12 @@ def _entries_of(row: int, entries: Sequence[TidyEntry], only_one: bool) -> list[
 
 
 def _print_items(call: Invocation, items: Sequence[TidyItem], entries: Sequence[TidyEntry]) -> None:
-    out, now = call.out, call.reader.now()
+    now = call.reader.now()
     records = []
     for item in items:
         record = json_shapes.of_stored(item.memory, item.delivered) | {"kind": item.kind}
         print_heading(call, item.memory, f"{item.kind}  ")
-        print_memory(out, item.memory, _LINES)
+        print_memory(item.memory, _LINES)
         if correction := item.correction:
             record |= {"corrected": correction.text, "corrected_paths": correction.paths}
             if correction.text != item.memory.text:
@@ -111,7 +112,7 @@ def _print_items(call: Invocation, items: Sequence[TidyItem], entries: Sequence[
             other = json_shapes.of_stored(item.other, item.other_delivered)
             record |= {"other": other, "difference": item.difference or None}
             print_heading(call, item.other, "with  ")
-            print_memory(out, item.other, _LINES)
+            print_memory(item.other, _LINES)
             out.dim(f"  Delivered: {deliveries(item.other_delivered, now)}")
         if item.difference:
             out.line(("  Differs: ", "warning"), one_line(item.difference))

@@ -10,7 +10,7 @@ from memdesk.agents.setup import installer
 from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation, working_folder
 from memdesk.cli.help_and_parsing import argument, command, option
-from memdesk.cli.output import FAILED
+from memdesk.cli.output import FAILED, out
 from memdesk.cli.print_memories import print_changed, print_table
 from memdesk.config.settings import usable_settings
 from memdesk.core.desk import Desk
@@ -45,31 +45,31 @@ def log(
     for event in reader.events(reader.event_numbers(trail, limit or -1)[::-1]):
         subject = (event.memory or "")[:SHORT_ID]
         who = one_line(f"{event.actor.name} ({event.actor.kind})")
-        call.out.line(
+        out.line(
             (local(event.at), "dim"), (f"  {subject:<8}", "id"), f"  {who:<22}  {happened(event)}"
         )
         shown = reader.memories_in(event) if event.action in SHOWINGS else []
         if shown:
-            call.out.dim("  shown: " + " ".join(memory.short_id for memory in shown))
+            out.dim("  shown: " + " ".join(memory.short_id for memory in shown))
         records.append(json_shapes.of_event(event) | {"shown": [memory.id for memory in shown]})
-    call.out.end_list("events", records, "No events.")
+    out.end_list("events", records, "No events.")
 
 
 @command()
 def stats(call: Invocation) -> None:
     """Count what memory did here this week, and what the store holds."""
     week = call.reader.week()
-    call.out.line(("The last 7 days in this project\n", "bold"), "\n".join(week_chart(week, 72)))
+    out.line(("The last 7 days in this project\n", "bold"), "\n".join(week_chart(week, 72)))
     if week.rules:
-        call.out.line(("\nThe rules that did most", "bold"))
+        out.line(("\nThe rules that did most", "bold"))
     for memory, is_suspect, counts in week.rules:
-        call.out.line((memory.short_id, "id"), "  ", one_line(memory.text, 70))
-        call.out.line(
+        out.line((memory.short_id, "id"), "  ", one_line(memory.text, 70))
+        out.line(
             " " * 10,
             (amounts(counts), "dim"),
             (": probably a wrong check" if is_suspect else "", "warning"),
         )
-    call.out.line()
+    out.line()
     numbers = call.reader.upkeep.statistics()
     unembedded = numbers.awaiting_vector
     table = {
@@ -85,20 +85,20 @@ def stats(call: Invocation) -> None:
         "Keyword index": f"{numbers.awaiting_index:,} waiting",
         "Vectors": "no model" if unembedded is None else f"{unembedded:,} waiting",
     }
-    print_table(call.out, table.items())
+    print_table(table.items())
     days = {day: effect._asdict() for day, effect in week.days.items()}
     rules = [{"id": it.memory.id, "suspect": it.is_suspect, **it.counts} for it in week.rules]
     this_week = {"effect": week.total._asdict(), "days": days, "rules": rules}
-    call.out.json(asdict(numbers) | this_week)
+    out.json(asdict(numbers) | this_week)
 
 
 @command()
 def reindex(call: Invocation) -> None:
     """Rebuild the index, fetch the model, make missing vectors."""
-    with call.out.progress() as progress:
+    with out.progress() as progress:
         call.reader.upkeep.prepare_search(progress, rebuild=True)
     total = call.reader.upkeep.statistics().memories
-    call.out.result(f"Indexed {count(total, 'memory', 'memories')}.", memories=total)
+    out.result(f"Indexed {count(total, 'memory', 'memories')}.", memories=total)
 
 
 @command()
@@ -110,13 +110,11 @@ def doctor(call: Invocation) -> None:
     hooks = (Check("hook", Health.WARNING, report) for report in error_log.reports())
     checks = []
     for check in chain(wrong, check_health(settings, working_folder()), clients, hooks):
-        call.out.line(
-            (f"{check.level:<8}", _STYLES[check.level]), f"{check.name:<12} {check.detail}"
-        )
+        out.line((f"{check.level:<8}", _STYLES[check.level]), f"{check.name:<12} {check.detail}")
         checks.append(check)
         if check.level is Health.FAILED:
             call.exit_code = FAILED
-    call.out.json({"ok": not call.exit_code, "checks": checks})
+    out.json({"ok": not call.exit_code, "checks": checks})
 
 
 @command()
@@ -124,9 +122,9 @@ def backup(call: Invocation, file: Path = argument("FILE", "A new file's name.")
     """Copy the whole store into one file, while it is in use."""
     written = call.reader.upkeep.backup(file.expanduser())
     megabytes = written.stat().st_size / 1e6
-    call.out.result(f"Backed up to {written} ({megabytes:,.1f} MB).", path=written)
+    out.result(f"Backed up to {written} ({megabytes:,.1f} MB).", path=written)
     if not call.reader.upkeep.knows_backup(written):
-        call.out.note(
+        out.note(
             "The store cannot be written, so it has no record of this backup, and a purge will "
             "not list it. Find the cause with: memdesk doctor"
         )
@@ -147,9 +145,9 @@ def restore(
     person = call.person("restore a memory")
     memories = call.memories(targets)
     if dry_run:
-        print_changed(call.out, "Would restore", memories)
+        print_changed("Would restore", memories)
     else:
-        print_changed(call.out, "Restored", person.restore(*memories).memories)
+        print_changed("Restored", person.restore(*memories).memories)
 
 
 def _restore_store(call: Invocation, file: Path, dry_run: bool) -> None:
@@ -157,7 +155,6 @@ def _restore_store(call: Invocation, file: Path, dry_run: bool) -> None:
     if not file.is_file():
         raise InvalidInput(f"There is no file {file}. Name a file that memdesk backup wrote.")
     restored = restore_backup(call.settings, file, dry_run=dry_run)
-    out = call.out
     verb = "Would restore" if dry_run else "Restored"
     out.line(f"{verb} {count(restored.memories, 'memory', 'memories')} from {file}.")
     if restored.dropped:

@@ -10,7 +10,6 @@ import pytest
 
 from memdesk.agents.setup import installer
 from memdesk.cli.caller_and_errors import Invocation, OwnClients
-from memdesk.cli.output import Output
 from memdesk.core.agent import Agent
 from memdesk.core.clients import CLIENTS
 from memdesk.core.imports.sync import Sync
@@ -32,7 +31,7 @@ def clients(home, monkeypatch):
     (home / "bin" / "grep").symlink_to(shutil.which("grep"))
     monkeypatch.setenv("PATH", str(home / "bin"))
     monkeypatch.setattr(sys, "argv", [str(PROGRAM)])
-    return OwnClients(Invocation(None, Output(as_json=False, colour=False)))
+    return OwnClients(Invocation(None))
 
 
 @pytest.fixture
