@@ -156,7 +156,6 @@ class MemdeskApp(BaseApp):
         self.upkeep.hold(self._has_painted)
         self.set_keymap(self.keys.keymap)
         self._header.current = self.pane.NAME
-        self._header.overview = self.overview
         self.store_changed()
         self.set_interval(POLL_SECONDS, self.poll)
 
@@ -211,7 +210,7 @@ class MemdeskApp(BaseApp):
 
         def loaded(state: tuple[LogPosition, Overview]) -> None:
             self._position, self.overview = state
-            self._header.overview = self.overview
+            self._header.refresh()
             self._prepare_search()
             if self._is_greeting and self.overview.waiting and not self.last_key_at:
                 self._is_greeting = False

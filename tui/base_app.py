@@ -49,11 +49,10 @@ Change = Callable[[], Announcement]
 class JobThread:
     """One thread. Jobs run, and their results arrive, in the order in which they were given."""
 
-    def __init__(self, app: TerminalApp, on_error: Callable[[MemdeskError], None]) -> None:
+    def __init__(self, app: "BaseApp") -> None:
         self._progress = ""
         self._started = 0.0
         self._app = app
-        self._on_error = on_error
         self._thread = ThreadPoolExecutor(1)
         self._latest: dict[str, Future[Any]] = {}
         self._undelivered: list[Future[Any]] = []
@@ -101,7 +100,7 @@ class JobThread:
                     return
                 del self._latest[replaces]
             if isinstance(error, MemdeskError):
-                (failed or self._on_error)(error)
+                (failed or self._app.complain)(error)
             else:
                 then(waited.result())
 
@@ -156,11 +155,11 @@ class BaseApp(TerminalApp):
         self.clients = clients
         self.overview: Overview | None = None
         # Apart, so that a decision never waits for the model, nor a search for a rescan.
-        self.store = JobThread(self, self.complain)
-        self.searches = JobThread(self, self.complain)
-        self.scans = JobThread(self, self.complain)
-        self.upkeep = JobThread(self, self.complain)
-        self.files = JobThread(self, self.complain)
+        self.store = JobThread(self)
+        self.searches = JobThread(self)
+        self.scans = JobThread(self)
+        self.upkeep = JobThread(self)
+        self.files = JobThread(self)
         self.drafts: dict[str, Draft] = {}
         """Unsaved text, by memory id. It stays in memory, since it may hold a secret."""
         self.message_line = Static(id="message")
@@ -231,12 +230,10 @@ class BaseApp(TerminalApp):
 
         (thread or self.store).run(job, done, failed)
 
-    def undoable(
-        self, summary: str, take_back: Callable[[], object], focus: Memory | None = None
-    ) -> Announcement:
+    def undoable(self, summary: str, take_back: Callable[[], object]) -> Announcement:
         """Add a step to undo, and word it. If `take_back` returns a memory, undo goes to it."""
         self._undo_steps.append((summary, take_back))
-        return Announcement(f"{summary}  ({self.keys['undo']} undoes)", focus=focus)
+        return Announcement(f"{summary}  ({self.keys['undo']} undoes)")
 
     def record_final(self, what: str) -> None:
         """Add a step that cannot be undone, so that undo does not reach past it unawares."""
@@ -250,9 +247,9 @@ class BaseApp(TerminalApp):
         for after in decision.memories:
             if changes.get(after.id, after.change) != after.change:
                 self._own_versions[after.id, changes[after.id]] = after
-        undo = self.writer().undo
-        said = self.undoable(summary, lambda: next(iter(undo(decision).memories), None), focus)
-        write_backs = self.writer().write_backs(decision.corrected)
+        person = self.writer()
+        said = self.undoable(summary, lambda: next(iter(person.undo(decision).memories), None))
+        write_backs = person.write_backs(decision.corrected)
         return Announcement(said.message, focus=focus, write_backs=write_backs)
 
     def saved_new(self, verb: str, written: Written) -> Announcement:

@@ -148,15 +148,12 @@ class TextPage(Dialog[None]):
     BINDINGS = [
         Binding("escape", "dismiss", "Close"),
         *(bind(name, "", action="dismiss") for name in ("quit", "help", "view")),
-        Binding("space", "turn(1)", show=False),
-        Binding("b", "turn(-1)", show=False),
+        Binding("space", "focused.page_down", show=False),
+        Binding("b", "focused.page_up", show=False),
     ]
 
     def __init__(self, title: str, body: Text) -> None:
         super().__init__(title, Scroller(body, "page framed" if title else "page"))
-
-    def action_turn(self, direction: int) -> None:
-        self.frame.scroll_relative(y=direction * self.frame.size.height, animate=False)
 
 
 class WriteBackOffer(Dialog[bool]):

@@ -10,6 +10,9 @@ from rich.text import Text
 from memdesk.core.display import one_line
 from memdesk.core.model import Memory
 
+Files = list[list[list[int]]]
+"""The rows of imported memories, by file and then by heading."""
+
 
 class Level(IntEnum):
     """What a line of the list is. A folded list leaves out the deeper levels."""
@@ -29,9 +32,7 @@ class Section(NamedTuple):
     rows: tuple[int, ...]
 
 
-def outline(
-    rows: Sequence[int], files: Sequence[Sequence[Sequence[int]]], depth: Level
-) -> list[int | Section]:
+def outline(rows: Sequence[int], files: Files, depth: Level) -> list[int | Section]:
     """List the rows, with each file's gathered where the first of them stood."""
     file_of = {
         row: number for number, file in enumerate(files) for heading in file for row in heading

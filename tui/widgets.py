@@ -18,7 +18,6 @@ from textual.widget import Widget
 from textual.widgets import Input, Label
 
 from memdesk.core.display import count, one_line
-from memdesk.core.model.activity import Overview
 from memdesk.core.model.queries import as_pasted
 from memdesk.tui.base_app import BaseApp
 from memdesk.tui.keys import MOVES, PANES, bindings_of
@@ -42,10 +41,11 @@ _GAP = "  "
 
 @dataclass(frozen=True)
 class RowCells:
-    """Short cells on either side of a main one, which is given the width that is left."""
+    """Short cells on either side of a main one, which is cut to the width that is left."""
 
     left: Sequence[Text]
-    main: Callable[[int], Text]
+    main: Text | Callable[[int], Text]
+    """A function is given that width, and chooses what to leave out."""
     right: Sequence[Text]
     wanted: int = 36
     """The width that the main cell must have before any `OptionalCell` is shown."""
@@ -232,7 +232,8 @@ def _lay_out(rows: Sequence[RowCells], width: int) -> list[Text]:
             break
     lines = []
     for row in rows:
-        cells = zip([*row.left, row.main(main), *row.right], [*left, main, *right], strict=True)
+        text = row.main(main) if callable(row.main) else row.main
+        cells = zip([*row.left, text, *row.right], [*left, main, *right], strict=True)
         lines.append(Text(" ").join(_fit(cell, size) for cell, size in cells if size))
     return lines
 
@@ -263,10 +264,6 @@ class Scroller(ScrollView, can_focus=True):
         self._body = body or Text()
         self._lines: list[Text] = []
         self._wrapped_at = 0
-
-    def set_text(self, body: Text) -> None:
-        self._body = body
-        self._wrap()
 
     def on_mount(self) -> None:
         self.watch(self, "scroll_y", self._count_rest)
@@ -321,7 +318,8 @@ class Detail(Scroller):
             self.scroll_home(animate=False, immediate=True)
         self._shown = (subject, title, body)
         self.border_title = Content(one_line(title))
-        self.set_text(body)
+        self._body = body
+        self._wrap()
 
 
 class LineInput(Input):
@@ -399,7 +397,6 @@ class Header(Widget):
 
     app = getters.app(BaseApp)
     current = reactive("")
-    overview = reactive[Overview | None](None)
 
     def __init__(self, is_demo: bool) -> None:
         super().__init__()
@@ -407,7 +404,7 @@ class Header(Widget):
 
     def render(self) -> Text:
         """Fit the line. The program's name goes first, then the project's, then the last panes."""
-        overview, width = self.overview, self.size.width
+        overview, width = self.app.overview, self.size.width
         scope = one_line(overview.scope, 40) if overview else ""
         right = Text()
         if overview and overview.auto_approve:
@@ -430,7 +427,7 @@ class Header(Widget):
         return Text.assemble(left, gap, right, no_wrap=True, overflow="crop")
 
     def _tab(self, name: str) -> Text:
-        overview = self.overview
+        overview = self.app.overview
         counts = {"review": overview.waiting, "secrets": overview.findings} if overview else {}
         label = f"{self.app.keys[name]} {name.title()}"
         if counts.get(name):

@@ -25,6 +25,9 @@ from memdesk.core.text.similarity import likeness
 from memdesk.core.text.times import ago, local
 from memdesk.core.text.words import NEGATION
 
+Labelled = list[tuple[str, str]]
+"""Values, each after its label, for a front end to lay out."""
+
 DIFF_TONES: dict[str, Literal["bad", "good"]] = {"-": "bad", "+": "good"}
 DOUBT_MARK = re.compile("(‹doubt: [^‹›]*›)")
 _LEAST_LIKENESS_FOR_A_DIFF = 0.6
@@ -120,7 +123,7 @@ def place_of(memory: Memory) -> str:
     return one_line(" · ".join(filter(None, (memory.citation, memory.context))), 2000)
 
 
-def checks(rule: Triggers) -> list[tuple[str, str]]:
+def checks(rule: Triggers) -> Labelled:
     """What a rule denies. Each is the start of a sentence, with the exact command or pattern."""
     of_lines = "Denies an edit that adds a line matching"
     if rule.forbids == "^":
@@ -135,7 +138,7 @@ def checks(rule: Triggers) -> list[tuple[str, str]]:
     return stops + [(start, exact) for start, exact in sentences.items() if exact]
 
 
-def applies(rule: Triggers) -> list[tuple[str, str]]:
+def applies(rule: Triggers) -> Labelled:
     """Where and when a rule is recalled."""
     facts = {
         "Paths": ", ".join(rule.paths),
@@ -176,7 +179,7 @@ def why_held(held: Sequence[Memory]) -> str:
     )
 
 
-def outdated(memory: Memory) -> list[tuple[str, str]]:
+def outdated(memory: Memory) -> Labelled:
     """What a memory names that its repository has lost."""
     facts = []
     for each in memory.outdated:
@@ -185,7 +188,7 @@ def outdated(memory: Memory) -> list[tuple[str, str]]:
     return facts
 
 
-def provenance(memory: Memory, now: datetime) -> list[tuple[str, str]]:
+def provenance(memory: Memory, now: datetime) -> Labelled:
     """Where a memory came from, as labelled values. They must still pass `display.visible`."""
 
     def short(memory_id: str | None) -> str | None:
@@ -240,9 +243,7 @@ def week_chart(week: Week, width: int) -> list[str]:
     return [*lines, row.format("Week", *week.total, bar="", room=room)]
 
 
-def relabelling(
-    old: Memory, new: Memory, kind: ProposalKind | None = None
-) -> list[tuple[str, str]]:
+def relabelling(old: Memory, new: Memory, kind: ProposalKind | None = None) -> Labelled:
     """What differs between two memories beside the text.
 
     For an edit that is every label, and otherwise only the triggers.
@@ -278,7 +279,7 @@ def span(interval: Interval, now: datetime | None = None) -> str:
     return f"{start} until {shown(interval.end)}" if interval.end else f"since {start}"
 
 
-def evidence(advice: Advice, now: datetime) -> list[tuple[str, str]]:
+def evidence(advice: Advice, now: datetime) -> Labelled:
     """The advice on a promotion, as labelled values."""
     usage = advice.usage
     verdict = f"keep it, as a {advice.tier} {advice.type}" if advice.should_write else "leave it"
@@ -302,7 +303,7 @@ def outcome(run: Run) -> str:
     return "failed" if run.exit_code is None else f"exit {run.exit_code}"
 
 
-def origins(runs: list[Run]) -> list[tuple[str, str]]:
+def origins(runs: list[Run]) -> Labelled:
     """The runs that a lesson was written from, as labelled values."""
     return [
         ("Fixes", f"{run.failure[:SHORT_ID]}  {run.headline}")

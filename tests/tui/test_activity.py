@@ -88,7 +88,8 @@ async def test_triggers_are_tried_as_they_are_typed(use, person, picture):
 
 async def test_empty(use, person, picture):
     async with use(person) as user:
-        await user.press("5", ">")
+        await user.press("5")
+        await user.press(">")
         assert user.screen == picture
         await user.press("enter")
         assert "Nothing has happened yet" in user.screen

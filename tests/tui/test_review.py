@@ -191,6 +191,18 @@ async def test_a_long_text_says_how_much_is_below_and_scrolls(use, person, agent
         assert "line 499" in user.screen
 
 
+async def test_space_and_b_turn_the_pages_of_a_whole_text(use, person, agent):
+    note(agent, "\n".join(f"line {n}" for n in range(500)))
+
+    async with use(person) as user:
+        await user.press("v")
+        first = user.screen
+        await user.press("space")
+        assert user.screen.split()[:2] == ["line", "23"]
+        await user.press("b")
+        assert user.screen == first
+
+
 async def test_a_promotion_shows_its_evidence(use, team, picture):
     async with use(team) as user:
         assert user.screen == picture

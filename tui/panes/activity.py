@@ -102,7 +102,7 @@ class ActivityPane(Pane[Line]):
         if isinstance(item, Week):
             return RowCells(
                 [Text()],
-                lambda _: Text("Everything, by day", "bold"),
+                Text("Everything, by day", "bold"),
                 [OptionalCell()] * 3,
                 wanted=20,
             )
@@ -112,7 +112,7 @@ class ActivityPane(Pane[Line]):
                 OptionalCell(f"{n:,} {name}" if n else "", "quiet")
                 for name, n in item.counts.items()
             ]
-            return RowCells([badge], lambda _: line(item.memory.text), counts, wanted=20)
+            return RowCells([badge], line(item.memory.text), counts, wanted=20)
         event, memories, run = item
         if event.action in SHOWINGS:
             about, _ = summary_and_reasons(event)
@@ -126,7 +126,7 @@ class ActivityPane(Pane[Line]):
                 OptionalCell(one_line(event.actor.name, 12)),
                 Text(event.action.words, "accent"),
             ],
-            lambda _: line(about),
+            line(about),
             [OptionalCell((event.actor.session or "")[:SHORT_ID], "quiet")],
             wanted=20,
         )

@@ -108,7 +108,7 @@ class FactsPane(Pane[Fact]):
         tone: Tone = "" if item.was_true else "quiet"
         return RowCells(
             [line(statement.subject, tone), line(statement.predicate, tone)],
-            lambda _: line(statement.value, tone),
+            line(statement.value, tone),
             [Text(self._standing(item), tone or "good")],
         )
 

@@ -79,7 +79,7 @@ class FailuresPane(Pane[Failure]):
             state = Text("in review" if item.waiting else "no lesson", "warning")
         return RowCells(
             [Text(f"{item.count:>3}×", "accent")],
-            lambda _: line(item.latest.headline),
+            line(item.latest.headline),
             [self.age_cell(item.latest.at), state],
         )
 

@@ -16,7 +16,7 @@ from memdesk.tui.base_app import Change
 from memdesk.tui.dialogs import Menu
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.pane import Act, Pane, count_memories
-from memdesk.tui.sections import Level, Section, line_of, outline, section_line
+from memdesk.tui.sections import Files, Level, Section, line_of, outline, section_line
 from memdesk.tui.text import and_more, line, lines, paragraphs, with_applicability, with_doubts
 from memdesk.tui.widgets import Key, Listed, OptionalCell
 
@@ -167,7 +167,7 @@ class SectionedPane(MemoryPane[Listed]):
         self.table.draw_section = self._draw_section
         self.rows: list[int] = []
         """The listed memories, whether or not they are folded away."""
-        self._files: list[list[list[int]]] = []
+        self._files: Files = []
         self._depth = Level.MEMORY
 
     def text_in_full(self, memory: Memory) -> Text:
@@ -182,15 +182,13 @@ class SectionedPane(MemoryPane[Listed]):
         return [indent, OptionalCell(name, _TYPE_TONES.get(memory.type, "quiet"))]
 
     def show_rows(
-        self, rows: list[int], files: list[list[list[int]]], at: int | None, by_person: bool = False
+        self, rows: list[int], files: Files, at: int | None, by_person: bool = False
     ) -> None:
         """Put up a list. `files` holds those of its rows that go under headings."""
         self.rows, self._files, self.has_sections = rows, files, bool(files)
-        keys = (
-            [it for it in outline(rows, files, self._depth) if it not in self.deciding]
-            if files
-            else rows
-        )
+        keys: Sequence[Key] = rows
+        if files:
+            keys = [it for it in outline(rows, files, self._depth) if it not in self.deciding]
         self.show(keys, line_of(keys, at), by_person)
 
     def describe_section(

@@ -348,12 +348,10 @@ class Pane(Vertical, Generic[Listed]):
         def job() -> Announcement:
             seen = [self.app.newest_own(memory) for memory in targets]
             decision = act(*seen)
-            summary = f"{verb}{doubt_remark(decision.memories)}: {subject_of(targets)}"
+            subject = subject_of(targets)
             if decision.held:
-                named = subject_of(decision.memories)
-                summary = (
-                    f"{verb}{doubt_remark(decision.memories)}: {named}. {why_held(decision.held)}"
-                )
+                subject = f"{subject_of(decision.memories)}. {why_held(decision.held)}"
+            summary = f"{verb}{doubt_remark(decision.memories)}: {subject}"
             return self.app.decided(summary, seen, decision)
 
         return job

@@ -49,7 +49,7 @@ from memdesk.tui.panes.memory_pane import (
     title_of,
 )
 from memdesk.tui.panes.pane import Act, Pane, count_memories, has_words
-from memdesk.tui.sections import Section
+from memdesk.tui.sections import Files, Section
 from memdesk.tui.text import (
     and_more,
     applicability,
@@ -81,8 +81,10 @@ _BADGES = {
 }
 _STATES = {Status.ACTIVE: "in use", Status.PENDING: "also waiting"}
 
-_Queue = tuple[int, list[int], dict[int, tuple[int, ...]], list[list[list[int]]]]
+_Queue = tuple[int, list[int], dict[int, tuple[int, ...]], Files]
 """How far the log had got, the waiting rows, their near-copies, and their files."""
+_Backtests = dict[tuple[int, int], Backtest | None]
+"""By a proposal's row and change number."""
 
 
 class ReviewPane(SectionedPane[Memory]):
@@ -101,8 +103,7 @@ class ReviewPane(SectionedPane[Memory]):
         super().__init__()
         self._skipped: list[int] = []
         self._related: dict[int, list[Related]] = {}
-        self._backtests: dict[tuple[int, int], Backtest | None] = {}
-        """By a proposal's row and change number."""
+        self._backtests: _Backtests = {}
         self._compared: set[int] = set()
         self._requests: dict[int, ProposedChange | None] = {}
         self._copy_rows: dict[int, tuple[int, ...]] = {}
@@ -166,7 +167,7 @@ class ReviewPane(SectionedPane[Memory]):
         origin = "" if item.source and item.source != SHARED_FILE else item.author.name
         return RowCells(
             self.left_cells(item),
-            lambda _: with_code(line(_headline(item, request))),
+            with_code(line(_headline(item, request))),
             [
                 *(OptionalCell(one_line(fact, 12), "quiet") for fact in (scope, origin)),
                 self.age_cell(item.created_at),
@@ -182,13 +183,9 @@ class ReviewPane(SectionedPane[Memory]):
             facts = evidence(request.advice, now) + facts
         parts = [self.text_in_full(item), self._evidence(item), labelled(*facts)]
         if copies := self._copies_of(item):
-            heading = Text.assemble(
-                (count(len(copies), "near-copy", "near-copies"), "warning"),
-                (
-                    keys.fill_in("  {approve} keeps only this wording, {reject} rejects all"),
-                    "quiet",
-                ),
-            )
+            heading = Text.styled(count(len(copies), "near-copy", "near-copies"), "warning")
+            how = keys.fill_in("  {approve} keeps only this wording, {reject} rejects all")
+            heading.append(how, "quiet")
             parts.append(lines(heading, *(Text(f"- {one_line(it.text)}") for it in copies)))
         others = self._others(item)
         close = [it for it in others if it.is_close]
@@ -196,11 +193,8 @@ class ReviewPane(SectionedPane[Memory]):
         offer = f"  {keys['supersede']} replaces it"
         parts += (_related_text(item, it, offer if it is replaced else "", now) for it in close)
         if others and not close:
-            parts.append(
-                Text(
-                    keys.fill_in("Nothing is close to it. {supersede} lists the nearest."), "quiet"
-                )
-            )
+            hint = f"Nothing is close to it. {keys['supersede']} lists the nearest."
+            parts.append(Text(hint, "quiet"))
         return title_of(item), paragraphs(*parts)
 
     def text_in_full(self, memory: Memory) -> Text:
@@ -355,11 +349,8 @@ class ReviewPane(SectionedPane[Memory]):
             self.refuse("This one would retire several memories. Press {approve} or {reject}.")
 
     def _retired_by(self, proposals: Iterable[Memory]) -> list[Memory]:
-        return [
-            each
-            for proposal in proposals
-            for each in _retires(self.reader.proposed_change(proposal))
-        ]
+        requests = map(self.reader.proposed_change, proposals)
+        return [memory for request in requests for memory in _retires(request)]
 
     def _retired_in_bulk(self, rows: set[int], filters: Filters) -> list[Memory]:
         """List what approving these rows at once retires. A large group is left out of that."""
@@ -428,18 +419,19 @@ class ReviewPane(SectionedPane[Memory]):
     def _backtest_next(self) -> None:
         """If the selected proposal has had no backtest, run one for it and for those around it."""
         shown, thread = self._on_screen, self.app.scans
-        is_due = shown and shown.triggers and (shown.row, shown.change) not in self._backtests
-        if not (shown and is_due) or thread.awaits("backtest"):
+        if shown is None or not shown.triggers:
+            return
+        if (shown.row, shown.change) in self._backtests or thread.awaits("backtest"):
             return
         start = max(0, self.rows.index(shown.row) - _BACKTESTED_AT_ONCE // 2)
         rows = self.rows[start : start + _BACKTESTED_AT_ONCE]
 
-        def run() -> dict[tuple[int, int], Backtest | None]:
+        def run() -> _Backtests:
             proposals = [*self.reader.at_rows([it for it in rows if it != shown.row]), shown]
             results = self.reader.backtests(proposals, thread.report_progress)
             return {(it.row, it.change): results.get(it.row) for it in proposals}
 
-        def found(results: dict[tuple[int, int], Backtest | None]) -> None:
+        def found(results: _Backtests) -> None:
             self._backtests = results
             self.selected()
 

@@ -17,6 +17,7 @@ from memdesk.tui.dialogs import Prompt
 from memdesk.tui.keys import bind
 from memdesk.tui.panes.memory_pane import SectionedPane, badge_cell, last_part, title_of
 from memdesk.tui.panes.pane import count_memories, subject_of
+from memdesk.tui.sections import Files
 from memdesk.tui.text import (
     highlighted,
     labelled,
@@ -95,9 +96,7 @@ class SearchPane(SectionedPane[Hit]):
         return self.reader.at_rows(list(self.table.marks)) or targets
 
     def reload(self) -> None:
-        def show(
-            rows: list[int], files: list[list[list[int]]], results: Results | None = None
-        ) -> None:
+        def show(rows: list[int], files: Files, results: Results | None = None) -> None:
             # Browsing runs on another thread than searching, so an answer can arrive out of turn.
             if query != self._query:
                 return
@@ -113,7 +112,7 @@ class SearchPane(SectionedPane[Hit]):
         def found(results: Results) -> None:
             show([hit.memory.row for hit in results.hits], [], results)
 
-        def browse() -> tuple[list[int], list[list[list[int]]]]:
+        def browse() -> tuple[list[int], Files]:
             rows = self.reader.browse(**scope)
             return rows, self.reader.sections(rows)
 

@@ -45,16 +45,14 @@ _NEXT_STEPS = {
     FindingState.FOUND: "Rotate it if it is live. Then {mask} masks it, or {purge} purges the "
     "whole memory. If it is no secret, {harmless} declares it harmless.",
     FindingState.DOUBTED: "If it is a secret, rotate it, and {mask} masks it. If "
-    "not, {clear} clears the "
-    "doubt. {history} shows the text.",
+    "not, {clear} clears the doubt. {history} shows the text.",
     FindingState.FLAGGED: "Rotate it if it is live: its author has seen it. Then "
-    "{clear} clears the flag, "
-    "or {purge} purges the memory.",
+    "{clear} clears the flag, or {purge} purges the memory.",
     FindingState.CAPTURED: "Rotate it if it is live: it was on a screen, or in an agent's context. "
     "Then {clear} clears this item, or {purge} purges the latest run that had it.",
     FindingState.REFUSED: "Rotate it if it is live: its author has seen it. Then "
-    "{clear} clears this "
-    "item. If it is no secret, write the memory yourself with {new}, and say so there.",
+    "{clear} clears this item. If it is no secret, write the memory yourself with {new}, and say "
+    "so there.",
 }
 _NEXT_STEPS_FOR_A_FILE = (
     "It is still in that file. Rotate it if it is live, and take it out. Then {clear} clears this "
@@ -98,7 +96,7 @@ class SecretsPane(Pane[Finding]):
                 Text(item.state, "bad" if item.state is FindingState.FOUND else "warning"),
                 line(item.find.kind),
             ],
-            lambda _: line(item.place, "quiet"),
+            line(item.place, "quiet"),
             [OptionalCell(one_line(item.author, 12), "quiet"), self.age_cell(item.at)],
             wanted=20,
         )

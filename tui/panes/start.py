@@ -99,7 +99,7 @@ class StartPane(Pane[FirstStep]):
     def row(self, item: FirstStep) -> RowCells:
         box = Text(item.box, "good" if item.box is Checkbox.DONE else "")
         title = item.title.ljust(max(len(step.title) for step in self.items.values()) + 2)
-        return RowCells([box], lambda _: Text.assemble(title, line(item.state, "quiet")), [])
+        return RowCells([box], Text.assemble(title, line(item.state, "quiet")), [])
 
     def describe(self, item: FirstStep) -> tuple[str, Text]:
         if not item.offer:

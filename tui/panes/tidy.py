@@ -107,7 +107,7 @@ class TidyPane(MemoryPane[TidyItem]):
             evidence = one_line(item.difference, 14)
         return RowCells(
             [badge_cell(item.kind)],
-            lambda _: with_code(line(item.memory.text)),
+            with_code(line(item.memory.text)),
             [OptionalCell(evidence, "quiet")],
         )
 
