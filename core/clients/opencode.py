@@ -1,5 +1,6 @@
 """OpenCode 1 and 2. They have no hooks, so a plugin sends their events in the usual shape."""
 
+import glob
 import json
 import os
 from collections.abc import Iterator, Mapping
@@ -90,7 +91,8 @@ class OpenCode(Client):
                     it["id"]: it for name in ("session", "session_v2") for it in rows(db, name)
                 }
                 # A write may reach only the log, so the file's own date says nothing.
-                modified = max(each.stat().st_mtime for each in data.glob(f"{file.name}*"))
+                with_logs = file.parent.glob(f"{glob.escape(file.name)}*")
+                modified = max(each.stat().st_mtime for each in with_logs)
                 for key, row in found.items():
                     if not row.get("parent_id"):
                         folder = text(row, "directory")

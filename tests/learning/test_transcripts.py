@@ -76,6 +76,15 @@ def test_opencodes_feedback_counts_and_no_subagents_task_or_scripts_prompt(home,
     assert typed(desk) == ["use pnpm"]
 
 
+def test_opencodes_database_is_read_where_its_variable_puts_it(home, api, desk, monkeypatch):
+    moved = saved.opencode_1(home, api, "one", ["add zod"]).rename(home / "moved.db")
+    assert typed(desk) == []
+
+    monkeypatch.setenv("OPENCODE_DB", str(moved))
+
+    assert typed(desk) == ["add zod"]
+
+
 def test_codexs_changes_are_edits(home, api, desk):
     changes = {
         "/a": {"unified_diff": "@@ -1 +1 @@\n-x\n+y\n"},
