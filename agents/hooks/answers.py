@@ -288,9 +288,7 @@ def _after_a_command(
     )
     level = capture_gate.allowed_for(settings.capture, event.command, observed.folder)
     run = agent.run_history.capture(observed, level)
-    if run is None:
-        return Reply()
-    if not settings.deliver_lessons or (event.is_output_cut and run.failure):
+    if run is None or not settings.deliver_lessons or (event.is_output_cut and run.failure):
         return Reply()
     known = agent.run_history.recurrence(run)
     if known and (known.lessons or known.quoting or agent.run_history.remedies(known)):
@@ -350,8 +348,7 @@ def describe_failures(agent: Agent, failures: Sequence[Failure]) -> str:
         lines.append(
             f"Failure {failure.short_id}, {seen}{matched}: {_short(failure.latest.headline)}"
         )
-        for lesson in failure.lessons:
-            lines.append(framing.entry(lesson, "lesson"))
+        lines += [framing.entry(lesson, "lesson") for lesson in failure.lessons]
         lines += [framing.entry(memory, "quotes this error") for memory in failure.quoting]
         for remedy in agent.run_history.remedies(failure):
             lines.append(

@@ -12,7 +12,7 @@ import socket
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from importlib.metadata import version
 from pathlib import Path
@@ -175,11 +175,8 @@ def serve(
     """Answer tools on stdin and stdout, and hooks on a socket, until stdin closes."""
     _return_freed_memory()
     sessions = Sessions(settings, desks or DeskPool(settings), workspace, session_id)
-    try:
-        with listening(sessions):
-            _Server(sessions, workspace).connection.run()
-    finally:
-        sessions.close()
+    with closing(sessions), listening(sessions):
+        _Server(sessions, workspace).connection.run()
 
 
 def _return_freed_memory() -> None:
@@ -196,11 +193,10 @@ def _lean(schema: dict[str, Any]) -> dict[str, Any]:
         field |= field.pop("anyOf", [{}])[0]
         field.pop("title", None)
         field.pop("default", None)
-    required = {"required": schema["required"]} if schema.get("required") else {}
-    return {"type": "object", "properties": properties, **required}
+    return {key: schema[key] for key in ("type", "properties", "required") if key in schema}
 
 
-def _result(reply: ToolReply, warning: str | None = None) -> types.CallToolResult:
+def _result(reply: ToolReply, warning: str | None) -> types.CallToolResult:
     text = reply.text or json.dumps(reply.content, ensure_ascii=False, separators=(",", ":"))
     return types.CallToolResult(
         content=[types.TextContent(type="text", text=each) for each in (text, warning) if each],

@@ -104,12 +104,15 @@ class Sessions:
 
     def agent(self, request: McpRequest, injected: str) -> Agent:
         """The agent of a call's session. `injected` is the session that its hook added."""
+        name, session = request.client, self._unnamed
+        if client := _CLIENTS.get(name):
+            name = client.hooks_name
+            session = client.session_of_call(request.meta, injected, self._announced) or session
         with self._mutex:
-            folder, client = self._workspace.folder, client_of(request)
-            session = self._session_of(request, injected)
+            folder = self._workspace.folder
             key = (folder and (work_tree_of(folder) or folder), session)
             if key not in self._agents:
-                self._agents[key] = Agent(self._desks.open(self._settings, folder), client, session)
+                self._agents[key] = Agent(self._desks.open(self._settings, folder), name, session)
             self._agents[key].look_again()
             return self._agents[key]
 
@@ -152,14 +155,3 @@ class Sessions:
         for agent in self._agents.values():
             agent.record_usage()
         self._desks.close()
-
-    def _session_of(self, request: McpRequest, injected: str) -> str:
-        client = _CLIENTS.get(request.client)
-        named = client and client.session_of_call(request.meta, injected, self._announced)
-        return named or self._unnamed
-
-
-def client_of(request: McpRequest) -> str:
-    """The request's client, by the name that its hooks use."""
-    client = _CLIENTS.get(request.client)
-    return client.hooks_name if client else request.client

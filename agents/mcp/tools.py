@@ -179,7 +179,7 @@ def learn(agent: Agent, cursor: Annotated[Text, _about("The last page's next")] 
     """When your user asks: reads their past prompts, so that you propose rules and triggers."""
     page = agent.learn(cursor)
     text = learn_instructions.written(page)
-    return ToolReply({"text": text, **({"next": page.next} if page.next else {})}, text)
+    return ToolReply(json_shapes.given(text=text, next=page.next), text)
 
 
 def propose_triggers(

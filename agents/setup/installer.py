@@ -16,7 +16,6 @@ from itertools import dropwhile, groupby, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypedDict
 
-from memdesk.agents.setup import settings_files
 from memdesk.agents.setup.settings_files import (
     SetupError,
     is_still_needed,
@@ -238,12 +237,12 @@ def is_ours(entry: ClientEntry, value: object, receipts: Receipts) -> bool:
 
 def load_receipts() -> Receipts:
     with suppress(ValueError, TypeError):
-        return dict(json.loads(settings_files.read(locations.setup_receipts())))
+        return dict(json.loads(read(locations.setup_receipts())))
     return {}
 
 
 def save_receipts(receipts: Receipts) -> None:
-    settings_files.write(locations.setup_receipts(), json.dumps(receipts, indent=2))
+    write(locations.setup_receipts(), json.dumps(receipts, indent=2))
 
 
 class _Verdict(NamedTuple):

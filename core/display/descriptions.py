@@ -135,7 +135,7 @@ def checks(rule: Triggers) -> Labelled:
         "After a change, requires before a commit": rule.requires,
     }
     stops = [("Stops the command", stop) for stop in rule.stops]
-    return stops + [(start, exact) for start, exact in sentences.items() if exact]
+    return stops + _with_a_value(sentences)
 
 
 def applies(rule: Triggers) -> Labelled:
@@ -145,6 +145,10 @@ def applies(rule: Triggers) -> Labelled:
         "Commands": "; ".join(rule.commands),
         "When": rule.when,
     }
+    return _with_a_value(facts)
+
+
+def _with_a_value(facts: Mapping[str, Any]) -> Labelled:
     return [(label, value) for label, value in facts.items() if value]
 
 
@@ -217,7 +221,7 @@ def provenance(memory: Memory, now: datetime) -> Labelled:
         "Secret": memory.exposed and "still stored, and hidden here: see the secret report",
         "Doubt": memory.doubted and "it may hold a secret: see the secret report",
     }
-    return [(label, value) for label, value in facts.items() if value]
+    return _with_a_value(facts)
 
 
 def deliveries(delivered: Delivered, now: datetime) -> str:

@@ -16,10 +16,16 @@ Json = dict[str, object]
 _DATED = (MemoryType.HANDOFF, MemoryType.TASK_STATE)
 
 
-def of_memory(memory: Memory) -> Json:
-    def moment(value: datetime | None) -> str | None:
-        return times.iso(value) if value else None
+def given(**fields: object) -> Json:
+    """Those of the fields that have something to say: none that is empty or false."""
+    return {name: value for name, value in fields.items() if value}
 
+
+def _moment(value: datetime | None) -> str | None:
+    return times.iso(value) if value else None
+
+
+def of_memory(memory: Memory) -> Json:
     return {
         "id": memory.id,
         "text": memory.text,
@@ -32,8 +38,8 @@ def of_memory(memory: Memory) -> Json:
         "author_kind": memory.author.kind,
         "author": memory.author.name,
         "session": memory.author.session,
-        "created_at": moment(memory.created_at),
-        "expires_at": moment(memory.expires_at),
+        "created_at": _moment(memory.created_at),
+        "expires_at": _moment(memory.expires_at),
         "confidence": memory.confidence,
         "source": memory.source,
         "source_hash": memory.source_hash,
@@ -43,41 +49,46 @@ def of_memory(memory: Memory) -> Json:
         "duplicate_of": memory.duplicate_of,
         "superseded_by": memory.superseded_by,
         "reviewed_by": memory.reviewed_by,
-        "reviewed_at": moment(memory.reviewed_at),
+        "reviewed_at": _moment(memory.reviewed_at),
         "review_reason": memory.review_reason,
         "flagged": memory.flagged,
-        **({"doubted": True} if memory.doubted else {}),
-        **memory.triggers,
-        **({"said": [each._asdict() for each in memory.said]} if memory.said else {}),
-        **({"workplace": memory.workplace} if memory.workplace else {}),
+        **given(
+            doubted=memory.doubted,
+            **memory.triggers,
+            said=[each._asdict() for each in memory.said],
+            workplace=memory.workplace,
+        ),
         **(_interval("valid", memory.valid) if memory.valid else {}),
     }
 
 
 def of_hit(hit: Hit) -> Json:
-    record = of_memory(hit.memory)
-    shown: tuple[str, ...]
-    shown = ("id", "text", "status", "type", "tier", "tags", "scope", "author", "created_at")
-    reasons = [{"label": reason.label, "points": reason.points} for reason in hit.reasons]
-    shown += tuple(key for key in ("context", "source", "place") if record[key])
-    shown += tuple(hit.memory.triggers)
-    judged = {"standing": framing.standing(hit.memory), "score": hit.score, "reasons": reasons}
-    return {key: record[key] for key in shown} | judged | _marks(hit)
+    memory, record = hit.memory, of_memory(hit.memory)
+    always = ("id", "text", "status", "type", "tier", "tags", "scope", "author", "created_at")
+    return {
+        **{key: record[key] for key in always},
+        **given(context=memory.context, source=memory.source, place=memory.place),
+        **memory.triggers,
+        "standing": framing.standing(memory),
+        "score": hit.score,
+        "reasons": [{"label": reason.label, "points": reason.points} for reason in hit.reasons],
+        **_marks(hit),
+    }
 
 
 def of_recalled(hit: Hit) -> Json:
     """A hit for an agent, which pays for each byte: nothing that is empty or as usual."""
     memory = hit.memory
-    unusual = {
-        "standing": framing.standing(memory),
-        "type": memory.type is not MemoryType.NOTE and memory.type,
-        "tier": memory.tier is not Tier.DURABLE and memory.tier,
-        "tags": list(memory.tags),
-        "context": memory.context,
+    unusual = given(
+        standing=framing.standing(memory),
+        type=memory.type is not MemoryType.NOTE and memory.type,
+        tier=memory.tier is not Tier.DURABLE and memory.tier,
+        tags=list(memory.tags),
+        context=memory.context,
         **memory.triggers,
-        "source": memory.reviewed_citation,
-        "written": memory.type in _DATED and times.iso(memory.created_at),
-    }
+        source=memory.reviewed_citation,
+        written=memory.type in _DATED and times.iso(memory.created_at),
+    )
     reasons = [
         {"label": each.label if each.brief == "words" else each.brief, "points": each.points}
         for each in hit.main_reasons
@@ -87,22 +98,20 @@ def of_recalled(hit: Hit) -> Json:
     # A new name is whatever its committer chose, and no reviewer has seen it.
     outdated = tuple(replace(each, new_name=None) for each in memory.outdated)
     marks = _marks(replace(hit, memory=replace(memory, outdated=outdated)))
-    return record | {key: value for key, value in unusual.items() if value} | marks
+    return record | unusual | marks
 
 
 def of_recall(results: Results) -> Json:
-    remarks = {"omitted": results.omitted, "notice": results.notice}
     return {
         "hits": [of_recalled(hit) for hit in results.hits],
         "pending_matches": results.pending_matches,
-        **{key: value for key, value in remarks.items() if value},
+        **given(omitted=results.omitted, notice=results.notice),
     }
 
 
 def of_stored(memory: Memory, delivered: Delivered) -> Json:
     """A memory with its deliveries and outdated names, which no export carries."""
-    last = delivered.last and times.iso(delivered.last)
-    fared: Json = {"times_delivered": delivered.times, "last_delivered": last}
+    fared: Json = {"times_delivered": delivered.times, "last_delivered": _moment(delivered.last)}
     return of_memory(memory) | fared | _outdated(memory)
 
 
@@ -111,12 +120,12 @@ def _outdated(memory: Memory) -> Json:
         {"name": it.name.text, "kind": it.name.kind, "commit": it.commit, "new_name": it.new_name}
         for it in memory.outdated
     ]
-    return {"outdated": gone} if gone else {}
+    return given(outdated=gone)
 
 
 def _marks(hit: Hit) -> Json:
-    marks = {"weak": hit.is_weak, "cut": hit.is_cut, "source_changed": hit.memory.source_changed}
-    return {name: True for name, applies in marks.items() if applies} | _outdated(hit.memory)
+    marks = given(weak=hit.is_weak, cut=hit.is_cut, source_changed=hit.memory.source_changed)
+    return marks | _outdated(hit.memory)
 
 
 def of_results(results: Results) -> Json:
@@ -149,7 +158,7 @@ def of_lesson(lesson: Memory) -> Json:
     return {"id": lesson.id, "text": lesson.text, "standing": framing.standing(lesson)}
 
 
-def of_failure(failure: "Failure", remedies: list["Remedy"]) -> Json:
+def of_failure(failure: Failure, remedies: list[Remedy]) -> Json:
     return {
         "id": failure.id,
         "count": failure.count,
@@ -159,9 +168,11 @@ def of_failure(failure: "Failure", remedies: list["Remedy"]) -> Json:
         "lessons": [of_lesson(lesson) for lesson in failure.lessons],
         "pending_lessons": failure.waiting,
         "helped": [asdict(remedy) for remedy in remedies],
-        **({"quoted_by": [of_lesson(it) for it in failure.quoting]} if failure.quoting else {}),
-        **({"dismissed": True} if failure.is_dismissed else {}),
-        **({"reason": failure.why} if failure.why else {}),
+        **given(
+            quoted_by=[of_lesson(memory) for memory in failure.quoting],
+            dismissed=failure.is_dismissed,
+            reason=failure.why,
+        ),
     }
 
 
@@ -173,7 +184,7 @@ def of_advice(advice: Advice) -> Json:
         "confidence": advice.confidence,
         "recall_count": usage.recalls,
         "distinct_queries": usage.queries,
-        "last_recall": usage.last_recall and times.iso(usage.last_recall),
+        "last_recall": _moment(usage.last_recall),
         "mean_relevance": usage.mean_relevance,
         "should_write": advice.should_write,
         "reasons": list(advice.reasons),
@@ -182,8 +193,7 @@ def of_advice(advice: Advice) -> Json:
 
 
 def _interval(clock: str, interval: Interval) -> Json:
-    end = interval.end and times.iso(interval.end)
-    return {f"{clock}_from": times.iso(interval.start), f"{clock}_to": end}
+    return {f"{clock}_from": times.iso(interval.start), f"{clock}_to": _moment(interval.end)}
 
 
 def of_find(find: Find) -> Json:
