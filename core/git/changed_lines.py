@@ -5,7 +5,6 @@ import operator
 import os
 import re
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from typing import NamedTuple
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git.repository import git, git_folder, git_output
 from memdesk.core.model.triggers import FileEdit
-from memdesk.core.text.text_files import read_text
+from memdesk.core.text.text_files import text_or_nothing
 
 _HUNK = re.compile(r"@@ \S+ \+(\d+)")
 # They undo whatever the user's settings would change in a patch.
@@ -175,10 +174,8 @@ def _untracked(top: Path, *also: str) -> set[str]:
 
 def _text(file: Path) -> str:
     """A file's text, or nothing if it is missing, binary or huge."""
-    with suppress(InvalidInput, OSError, ValueError):
-        text = read_text(file, errors="replace") if file.is_file() else ""
-        return "" if "\0" in text else text
-    return ""
+    text = text_or_nothing(file)
+    return "" if "\0" in text else text
 
 
 def _same_start(one: list[str], other: list[str]) -> int:

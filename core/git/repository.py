@@ -94,6 +94,12 @@ def work_tree_of(path: Path) -> Path | None:
     return next(filter(_is_a_work_tree, (real, *real.parents)), None)
 
 
+def work_tree_unless_home(path: Path) -> Path | None:
+    """The same, but a repository of dotfiles does not count, since everything lies in it."""
+    top = work_tree_of(path)
+    return None if top == real_path(Path.home()) else top
+
+
 def _is_a_work_tree(folder: Path) -> bool:
     """Git ignores a .git folder with no HEAD. One that is closed to us may well have one."""
     entry = folder / ".git"
@@ -328,10 +334,10 @@ def file_label(path: Path, here: Path | None) -> str:
     """
     # A file that is a link keeps its own name.
     path = real_path(path) if path.is_dir() else real_path(path.parent) / path.name
-    top, home = here and work_tree_of(here), real_path(Path.home())
-    if top and top != home and path.is_relative_to(top):
+    top = here and work_tree_unless_home(here)
+    if top and path.is_relative_to(top):
         return str(path.relative_to(top))
-    return from_home(path, home)
+    return from_home(path, real_path(Path.home()))
 
 
 def globs_from_top(typed: Iterable[str], here: Path | None, top: Path | None) -> tuple[str, ...]:

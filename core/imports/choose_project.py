@@ -5,7 +5,6 @@ import os
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from memdesk.config.locations import moved
 from memdesk.core.clients import CLAUDE_CODE, CLIENTS
 from memdesk.core.desk import Change, Desk
 from memdesk.core.git import projects
-from memdesk.core.git.repository import Repository, real_path, work_tree_of
+from memdesk.core.git.repository import Repository, real_path, work_tree_of, work_tree_unless_home
 from memdesk.core.imports.formats.source_entries import EVERYWHERE, Home
 from memdesk.core.model import Project
 from memdesk.core.model.imports import Options
@@ -22,17 +21,9 @@ from memdesk.core.store import project_rows
 _LONGEST_SLUG = 200
 
 
-@dataclass(frozen=True)
-class AbsentProject:
-    """A project with no repository on this machine. One made in its folder later takes it over."""
-
-    name: str
-    folder: Path | None = None
-    exported: Home | None = None
-
-
-Destination = Repository | AbsentProject | None
-"""None is global."""
+Destination = Repository | Home | None
+"""None is global. A home is a project with no repository on this machine, and one that is made in
+its folder later takes it over."""
 
 
 class Destinations:
@@ -52,7 +43,7 @@ class Destinations:
         """The project that an entry goes to, recorded if it is new."""
         if home not in self._projects:
             destination = self.find(home)
-            if isinstance(destination, AbsentProject):
+            if isinstance(destination, Home):
                 self._projects[home] = project = self._absent_project(change, destination)
                 self.absent_names.add(project.name)
             else:
@@ -62,8 +53,7 @@ class Destinations:
     def holder_of(self, file: Path, home: Home | None) -> tuple[Path | None, Repository | None]:
         """The work tree and the repository in which a file is followed, if any."""
         known = self._desk.repository, self.find(home)
-        top = work_tree_of(file.parent)
-        if top and top != real_path(Path.home()):
+        if top := work_tree_unless_home(file.parent):
             repository = self._repository_at(top)
             if repository and repository in known:
                 return top, repository
@@ -74,15 +64,15 @@ class Destinations:
             self._desk.repository if top == self._desk.work_tree else self._desk.repository_at(top)
         )
 
-    def _absent_project(self, change: Change, destination: AbsentProject) -> Project:
-        guard, exported = self._desk.guard, destination.exported
-        if exported and (known := _known(change, exported)):
+    def _absent_project(self, change: Change, home: Home) -> Project:
+        guard = self._desk.guard
+        if home.id and (known := _known(change, home)):
             return known
         # An export's keys decide which folders see a project, so only a merge brings them.
-        folder = destination.folder and str(destination.folder / ".git")
+        folder = home.folder and str(home.folder / ".git")
         keys = [("folder", folder)] if folder and guard.passes(folder) else []
-        name = guard.label(destination.name)
-        identity = f"{keys} {name} {exported and exported.id}"
+        name = guard.label(home.name or "project")
+        identity = f"{keys} {name} {home.id}"
         project = Project(hashlib.sha256(identity.encode()).hexdigest()[:32], name)
         return project_rows.find_or_import(change.db, project, keys)
 
@@ -98,7 +88,7 @@ class Destinations:
             # The store may not have met this clone yet. A root commit could be a template's.
             if here and any(key in home.keys for key in projects.addresses(here)):
                 return here
-            return AbsentProject(home.name or "project", exported=home)
+            return home
         folder = home.folder if is_local(home.folder) else None
         user = real_path(Path.home())
         exists = folder is not None and os.path.isdir(folder)  # noqa: PTH112
@@ -114,7 +104,7 @@ class Destinations:
         # Where the folder is gone, the name is all that is left to go by.
         if here and not exists and name.casefold() == here.name.rpartition("/")[2].casefold():
             return here
-        return AbsentProject(name, folder and real_path(folder))
+        return Home(folder and real_path(folder), name)
 
 
 def is_local(folder: Path | None) -> bool:
@@ -135,8 +125,8 @@ def personal_rule_files() -> dict[Path, str]:
     """The user's own rule files, which hold in every project, each with its tool."""
     of_clients: dict[Path, str] = {}
     for client in CLIENTS.values():
-        for glob in "|".join(client.rule_files.of_the_user).split("|"):
-            if glob:
+        for choices in client.rule_files.of_the_user:
+            for glob in choices.split("|"):
                 of_clients.setdefault(client.folder() / glob.partition("/**")[0], client.title)
     return of_clients | {
         Path.home() / ".codeium/windsurf/memories/global_rules.md": "Windsurf",
@@ -158,8 +148,8 @@ def home_of(file: Path, here: Path | None) -> Home | None:
             return _from_slug(each.parent.name, here)
     if any(real_path(file).is_relative_to(real_path(place)) for place in personal_rule_files()):
         return EVERYWHERE
-    top = work_tree_of(folder)
-    return Home(top) if top and top != real_path(Path.home()) else None
+    top = work_tree_unless_home(folder)
+    return Home(top) if top else None
 
 
 def slug_of(path: Path | str) -> str:

@@ -4,7 +4,6 @@ import os
 import posixpath
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePath
@@ -14,9 +13,8 @@ from memdesk.config.locations import moved
 from memdesk.core.clients import CLAUDE_CODE, CLIENTS, Launch
 from memdesk.core.desk import Desk
 from memdesk.core.display import from_home
-from memdesk.core.errors import InvalidInput
 from memdesk.core.git import repository
-from memdesk.core.git.repository import git, real_path, work_tree_of
+from memdesk.core.git.repository import git, real_path, work_tree_of, work_tree_unless_home
 from memdesk.core.imports import choose_project
 from memdesk.core.imports.followed_files import copies_here
 from memdesk.core.imports.formats import known_rule_files, markdown_to_memories
@@ -33,8 +31,7 @@ from memdesk.core.model.imports import FileRole, FirstRunState, SourceLocation
 from memdesk.core.model.review import Selection
 from memdesk.core.store import audit, learning_rows, source_rows
 from memdesk.core.store.source_rows import WorkTreeCopy
-from memdesk.core.text import text_files
-from memdesk.core.text.text_files import read_text
+from memdesk.core.text.text_files import text_or_nothing
 
 _OTHER_PLACES = {
     **dict.fromkeys(
@@ -60,6 +57,7 @@ _BUILD_FILES = frozenset(
 _READ = {*RULE_PLACES, ".claude/projects", ".claude/agent-memory"}
 _TOOLS_FOLDERS = {place.partition("/")[0] for place in _READ if "/" in place}
 _NOT_RULES = (".clinerules/workflows", ".clinerules/hooks", ".clinerules/skills")
+# Each is for one subagent, command or skill, which its client loads on demand.
 _PROMPTS = re.compile(r"(?:^|/)\.\w+/(?:agents?|commands?|skills|prompts|workflows|chatmodes)/")
 
 _MOST_NAMED = 500
@@ -81,25 +79,13 @@ def discover(here: Path | None) -> list[SourceLocation]:
     return _distinct([*in_project, *_present(_of_the_user(here), here)])
 
 
-def _rule_files(here: Path | None, of_the_project: bool) -> list[SourceLocation]:
-    """The files that instruct an agent: the project's, or else the user's own."""
-    if here is None:
-        return []
-    if of_the_project:
-        return _distinct(it for it in _in_project(here, RULE_PLACES) if not it.obstacle)
+def _project_rule_files(here: Path) -> list[SourceLocation]:
+    return _distinct(it for it in _in_project(here, RULE_PLACES) if not it.obstacle)
+
+
+def _personal_rule_files(here: Path) -> list[SourceLocation]:
     personal = _present(choose_project.personal_rule_files().items(), here)
     return _distinct(it for it in personal if it.tool != "basic-memory")
-
-
-def rule_files_in(top: Path) -> Iterator[Path]:
-    """Find every rule file of the repository that has this top."""
-    for place in _rule_files(top, of_the_project=True):
-        yield from files_in(place.path)[0]
-
-
-def is_a_clients_prompt(file: Path, top: Path) -> bool:
-    """Whether a file is for one subagent, command or skill, which its client loads on demand."""
-    return file.is_relative_to(top) and bool(_PROMPTS.search(file.relative_to(top).as_posix()))
 
 
 def _present(usual: Iterable[tuple[Path, str]], here: Path | None) -> Iterator[SourceLocation]:
@@ -175,11 +161,8 @@ def _of_the_user(here: Path | None) -> Iterator[tuple[Path, str]]:
 
 def _paths_set_in(file: Path, setting: str) -> list[Path]:
     """The paths that a setting has in a client's JSON or TOML file, however it is nested."""
-    with suppress(InvalidInput):
-        text = text_files.read_text(file, errors="replace") if os.path.isfile(file) else ""  # noqa: PTH113
-        values = re.findall(rf'{setting}"?\s*[:=]\s*"((?:~|/)[^"\n\0]*)"', text)
-        return [Path(os.path.expanduser(value)) for value in values]  # noqa: PTH111
-    return []
+    values = re.findall(rf'{setting}"?\s*[:=]\s*"((?:~|/)[^"\n\0]*)"', text_or_nothing(file))
+    return [Path(os.path.expanduser(value)) for value in values]  # noqa: PTH111
 
 
 def files_in(
@@ -221,8 +204,7 @@ def files_in(
 
 def link_boundary(folder: Path) -> Path:
     """What links may reach: the repository, or outside git and among dotfiles, the folder."""
-    top = work_tree_of(folder)
-    return top if top and top != real_path(Path.home()) else folder
+    return work_tree_unless_home(folder) or folder
 
 
 def why_not_followed(target: Path, bounds: Path) -> str | None:
@@ -269,7 +251,8 @@ def _is_wanted(file: Path, suffixes: Sequence[str]) -> bool:
 
 def first_run_state(desk: Desk) -> FirstRunState:
     is_in_a_project = desk.repository is not None
-    places = _rule_files(desk.folder, is_in_a_project)
+    rule_files = _project_rule_files if is_in_a_project else _personal_rule_files
+    places = rule_files(desk.folder) if desk.folder else []
     copies = copies_here(desk, FileRole.RULES)
     copies = [copy for copy in copies if bool(copy.source.project) == is_in_a_project]
     new = tuple(
@@ -359,7 +342,7 @@ def when_of(rule_file: WorkTreeCopy) -> str | None:
 def folders_of_guides(top: Path) -> dict[Path, str]:
     """Find the guides that only one folder's rule files link to, each with that folder."""
     folders: dict[Path, str] = {}
-    for file in rule_files_in(top):
+    for file in (it for place in _project_rule_files(top) for it in files_in(place.path)[0]):
         own = known_rule_files.folder_of(file.relative_to(top))
         for guide in guides([real_path(file)]):
             folders[guide.file] = posixpath.commonpath([own, folders.get(guide.file, own)])
@@ -379,7 +362,7 @@ def guides(rule_files: Sequence[Path]) -> Iterator[FileReference]:
                 continue  # It is an include.
             file = next(filter(os.path.isfile, targets), targets[0])
             why = why_not_followed(file, boundary)
-            if _NO_GUIDE.match(file.name) or is_a_clients_prompt(file, boundary):
+            if _NO_GUIDE.match(file.name) or _PROMPTS.search(os.path.relpath(file, boundary)):
                 why = why or _NO_RULES
             is_likely = not why and file.stem.upper() != "README"
             if file not in seen and (sign or is_likely):
@@ -394,6 +377,4 @@ def _target(folder: Path, name: str) -> Path:
 
 
 def _text(file: Path, encoding: str | None = None) -> str:
-    with suppress(InvalidInput):
-        return read_text(file, encoding, "surrogateescape") if file.is_file() else ""
-    return ""
+    return text_or_nothing(file, encoding, "surrogateescape")

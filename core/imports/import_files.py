@@ -34,8 +34,9 @@ from memdesk.core.model.imports import (
     SurveyedSource,
 )
 from memdesk.core.sharing import merge, shared_file
-from memdesk.core.store import source_rows
+from memdesk.core.store import other_databases, source_rows
 from memdesk.core.store.source_rows import WorkTreeCopy
+from memdesk.core.text.text_files import open_bytes
 from memdesk.core.tidy import outdated
 
 # These hold the notes of many projects, so a name within one repository would mislead.
@@ -44,14 +45,18 @@ _OF_MANY_PROJECTS = (Format.ENGRAM, Format.MEMORYWHALE, Format.EXPORT)
 
 def survey(desk: Desk, progress: Progress) -> list[SurveyedSource]:
     """The sources in the usual places, and the guides that they link to."""
-    places = {place: _files_of(place) for place in find_files.discover(desk.folder)}
+    places: dict[SourceLocation, tuple[list[Path], list[str]]] = {}
     known, rule_files = set(), []
-    for place, (files, _) in places.items():
-        files[:] = map(real_path, files)
+    for place in find_files.discover(desk.folder):
+        files, unread = (
+            ([], [place.obstacle]) if place.obstacle else find_files.files_in(place.path)
+        )
+        files = list(map(real_path, files))
         known.update(files)
         if is_rule_file(place.path):
             rule_files += files
-            files[:] = find_files.with_includes(files)
+            files = find_files.with_includes(files)
+        places[place] = files, unread
     for guide in find_files.guides(rule_files):
         if not guide.obstacle and guide.file not in known:
             tool = f"linked from {label_of(guide.origin, desk.folder)}"
@@ -64,12 +69,6 @@ def survey(desk: Desk, progress: Progress) -> list[SurveyedSource]:
     return [
         each for each in found if each.notes or each.runs or each.unread or each.place.path.is_dir()
     ]
-
-
-def _files_of(place: SourceLocation) -> tuple[list[Path], list[str]]:
-    if place.obstacle:
-        return [], [place.obstacle]
-    return find_files.files_in(place.path)
 
 
 def _counted(
@@ -241,10 +240,14 @@ def _name_and_home(given: Path | Piped, kind: Format, here: Path | None) -> tupl
 def _opened(
     desk: Desk, given: Path | Piped, encoding: str | None, named: bool
 ) -> Iterator[OpenedSource]:
+    """Open a pipe, a database or another file as a source."""
     if isinstance(given, Piped):
-        yield recognition.recognised(given.file, PurePath(given.name), encoding)
-        return
-    if desk.database.files.include(given):
+        yield recognition.of_stream(given.file, PurePath(given.name), encoding, named=True)
+    elif desk.database.files.include(given):
         raise Unrecognised(f"{given} is this store itself. Name another tool's file.")
-    with recognition.opened(given, encoding, named=named) as source:
-        yield source
+    elif given.is_file() and other_databases.is_database(given):
+        with other_databases.opened_database(given) as db:
+            yield recognition.of_database(db, given)
+    else:
+        with open_bytes(given) as file:
+            yield recognition.of_stream(file, given, encoding, named)

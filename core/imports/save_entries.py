@@ -36,7 +36,7 @@ from memdesk.core.memories import new_memories, write_path
 from memdesk.core.memories.erase_secret import MaskedNotes
 from memdesk.core.memories.new_memories import exact_copies, retired_import
 from memdesk.core.model import Actor, Interval, Memory, Outcome, Project, Status, Written
-from memdesk.core.model.activity import Action, ObservedRun, OutputBuffer, Run
+from memdesk.core.model.activity import Action, Run
 from memdesk.core.model.imports import ImportReport, Options, Problem, Share, SourceRead
 from memdesk.core.model.review import Proposal
 from memdesk.core.model.secrets import Span
@@ -246,7 +246,7 @@ class FileImport(ABC):
 
     @abstractmethod
     def prepare(self, db: Connection, entry: SourceEntry) -> Write | None:
-        """Do the slow work for an entry, outside the write lock. None skips it."""
+        """Do the slow work for an entry, outside the write lock. None if it stores nothing."""
 
     @abstractmethod
     def project(self, change: Change, entry: SourceEntry) -> Project | None:
@@ -265,20 +265,15 @@ class FileImport(ABC):
                     run.progress(task, run.entries_read, 0)
                     run.entries_read += 1
                     with self._reporting_errors(entry):
-                        writes.append((entry, self._prepare(db, entry)))
+                        if isinstance(entry, Malformed):
+                            raise InvalidInput(entry.why)
+                        writes.append((entry, self.prepare(db, entry)))
             with run.change() as change:
                 if not self.is_still_wanted(change):
                     return
                 for entry, write in writes:
                     with self._reporting_errors(entry):
                         self._write(change, entry, write)
-
-    def _prepare(self, db: Connection, entry: SourceEntry) -> Write | None:
-        if isinstance(entry, Malformed):
-            raise InvalidInput(entry.why)
-        if isinstance(entry, RefusedEntry):
-            return partial(self._refuse, entry, entry.finds)
-        return self.prepare(db, entry)
 
     def _write(self, change: Change, entry: SourceEntry, write: Write | None) -> None:
         if isinstance(entry, Skipped) and entry.why:
@@ -287,7 +282,9 @@ class FileImport(ABC):
         counts = self.run.counts
         counted = counts.total()
         try:
-            if write:
+            if isinstance(entry, RefusedEntry):
+                self._refuse(entry, entry.finds, change)
+            elif write:
                 write(change)
         except SecretRefused as refusal:
             self._refuse(entry, refusal.finds, change)
@@ -382,22 +379,14 @@ class OneTimeImport(FileImport):
         return capture_gate.allowed(self.desk.settings.capture, *folders)
 
     def _prepare_run(self, db: Connection, past: PastRun) -> Write | None:
-        level = self._capture_level(past.folder)
+        level = self._capture_level(past.observed.folder)
         if (
             level is Capture.OFF
             or run_rows.is_known(db, past.id)
-            or shell_commands.runs_memdesk(past.command)
+            or shell_commands.runs_memdesk(past.observed.command)
         ):
             return None
-        observed = ObservedRun(
-            origin=past.origin,
-            command=past.command,
-            folder=past.folder,
-            exit_code=past.exit_code,
-            output=OutputBuffer.of(past.output),
-            at=past.at,
-        )
-        run, finds = capture.mask_run(self.desk, self.run.actor, observed, level)
+        run, finds = capture.mask_run(self.desk, self.run.actor, past.observed, level)
         author = self.desk.guard.label(past.agent) if past.agent else run.author
         run = replace(run, id=past.id, author=author, session=None)
         if past.may_have_passed:

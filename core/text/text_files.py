@@ -6,6 +6,7 @@ import json
 import sys
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 from typing import IO, Any, TypeAlias, cast
@@ -23,6 +24,14 @@ def read_text(path: Path, encoding: str | None = None, errors: str = "strict") -
     """The file's text, in `encoding` or else any Unicode one. A code page cannot be guessed."""
     with open_bytes(path) as file:
         return text_of(unzipped(file), str(path), encoding, errors)
+
+
+def text_or_nothing(path: Path, encoding: str | None = None, errors: str = "replace") -> str:
+    """The file's text, or nothing if it is missing, unreadable or huge."""
+    with suppress(InvalidInput, OSError, ValueError):
+        if path.is_file():
+            return read_text(path, encoding, errors)
+    return ""
 
 
 def with_encoding_hint(complaint: str) -> str:

@@ -30,6 +30,7 @@ from memdesk.core.imports.formats.source_entries import (
     type_and_tags,
 )
 from memdesk.core.model import Draft, MemoryType, Origin
+from memdesk.core.model.activity import ObservedRun, OutputBuffer
 from memdesk.core.text import limits
 
 Records = Iterable[Record | InvalidInput]
@@ -121,13 +122,12 @@ def _superseded(observations: Placed, relations: Records) -> set[str]:
         for _, record in observations
         if isinstance(record, Record) and record.value("sync_id") and not record.value("deleted_at")
     }
-    superseded = set()
-    for each in relations:
-        if isinstance(each, Record) and _supersedes(each):
-            new, old = str(each.value("source_id")), str(each.value("target_id"))
-            if new != old and new in current:
-                superseded.add(old)
-    return superseded
+    pairs = (
+        (str(each.value("source_id")), str(each.value("target_id")))
+        for each in relations
+        if isinstance(each, Record) and _supersedes(each)
+    )
+    return {old for new, old in pairs if new != old and new in current}
 
 
 def _supersedes(relation: Record) -> bool:
@@ -185,14 +185,17 @@ def _run(record: Record) -> Iterator[PastRun]:
     origin = Origin.SHELL if record.text("capture_kind") == "hook" else Origin.RUN
     # The command is no part of the id, since it may hold a secret.
     identity = f"memorywhale run {record.value('id')} {at and at.timestamp()} {exit_code}"
-    yield PastRun(
-        id=hashlib.sha256(identity.encode()).hexdigest()[:32],
+    observed = ObservedRun(
         origin=Origin.HOOK if agent else origin,
         command=_command(record),
         folder=Path(record.text("cwd", _PATH_BYTES) or ""),
         exit_code=exit_code,
-        output="\n".join(filter(None, (stdout.removesuffix("\n"), stderr))),
+        output=OutputBuffer.of("\n".join(filter(None, (stdout.removesuffix("\n"), stderr)))),
         at=at,
+    )
+    yield PastRun(
+        id=hashlib.sha256(identity.encode()).hexdigest()[:32],
+        observed=observed,
         home=_memorywhale_home(record) or EVERYWHERE,
         agent=agent,
         may_have_passed=code is None and not (stderr or record.value("error_fingerprint")),

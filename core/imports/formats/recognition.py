@@ -5,7 +5,6 @@ import json
 import re
 import sqlite3
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from functools import partial
@@ -71,23 +70,11 @@ class OpenedSource:
     """An export's records, for a merge. Read either these or the entries."""
 
 
-@contextmanager
-def opened(
-    path: Path, encoding: str | None = None, *, named: bool = True
-) -> Iterator[OpenedSource]:
-    """Open a file or a database as a source. `named` is false for one that was only found."""
-    if path.is_file() and other_databases.is_database(path):
-        with other_databases.opened_database(path) as db:
-            yield _database(db, path)
-    else:
-        with text_files.open_bytes(path) as file:
-            yield recognised(file, path, encoding, named=named)
+def of_stream(file: IO[bytes], name: PurePath, encoding: str | None, named: bool) -> OpenedSource:
+    """Tell a stream's format from its name and its first lines, and read it.
 
-
-def recognised(
-    file: IO[bytes], name: PurePath, encoding: str | None = None, *, named: bool = True
-) -> OpenedSource:
-    """Tell a stream's format from its name and its first lines, and read it."""
+    `named` is false for a file that was only found.
+    """
     head, stream = _head(file, name, encoding)
     whole_text = partial(text_files.text_of, stream, str(name), encoding, "surrogateescape")
     suffix = PurePath(name.name.lower().removesuffix(".gz")).suffix
@@ -107,7 +94,7 @@ def recognised(
             f"{name} is one JSON array, not JSON Lines. Convert it with: jq -c '.[]'"
         )
     if objects and _is_document(objects[0]):
-        return _document(whole_text(), name)
+        return _of_document(whole_text(), name)
     first = next((each for each in map(parse_json_line, objects) if isinstance(each, Record)), None)
     is_export = first is not None and first.value("record") == "export"
     lines = _of_this_release(read_json_lines(stream, encoding, is_export=is_export))
@@ -121,7 +108,7 @@ def recognised(
     return OpenedSource(Format.NOTES, _read_notes(lines))
 
 
-def _database(db: sqlite3.Connection, path: Path) -> OpenedSource:
+def of_database(db: sqlite3.Connection, path: Path) -> OpenedSource:
     """Tell whose database it is from its tables, and read it."""
     columns = partial(other_databases.columns, db)
     if "label" in columns("bookmarks") or "argv_json" in columns("command_runs"):
@@ -145,7 +132,7 @@ def _is_document(line: str) -> bool:
     return not is_a_line and any(record.value(key) is not None for key in _DOCUMENT_KEYS)
 
 
-def _document(text: str, name: PurePath) -> OpenedSource:
+def _of_document(text: str, name: PurePath) -> OpenedSource:
     """Read one JSON text: engram's export, or the graph that server-memory's read_graph returns."""
     fault = InvalidInput if re.search('"exported_at"|"entityType"', text) else Unrecognised
     start = re.search(r"^[ \t]*(?=\{)", text, re.MULTILINE)

@@ -17,7 +17,8 @@ from pathlib import Path
 from typing import IO, Any
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.model import Draft, Interval, Key, MemoryType, Origin, Statement, Tier
+from memdesk.core.model import Draft, Interval, Key, MemoryType, Statement, Tier
+from memdesk.core.model.activity import ObservedRun
 from memdesk.core.store.other_databases import rows
 from memdesk.core.text import globs, limits, text_files, times
 
@@ -104,12 +105,7 @@ class PastRun(SourceEntry):
     """A command that another tool recorded."""
 
     id: str
-    origin: Origin
-    command: str = field(repr=False)
-    folder: Path
-    exit_code: int | None
-    output: str = field(repr=False)
-    at: datetime | None
+    observed: ObservedRun
     home: Home
     agent: str | None
     may_have_passed: bool
@@ -304,9 +300,7 @@ def numbered(noun: str, records: Iterable[Record | InvalidInput]) -> Placed:
         yield f"{noun} {own if isinstance(own, int) else number}", record
 
 
-def read_json_lines(
-    file: IO[bytes], encoding: str | None = None, *, is_export: bool = False
-) -> Lines:
+def read_json_lines(file: IO[bytes], encoding: str | None, *, is_export: bool) -> Lines:
     """Read JSON Lines a line at a time. Comments, and a title on top, are passed over."""
     most = limits.EXPORT_LINE_CHARACTERS if is_export else limits.IMPORT_LINE_CHARACTERS
     number = title_lines = 0
