@@ -11,6 +11,7 @@ from memdesk.core.model import Memory
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store import delivery_rows
 from memdesk.core.store.database import Connection
+from memdesk.core.text.limits import valid_text
 
 _TOKENS = 1500
 _MOST_FOR_A_RULE = 200
@@ -40,8 +41,7 @@ class Denials:
             if breach.kind is BreachKind.UNCHECKED:
                 self.unchecked += (rule,)
             elif counts[rule.row] <= _MOST_FOR_A_RULE:
-                text = breach.text[:_LONGEST_TEXT].encode(errors="replace").decode()
-                text = self._desk.guard.mask(db, text)
+                text = self._desk.guard.mask(db, valid_text(breach.text[:_LONGEST_TEXT]))
                 # The line's number is left out: at the commit, the same line may stand elsewhere.
                 subject = ascii([breach.path, text.strip(), breach.last_pass])
                 marks = [delivery_rows.denial_mark(subject)]

@@ -15,6 +15,7 @@ from memdesk.core.display import framing
 from memdesk.core.model import MemoryType
 from memdesk.core.model.queries import Hit
 from memdesk.core.store.visibility import View
+from memdesk.core.text.limits import valid_text
 from memdesk.core.text.words import any_of
 
 _MOST_DELIVERED = 3
@@ -76,7 +77,7 @@ def for_prompt(
     """Find the few memories that bear most on a prompt, less those that the client has."""
     prompt = framing.without_frames(prompt[: 10 * _LONGEST])[:_LONGEST]
     # The space says that the last word is finished.
-    query = prompt.encode(errors="replace").decode() + " "
+    query = valid_text(prompt) + " "
     hits = desk.engine.search(query, view, _SEARCHED, by_meaning=by_meaning).hits
     best = {hit.memory.row: _reason(hit) for hit in relevant_hits(prompt, hits)}
     with desk.database.read() as db:

@@ -21,6 +21,7 @@ from memdesk.core.store.delivery_rows import Candidate, RuleTriggers
 from memdesk.core.store.visibility import View
 from memdesk.core.text.command_matching import ProgramCall, calls_in
 from memdesk.core.text.globs import applies_to
+from memdesk.core.text.limits import valid_text
 
 ReasonsByRow = dict[int, str]
 """The chosen memories, best first. A reason is in memdesk's own words, since it is stored."""
@@ -151,7 +152,7 @@ def _view(db: Connection, top: Path) -> View:
 
 
 def _usable(text: str) -> str:
-    return text.encode(errors="replace").decode().replace("\0", "")
+    return valid_text(text).replace("\0", "")
 
 
 def _real(*parts: str) -> Path:

@@ -23,6 +23,7 @@ from memdesk.core.store import audit
 from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import NoteVersion
 from memdesk.core.text import similarity
+from memdesk.core.text.limits import valid_text
 from memdesk.core.text.similarity import paths_hash, text_hash
 
 _ALIKE = 0.5
@@ -74,7 +75,7 @@ def key_and_digest(text: str, heading: str | None, when: str | None = None) -> t
 
 
 def _hash(text: str) -> str:
-    return text_hash(text.encode(errors="replace").decode()).hex()
+    return text_hash(valid_text(text)).hex()
 
 
 @dataclass(eq=False)

@@ -32,6 +32,7 @@ from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, Options, SourceRead
 from memdesk.core.store import memory_rows, source_rows
 from memdesk.core.store.source_rows import FollowedFile, NoteVersion, WorkTreeCopy
+from memdesk.core.text.limits import valid_text
 
 _AUTHORS = {FileRole.RULES: "import", FileRole.DOCUMENT: "document", FileRole.SHARED: "team"}
 _MOST_WATCHED = 200
@@ -60,7 +61,7 @@ class Sync(ImportRun):
     def start_following(self, role: FileRole, file: Path, label: str, home: Home | None) -> str:
         """Read a file that somebody has named, and follow it from now on. Returns its label."""
         file = real_path(file)
-        if not self.desk.guard.passes(str(file).encode(errors="replace").decode()):
+        if not self.desk.guard.passes(valid_text(str(file))):
             raise InvalidInput("Its path looks like it holds a secret. Rename it.")
         source, top = self._source_for(role, file, label, home)
         with self.desk.database.read() as db:

@@ -24,6 +24,7 @@ from memdesk.core.model.review import Backtest
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store.delivery_rows import RuleTriggers
 from memdesk.core.store.visibility import View
+from memdesk.core.text.limits import valid_text
 
 MOST_SESSIONS = 200
 SECONDS = 3.0
@@ -158,8 +159,8 @@ class _Trial:
     @staticmethod
     def _count_denial(result: Backtest, breach: Breach) -> None:
         result.denied += 1
-        sample = ": ".join(filter(None, (breach.path, breach.text.strip())))[:_LONGEST_SAMPLE]
-        sample = sample.encode(errors="replace").decode()
+        sample = ": ".join(filter(None, (breach.path, breach.text.strip())))
+        sample = valid_text(sample[:_LONGEST_SAMPLE])
         if len(result.samples) < _SAMPLES and sample not in result.samples:
             result.samples.append(sample)
 

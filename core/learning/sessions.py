@@ -13,6 +13,7 @@ from memdesk.core.desk import Desk
 from memdesk.core.git.repository import common_folder, real_path, work_tree_of
 from memdesk.core.model import session_handle
 from memdesk.core.store import project_rows
+from memdesk.core.text.limits import valid_text
 
 LONGEST_PROMPT = 20_000
 """How much of a prompt is read. The rest of a longer one is something pasted."""
@@ -88,7 +89,7 @@ def _prompt(client: str, transcript: Transcript, turn: Turn) -> TypedPrompt:
 
 
 def _usable(typed: str) -> str:
-    return typed[:LONGEST_PROMPT].encode(errors="replace").decode().strip()
+    return valid_text(typed[:LONGEST_PROMPT]).strip()
 
 
 def in_project(desk: Desk) -> Callable[[str], bool]:

@@ -16,7 +16,13 @@ from memdesk.config.settings import DEFAULT_MODEL, Settings
 from memdesk.core.display import Progress
 from memdesk.core.errors import ModelMissing, ModelOff, ModelUnavailable, RuntimeMissing, StoreBusy
 from memdesk.core.search import indexed_text
-from memdesk.core.search.model_download import DEFAULT_RELEASE, DownloadFailed, Release, download
+from memdesk.core.search.model_download import (
+    DEFAULT_RELEASE,
+    KEYWORD_ONLY,
+    Release,
+    download,
+    not_downloaded,
+)
 from memdesk.core.store.store_files import locked
 
 if TYPE_CHECKING:
@@ -24,8 +30,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
 
-_KEYWORD_ONLY = "Searching by keyword only"
-_SWITCHED_OFF = f"{_KEYWORD_ONLY}: the 'model' setting is none."
+_SWITCHED_OFF = f"{KEYWORD_ONLY}: the 'model' setting is none."
 _RECEIPT, _STAMP = "memdesk-checksum", "memdesk-last-checked"
 
 
@@ -96,16 +101,16 @@ class OnnxModel:
             return self._embedder.identity
         _require_runtime()
         try:
-            if self._is_local and any(self._folder.rglob("*.onnx")):
-                return self._identified("local", _checksum(self._folder))
             if self._is_local:
+                if any(self._folder.rglob("*.onnx")):
+                    return self._identified("local", _checksum(self._folder))
                 raise ModelUnavailable(
-                    f"{_KEYWORD_ONLY}: {self._folder} holds no .onnx file. "
+                    f"{KEYWORD_ONLY}: {self._folder} holds no .onnx file. "
                     "Correct the 'model' setting."
                 )
             if not (self._folder / _RECEIPT).exists():
                 raise ModelMissing(
-                    f"{_KEYWORD_ONLY}: the model is not downloaded. Fetch it with: memdesk reindex"
+                    f"{KEYWORD_ONLY}: the model is not downloaded. Fetch it with: memdesk reindex"
                 )
             # The files are read again only if they have been touched since they were checked.
             if self._is_untouched() or self._verify():
@@ -140,7 +145,7 @@ class OnnxModel:
             return
         if not self._settings.download_model:
             raise ModelUnavailable(
-                f"{_KEYWORD_ONLY}: the model is not here, and the 'download_model' setting is "
+                f"{KEYWORD_ONLY}: the model is not here, and the 'download_model' setting is "
                 "off. Turn it on, or set 'model' to a local folder."
             )
         release = self._release()
@@ -153,14 +158,12 @@ class OnnxModel:
                     download(release, self._folder, progress)
                     (self._folder / _RECEIPT).write_text(_checksum(self._folder))
                     (self._folder / _STAMP).write_bytes(_stamp(self._folder))
-        except DownloadFailed as error:
-            raise _not_downloaded(str(error), error.when) from error
         except StoreBusy as error:
-            raise _not_downloaded("another memdesk is fetching it", "When it is done") from error
+            raise not_downloaded("another memdesk is fetching it", "When it is done") from error
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
             mend = "Free some space" if is_full else "Check that folder"
-            raise _not_downloaded(
+            raise not_downloaded(
                 f"{self._cache} cannot be written: {error.strerror or error}",
                 f"{mend}, or change the 'cache' setting. Then",
             ) from error
@@ -173,7 +176,7 @@ class OnnxModel:
         if release := onnx.built_in_release(self._name):
             return release
         raise ModelUnavailable(
-            f"{_KEYWORD_ONLY}: fastembed has no model named {self._name}. Set 'model' to one "
+            f"{KEYWORD_ONLY}: fastembed has no model named {self._name}. Set 'model' to one "
             "of its built-in names or to a folder's full path, or remove the setting."
         )
 
@@ -202,23 +205,16 @@ class OnnxModel:
     def _broken(self, cause: str) -> ModelUnavailable:
         mend = "Check that folder." if self._is_local else "Fetch it again with: memdesk reindex"
         return ModelUnavailable(
-            f"{_KEYWORD_ONLY}: the model in {self._folder} cannot be loaded ({cause}). {mend}"
+            f"{KEYWORD_ONLY}: the model in {self._folder} cannot be loaded ({cause}). {mend}"
         )
 
 
 def _require_runtime() -> None:
     if not (find_spec("fastembed") and find_spec("onnxruntime")):
         raise RuntimeMissing(
-            f"{_KEYWORD_ONLY}: the model's runtime is not installed, since onnxruntime has no "
+            f"{KEYWORD_ONLY}: the model's runtime is not installed, since onnxruntime has no "
             "build for some systems and Pythons. Reinstall memdesk under Python 3.13 to try for it."
         )
-
-
-def _not_downloaded(cause: str, when: str) -> ModelUnavailable:
-    return ModelUnavailable(
-        f"{_KEYWORD_ONLY}: the model could not be downloaded ({cause}). "
-        f"{when}, run: memdesk reindex"
-    )
 
 
 def _files(folder: Path) -> list[Path]:

@@ -106,16 +106,13 @@ class Engine:
                 proposals = int(search.finder.find(search.pending, CANDIDATES).is_strong.sum())
         return replace(search.blank, hits=tuple(hits), pending_matches=proposals)
 
-    def nearest(
-        self, text: str, view: View, limit: int, *, by_meaning: bool = True, is_quick: bool = False
-    ) -> Results:
+    def nearest(self, text: str, view: View, limit: int, *, is_quick: bool = False) -> Results:
         """The memories most like a whole text, the closest first, on topic or not.
 
         `is_quick` is for a view of those in use. It loads no model, but uses one that a search
         has loaded, and it raises StoreBusy rather than index many memories.
         """
-        if is_quick and not self._has_model:
-            by_meaning = False
+        by_meaning = self._has_model or not is_quick
         # The space says that the last word is finished.
         with self._started(f"{text} ", view, by_meaning, is_quick=is_quick) as search:
             found = search.finder.find(search.visible, limit)

@@ -6,7 +6,7 @@ retries for 12 s and tries other hosts.
 
 import hashlib
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from http import HTTPStatus
 from pathlib import Path
@@ -14,11 +14,13 @@ from typing import TYPE_CHECKING
 
 from memdesk.config.settings import DEFAULT_MODEL
 from memdesk.core.display import Progress
+from memdesk.core.errors import ModelUnavailable
 
 if TYPE_CHECKING:
     import httpx2
 
 
+KEYWORD_ONLY = "Searching by keyword only"
 _HUB = "https://huggingface.co"
 _STEP = "Downloading the model (kB)"
 _SECONDS_OF_SILENCE = 30
@@ -73,21 +75,19 @@ DEFAULT_RELEASE = Release(
 )
 
 
-class DownloadFailed(Exception):
-    """A download has failed, for a cause that is written for the user."""
-
-    def __init__(self, cause: str, when: str) -> None:
-        super().__init__(cause)
-        self.when = when
-        """The start of a sentence that ends in trying again."""
+def not_downloaded(cause: str, when: str) -> ModelUnavailable:
+    """The error for a failed download. `when` starts a sentence that ends in trying again."""
+    return ModelUnavailable(
+        f"{KEYWORD_ONLY}: the model could not be downloaded ({cause}). {when}, run: memdesk reindex"
+    )
 
 
 def download(release: Release, folder: Path, progress: Progress) -> None:
-    """Fetch each file that has no copy matching its pin. Raises DownloadFailed or OSError."""
+    """Fetch each file that has no copy matching its pin. Raises ModelUnavailable or OSError."""
     import httpx2
 
     if os.environ.get("HF_HUB_OFFLINE", "").upper() in ("1", "ON", "YES", "TRUE"):
-        raise DownloadFailed("HF_HUB_OFFLINE is set", "Unset it. Then")
+        raise not_downloaded("HF_HUB_OFFLINE is set", "Unset it. Then")
     hub = (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
     timeout = os.environ.get("HF_HUB_DOWNLOAD_TIMEOUT", "")
     progress(_STEP, 0, 0)
@@ -102,12 +102,12 @@ def download(release: Release, folder: Path, progress: Progress) -> None:
                 if not (name in release.pins and release.pins[name].matches(folder / name)):
                     _fetch_file(client, release, name, folder / name, progress)
     except httpx2.TimeoutException as error:
-        raise DownloadFailed("the hub did not answer in time", _ONLINE) from error
+        raise not_downloaded("the hub did not answer in time", _ONLINE) from error
     except httpx2.ProxyError as error:
-        raise DownloadFailed(f"the proxy refused: {error}", _MIRROR) from error
+        raise not_downloaded(f"the proxy refused: {error}", _MIRROR) from error
     # A malformed proxy address is a ValueError, and a SOCKS one without its package an ImportError.
     except (httpx2.InvalidURL, httpx2.UnsupportedProtocol, ValueError, ImportError) as error:
-        raise DownloadFailed("the hub's or the proxy's address is unusable", _MIRROR) from error
+        raise not_downloaded("the hub's or the proxy's address is unusable", _MIRROR) from error
     except httpx2.HTTPError as error:
         raise _network_fault(error) from error
 
@@ -144,43 +144,39 @@ def _save(response: "httpx2.Response", pin: Pin | None, file: Path, progress: Pr
                     break
                 progress(_STEP, content.tell() // 1000, max(total, content.tell()) // 1000)
         if pin and not pin.matches(partial):
-            raise DownloadFailed(f"{file.name} arrived with the wrong SHA-256 checksum", _MIRROR)
+            raise not_downloaded(f"{file.name} arrived with the wrong SHA-256 checksum", _MIRROR)
         partial.replace(file)
     finally:
         partial.unlink(missing_ok=True)
 
 
-def _refusal(status: int, name: str) -> DownloadFailed:
+def _refusal(status: int, name: str) -> ModelUnavailable:
     if status == HTTPStatus.TOO_MANY_REQUESTS:
-        return DownloadFailed("the hub is limiting requests: HTTP 429", "In a few minutes")
+        return not_downloaded("the hub is limiting requests: HTTP 429", "In a few minutes")
     if status >= HTTPStatus.INTERNAL_SERVER_ERROR:
-        return DownloadFailed(f"the hub has a fault: HTTP {status}", "In a few minutes")
+        return not_downloaded(f"the hub has a fault: HTTP {status}", "In a few minutes")
     if status == HTTPStatus.NOT_FOUND:
-        return DownloadFailed(f"the hub has no {name}: HTTP 404", _MIRROR)
-    return DownloadFailed(f"access to {name} was refused: HTTP {status}", _MIRROR)
+        return not_downloaded(f"the hub has no {name}: HTTP 404", _MIRROR)
+    return not_downloaded(f"access to {name} was refused: HTTP {status}", _MIRROR)
 
 
-def _network_fault(error: "httpx2.HTTPError") -> DownloadFailed:
+def _network_fault(error: "httpx2.HTTPError") -> ModelUnavailable:
     import socket
     import ssl  # Every desk loads this module, and few download.
 
     host = error.request.url.host
-    for cause in _causes(error):
+    cause: BaseException | None = error
+    while cause:
         if isinstance(cause, ssl.SSLCertVerificationError):
-            return DownloadFailed(
+            return not_downloaded(
                 f"the TLS certificate of {host} is not trusted: {cause.verify_message}",
                 "Check the clock, or name your proxy's certificate in SSL_CERT_FILE. Then",
             )
         if isinstance(cause, ssl.SSLError):
-            return DownloadFailed(f"TLS with {host} failed: {cause.reason}", _MIRROR)
+            return not_downloaded(f"TLS with {host} failed: {cause.reason}", _MIRROR)
         if isinstance(cause, socket.gaierror):
-            return DownloadFailed(f"the DNS look-up on the way to {host} failed", _ONLINE)
+            return not_downloaded(f"the DNS look-up on the way to {host} failed", _ONLINE)
         if isinstance(cause, OSError) and cause.strerror:
-            return DownloadFailed(f"no connection to {host}: {cause.strerror}", _ONLINE)
-    return DownloadFailed(f"the transfer from {host} broke off: {error}", _ONLINE)
-
-
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    while error:
-        yield error
-        error = error.__cause__ or error.__context__
+            return not_downloaded(f"no connection to {host}: {cause.strerror}", _ONLINE)
+        cause = cause.__cause__ or cause.__context__
+    return not_downloaded(f"the transfer from {host} broke off: {error}", _ONLINE)

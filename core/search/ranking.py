@@ -170,17 +170,15 @@ class Candidates:
         """The query's keywords that the candidate at this place holds."""
         return list(compress(self._keywords, self._entries.held[:, at].tolist()))
 
-    def reasons(self, at: int, period: str) -> Iterator[Reason]:
-        """The reasons for the points of the candidate at this place."""
+    def reasons(self, at: int, period: str) -> list[Reason]:
+        """The reasons for the points of the candidate at this place. Some may have earned none."""
         words, meaning, time, context = self._points[:, at].tolist()
-        if words:
-            yield Reason(f"words: {_listed(self.matched(at))}", words, "words")
-        if meaning:
-            yield Reason(f"close in meaning ({self.closeness[at]:.2f})", meaning, "meaning")
-        if time:
-            yield Reason(f"written at the time asked for: {period}", time, "time")
-        if context:
-            yield Reason("next to a stronger hit in its source", context, "context")
+        return [
+            Reason(f"words: {_listed(self.matched(at))}", words, "words"),
+            Reason(f"close in meaning ({self.closeness[at]:.2f})", meaning, "meaning"),
+            Reason(f"written at the time asked for: {period}", time, "time"),
+            Reason("next to a stronger hit in its source", context, "context"),
+        ]
 
     def ceilings(self, project: str | None) -> Scores:
         """The most that each can score with its `adjustments`, so that a low one is not read."""
@@ -230,7 +228,7 @@ def adjustments(
     if sessions_served > 1:
         label = f"repeated use: the best hit in {sessions_served} sessions"
         yield _reason(label, min(_USE_POINTS, 0.005 * sessions_served), "used")
-    if memory.project and memory.project.id == project:
+    if project and memory.project_id == project:
         yield _reason("same project", _PROJECT_POINTS, "project")
     if memory.author.is_person and memory.source is None:
         yield _reason("written by a person", _PERSON_POINTS, "person")

@@ -50,6 +50,11 @@ _BUDGETS = range(300, 15_001)
 LONGEST_VALUE = 16 * 1024
 
 
+def valid_text(text: str) -> str:
+    """Return a text with a question mark for each character that cannot be encoded."""
+    return text.encode(errors="replace").decode()
+
+
 def check_size(what: str, text: str, limit: int, advice: str = "Shorten it.") -> str:
     """Return a text if it is valid and within `limit` bytes, or raise InvalidInput."""
     try:
@@ -75,7 +80,7 @@ def check_text(text: str) -> str:
 
 def check_query(query: str) -> str:
     """Return a query with any invalid characters replaced, unless it is too long."""
-    return check_size("query", query.encode(errors="replace").decode(), QUERY_BYTES)
+    return check_size("query", valid_text(query), QUERY_BYTES)
 
 
 def check_tags(tags: Iterable[str]) -> tuple[str, ...]:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import chain, combinations
 
 from memdesk.core.text import words
+from memdesk.core.text.limits import valid_text
 
 _NEAREST = 3
 _MOST_READ = 2000
@@ -70,5 +71,5 @@ def folded_hash(text: str) -> bytes:
 
 def paths_hash(globs: Iterable[str]) -> str:
     """A hash of a rule's paths, in any order. With no paths it is empty."""
-    joined = "\n".join(sorted(globs)).encode(errors="replace").decode()
+    joined = valid_text("\n".join(sorted(globs)))
     return text_hash(joined).hex() if joined else ""
