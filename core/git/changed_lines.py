@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.git.repository import git, git_folder, git_output
+from memdesk.core.git.repository import entries, git, git_folder, git_output, head
 from memdesk.core.model.triggers import FileEdit
 from memdesk.core.text.text_files import text_or_nothing
 
@@ -67,9 +67,9 @@ def all_paths(top: Path) -> set[str]:
 def change_times(top: Path) -> dict[str, float]:
     """When each file that differs from HEAD last changed. Outside git, none does."""
     options = ("--porcelain", "-z", "--untracked-files", "--no-renames", "--ignore-submodules")
-    listing = git_output(top, "--no-optional-locks", "status", *options, seconds=120) or ""
+    listing = git_output(top, "--no-optional-locks", "status", *options, seconds=120)
     # Each entry is two letters of status, a space and the path.
-    paths = [entry[3:] for entry in listing.split("\0")[:-1]]
+    paths = [entry[3:] for entry in entries(listing)]
     return {path: changed_at(top / path) for path in paths}
 
 
@@ -79,14 +79,15 @@ def in_git(
     *,
     staged: bool = False,
     new: bool = True,
-    is_wanted: Callable[[str], bool] = lambda _: True,
+    is_wanted: Callable[[str], bool],
 ) -> list[ChangedFile]:
     """The changes since HEAD, or since this branch left the revision `since`.
 
     They are those of the index, or else of the work tree, with its untracked files if `new`.
     """
     base = _base_commit(top, since)
-    paths = list(filter(is_wanted, _changed_paths(top, base, staged)))
+    listing = _diff(top, base, staged, "--name-only", "-z", "--no-renames", "--ignore-submodules")
+    paths = list(filter(is_wanted, entries(listing)))
     files = _read_patch(_diff(top, base, staged, *_PLAIN_PATCH)) if paths else {}
     changed = [files.get(path, ChangedFile(path, [], [])) for path in paths]
     if new and not staged:
@@ -96,16 +97,10 @@ def in_git(
     return changed
 
 
-def _changed_paths(top: Path, base: str, staged: bool = False) -> list[str]:
-    listing = _diff(top, base, staged, "--name-only", "-z", "--no-renames", "--ignore-submodules")
-    return listing.split("\0")[:-1]
-
-
-def _base_commit(top: Path, since: str | None = None) -> str:
+def _base_commit(top: Path, since: str | None) -> str:
     """What changes are counted from. Before the first commit, that is the empty tree."""
     if since is None:
-        head = git(top, "rev-parse", "--verify", "--quiet", "HEAD")
-        return head or git(top, "hash-object", "-t", "tree", os.devnull)
+        return head(top) or git(top, "hash-object", "-t", "tree", os.devnull)
     if base := git(top, "merge-base", "--end-of-options", since, "HEAD"):
         return base
     raise InvalidInput(
@@ -168,8 +163,7 @@ def _diff(top: Path, base: str, staged: bool, *options: str) -> str:
 
 
 def _untracked(top: Path, *also: str) -> set[str]:
-    listing = git_output(top, "ls-files", "-z", "--others", "--exclude-standard", *also) or ""
-    return set(listing.split("\0")[:-1])
+    return set(entries(git_output(top, "ls-files", "-z", "--others", "--exclude-standard", *also)))
 
 
 def _text(file: Path) -> str:

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from pathlib import Path
 
-from memdesk.core.git.repository import git, git_output
+from memdesk.core.git.repository import entries, git, git_output
 from memdesk.core.model import Name, NameKind
 from memdesk.core.text.mentions import is_compound
 
@@ -66,11 +66,11 @@ class FileTree:
     def paths(self) -> list[str]:
         if self._commit:
             listing = self._ask("ls-tree", "-rz", "--name-only", self._commit, *self._pathspecs)
-            return listing.split("\0")[:-1]
+            return entries(listing)
         options = ("-tz", "--cached", "--others", "--exclude-standard")
-        entries = self._ask("ls-files", *options, *self._pathspecs).split("\0")[:-1]
-        self._not_checked_out = {entry[2:] for entry in entries if entry[0] == "S"}
-        return [entry[2:] for entry in entries]
+        tagged = entries(self._ask("ls-files", *options, *self._pathspecs))
+        self._not_checked_out = {entry[2:] for entry in tagged if entry[0] == "S"}
+        return [entry[2:] for entry in tagged]
 
     @cached_property
     def _by_step(self) -> dict[str, list[str]]:
@@ -184,11 +184,6 @@ def _declared(kind: NameKind, text: str) -> set[str]:
     except (ValueError, LookupError, TypeError, RecursionError):
         # In the middle of an edit or a merge it does not parse, and has lost nothing by that.
         return set(re.findall(r'"([^"\n]+)"\s*:', text)) if '"scripts"' in text else set()
-
-
-def head(top: Path) -> str | None:
-    """The commit that is checked out, if there is one."""
-    return git(top, "rev-parse", "--verify", "--quiet", "HEAD") or None
 
 
 def commits_elsewhere(top: Path, file: Path, earlier_head: str, since: float) -> list[str]:

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from memdesk.core.git import file_history
 from memdesk.core.git.file_history import FileTree, GitFailed
-from memdesk.core.git.repository import git
+from memdesk.core.git.repository import git, head
 from memdesk.core.model import Memory, Name, Status
 from memdesk.core.model.review import ProposalKind
 from memdesk.core.store import memory_rows, proposal_rows, tidy_rows
@@ -102,7 +102,7 @@ class MentionRecorder:
             snapshot = FileTree(self.top, commit or None)
             found = snapshot.locate(name for _, names in group for name in names)
         safe = set(filter(self.is_safe, set(found.values())))
-        base = commit or (file_history.head(self.top) if found else None)
+        base = commit or (head(self.top) if found else None)
         work_tree = None if commit else tidy_rows.work_tree_key(self.top)
         for memory, names in group:
             for name in (each for each in names if found.get(each) in safe):

@@ -142,6 +142,11 @@ def _start_of(file: Path) -> str:
     return ""
 
 
+def head(top: Path) -> str | None:
+    """The commit that is checked out, if there is one."""
+    return git(top, "rev-parse", "--verify", "--quiet", "HEAD") or None
+
+
 def branch_names(top: Path) -> list[str]:
     """The branch that is checked out, rebased or bisected, and then its earlier names."""
     own = git_folder(top)
@@ -197,7 +202,7 @@ def _remotes(top: Path, common: Path, is_unread: bool) -> tuple[str, ...]:
     listed = git(
         top, "config", *file, "-z", "--get-regexp", r"^(remote\..*\.url|url\..*\.insteadof)$"
     )
-    pairs = [entry.partition("\n")[::2] for entry in listed.split("\0") if entry]
+    pairs = [entry.partition("\n")[::2] for entry in entries(listed)]
     rewrites = {
         short: key.removeprefix("url.").removesuffix(".insteadof")
         for key, short in pairs
@@ -256,6 +261,11 @@ def git_output(
         return None
     found_nothing = arguments[0] == "grep" and done.returncode == 1 and not done.stderr
     return done.stdout if done.returncode == 0 or found_nothing else None
+
+
+def entries(listing: str | None) -> list[str]:
+    """Split what git has listed with -z. If it has failed, nothing is listed."""
+    return (listing or "").split("\0")[:-1]
 
 
 def normalise_remote(url: str, top: Path) -> str:

@@ -16,7 +16,7 @@ from memdesk.config.private_files import MISSING, signature
 from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import file_history
-from memdesk.core.git.repository import file_label, real_path
+from memdesk.core.git.repository import file_label, head, real_path
 from memdesk.core.imports import choose_project, find_files, match_notes
 from memdesk.core.imports.find_files import FileReference
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use
@@ -55,7 +55,7 @@ class Sync(ImportRun):
         """The readings so far, by their source's id."""
         self._labels: dict[Path, str] = {}
         """Of the files that have been read."""
-        self._head = cache(file_history.head)
+        self._head = cache(head)
         self._folders_of_guides = cache(find_files.folders_of_guides)
 
     def start_following(self, role: FileRole, file: Path, label: str, home: Home | None) -> str:
@@ -170,8 +170,10 @@ class Sync(ImportRun):
         if not is_included:
             problem = _NOT_INCLUDED
             reading.why_gone = f"read from {reading.label}, which no rule file includes now"
-        head = self._head(copy.top) if copy.top else None
-        reading.copy = WorkTreeCopy(copy.source, copy.top, before, head, read_at, problem, copy.id)
+        commit = self._head(copy.top) if copy.top else None
+        reading.copy = WorkTreeCopy(
+            copy.source, copy.top, before, commit, read_at, problem, copy.id
+        )
         self.done[copy.source.id] = reading
         self._labels[copy.file] = reading.label
 

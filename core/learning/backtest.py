@@ -96,7 +96,7 @@ class _Trial:
             rules = [rule for rule in self._rules if checks.covers(rule, path)]
             whole = [changed_lines.as_new(top, path)] if rules else []
             for rule in rules:
-                found = self._checked(rule, list(checks.in_files(rule, whole)))
+                found = self._checked(rule, checks.in_files(rule, whole))
                 matches[rule].append(sum(breach.kind is BreachKind.LINE for breach in found))
         for rule, counts in matches.items():
             lines, files = sum(counts), len(counts) - counts.count(0)
@@ -116,9 +116,9 @@ class _Trial:
             for rule in self._rules:
                 if rule.row not in recalled and tool_calls.holds_any(rule.paths, target.files):
                     recalled.add(rule.row)
-            breaches: dict[RuleTriggers, list[Breach]] = {}
+            breaches: dict[RuleTriggers, list[Breach]] = defaultdict(list)
             for rule, breach in target.breaches():
-                breaches.setdefault(rule, []).append(breach)
+                breaches[rule].append(breach)
             if target.edits:
                 owing.update(commits.affected_by(target, ""))
             elif target.command:

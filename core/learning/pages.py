@@ -84,8 +84,8 @@ def page(desk: Desk, actor: Actor, cursor: str) -> LearningPage:
         raise InvalidInput("That is no cursor. Give the last page's next, or none to start.")
     prompts = prompts_on_offer(desk)
     start = min(int(place[2]), len(prompts)) if place[1] == "p" else len(prompts)
+    after = int(place[2]) if place[1] == "r" else 0
     with desk.database.read() as db:
-        after = int(place[2]) if place[1] == "r" else 0
         rules = _rules(desk, db, state, after, _RULES_ON_A_PAGE + 1)
     if start < len(prompts):
         lines, end = _prompt_lines(prompts, start)

@@ -208,9 +208,9 @@ def parse_moment(text: str, now: datetime, role: TimeRole = TimeRole.POINT) -> d
     if ahead := _AHEAD.fullmatch(text.lower()):
         return _shifted(now, _number(ahead["count"]), ahead["unit"])
     match = _PHRASE.fullmatch(text)
-    if match and (bounds := _bounds(_groups(match), now)):
+    said = _groups(match) if match else None
+    if said and (bounds := _bounds(said, now)):
         start, end = bounds
-        said = _groups(match)
         link = said["link"]
         if link in _CONTRARY.get(role, ()):
             raise InvalidInput(f'"{link}" says the opposite of this option. Give only the time.')

@@ -99,6 +99,7 @@ class TidyListing:
         for kind, one, other in self._pairs:
             is_current = (listed.get(one.row), listed.get(other.row)) == (one, other)
             if is_current and kept_item([one, other]) not in kept:
+                # Not the pair's own two, since a lock may have changed since they were paired.
                 goes, stays = _in_order(kind, listed[one.row], listed[other.row])
                 entries.setdefault((kind, goes.row), TidyEntry(kind, goes.row, stays.row))
         return list(entries.values())
@@ -118,10 +119,8 @@ def _unused(
 
     Time counts only between agents' first delivery and their last, so a pause ages nothing.
     """
-    here, anywhere = (
-        session_rows.delivery_period(db, view.project),
-        session_rows.delivery_period(db, None),
-    )
+    here = session_rows.delivery_period(db, view.project)
+    anywhere = session_rows.delivery_period(db, None)
     for memory in listed.values():
         span = anywhere if memory.is_global else here
         # A check is at work even when nothing runs into it.

@@ -21,9 +21,9 @@ from pathlib import Path
 
 from memdesk.core.desk import Desk
 from memdesk.core.errors import MemdeskError
-from memdesk.core.git import file_history
+from memdesk.core.git import file_history, repository
 from memdesk.core.git.file_history import FileTree, GitFailed
-from memdesk.core.git.repository import git_folder, git_output
+from memdesk.core.git.repository import entries, git_folder, git_output
 from memdesk.core.model import Name, NameKind, Project
 from memdesk.core.store import memory_rows, tidy_rows
 from memdesk.core.store.tidy_rows import MentionedName, NameCheck, NameState, Verdict, work_tree_key
@@ -152,7 +152,7 @@ class NameChecker:
         self._git_changed = git_changed
         self._hurried = hurried
         self._is_safe = is_safe
-        self.head = file_history.head(top) if git_changed else earlier_head
+        self.head = repository.head(top) if git_changed else earlier_head
         self.changed = self._changed_since(earlier_head) if git_changed else set()
         """The files that are committed or staged otherwise than before. None if it is not known."""
         self._has_grown = earlier_head is not None and (
@@ -192,7 +192,7 @@ class NameChecker:
             return None
         listing = ("diff", "--cached", "--name-only", "-z", "--no-renames", "--no-ext-diff")
         output = git_output(self._top, *listing, commit, "--")
-        return None if output is None else set(output.split("\0")[:-1])
+        return None if output is None else set(entries(output))
 
     def _locate(
         self, group: Sequence[MentionedName], only: list[str] | None
@@ -348,7 +348,7 @@ class NameHistory:
         if step:  # The same commit may have moved it to another file.
             changed = self._ask("diff", *_PLAIN, "--name-only", "-z", f"{step}^", step, "--")
             self.questions += 1
-            held = FileTree(self._top, step, changed.split("\0")[:-1]).locate([name])
+            held = FileTree(self._top, step, entries(changed)).locate([name])
             if held:
                 return name, held[name]
         word = _word_in_its_place(name, before, after)
