@@ -90,8 +90,9 @@ def review(
             out.line(f"  {line}")
         if backtest := backtests.get(memory.row):
             record["backtest"] = backtest
-            for line in backtested(memory, backtest):
-                out.line(f"  {line}")
+            if backtest.sessions or memory.denies:
+                for line in backtested(memory, backtest):
+                    out.line(f"  {line}")
             for warning in backtest.warnings:
                 out.warning(f"  {warning}")
         if same:

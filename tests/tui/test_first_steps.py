@@ -248,6 +248,10 @@ async def test_the_preview_counts_as_it_reads(use, person, clients, monkeypatch)
         user.app.poll()
         await user.wait(but_for=[user.app.scans])
         assert "Reading… 2 · " in user.screen
+        for key in "gj\r":
+            user.send(key)
+            await user.wait(but_for=[user.app.scans])
+        assert "still being read" in user.screen
         may_go_on.set()
         await user.wait()
         assert "3 rules in CLAUDE.md" in user.screen

@@ -106,3 +106,19 @@ async def test_with_nothing_imported_nothing_folds(use, person, agent):
     async with use(person) as user:
         await user.type("-")
         assert "nothing folds" in user.screen
+
+
+@pytest.mark.parametrize(
+    ("lead", "repeats"),
+    [("Capabilities are the home for shared behaviour.", 1), ("Here is what we never do.", 5)],
+)
+async def test_rows_cut_a_repeated_lead_in_short_unless_it_negates(
+    use, person, home, lead, repeats
+):
+    verbs = ["Prefer", "Keep", "Preserve", "Update", "Check"]
+    items = [f"- {verb} {'the order of each hook, ' * 7}" for verb in verbs]
+    bring(person, saved(home / "CLAUDE.md", "\n".join(["# Guide", lead, "", *items])))
+    async with use(person, size=WIDE) as user:
+        rows = [it[:88] for it in user.screen.splitlines()]
+        assert sum(lead in row for row in rows) == repeats
+        assert all(any(f"- {verb}" in row for row in rows) for verb in verbs)

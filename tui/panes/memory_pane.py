@@ -8,7 +8,7 @@ from typing import Any
 from rich.text import Text
 
 from memdesk.core.display import one_line
-from memdesk.core.display.descriptions import mark_doubts, standing
+from memdesk.core.display.descriptions import mark_doubts, negations, standing
 from memdesk.core.errors import MemdeskError
 from memdesk.core.model import Edit, Memory, MemoryType, Status, Tier
 from memdesk.core.model.queries import Filters, parse_filters
@@ -23,6 +23,7 @@ from memdesk.tui.widgets import Key, Listed, OptionalCell
 MOST_NAMED = 6
 _MOST_BESIDE_THE_LIST = 50
 _MOST_READ_AT_ONCE = 2000
+_REPEATED_LEAD_IN = 16
 _TYPE_TONES = {MemoryType.CONSTRAINT: "accent", MemoryType.DECISION: "", MemoryType.LESSON: "good"}
 _BADGE_TONES = {
     **dict.fromkeys(("secret", "denies", "conflict", "disputes"), "bad"),
@@ -180,6 +181,15 @@ class SectionedPane(MemoryPane[Listed]):
         indent = Text("   " if self.has_sections and memory.source else "")
         name = memory.type.removeprefix("user_").removesuffix("_state")
         return [indent, OptionalCell(name, _TYPE_TONES.get(memory.type, "quiet"))]
+
+    def row_text(self, memory: Memory) -> str:
+        """Give a memory's text for its row, and cut short a lead-in that the last one has too."""
+        lead, _, rest = memory.text.partition("\n")
+        if self.has_sections and memory.source and not any(negations(lead, 0, len(lead))):
+            before = self.reader.at_rows([memory.row - 1]) if rest else []
+            if before and before[0].text.startswith(f"{lead}\n"):
+                return f"{one_line(lead, _REPEATED_LEAD_IN)} {rest}"
+        return memory.text
 
     def show_rows(
         self, rows: list[int], files: Files, at: int | None, by_person: bool = False

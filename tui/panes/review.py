@@ -167,7 +167,7 @@ class ReviewPane(SectionedPane[Memory]):
         origin = "" if item.source and item.source != SHARED_FILE else item.author.name
         return RowCells(
             self.left_cells(item),
-            with_code(line(_headline(item, request))),
+            with_code(line(_headline(self.row_text(item), request))),
             [
                 *(OptionalCell(one_line(fact, 12), "quiet") for fact in (scope, origin)),
                 self.age_cell(item.created_at),
@@ -376,7 +376,7 @@ class ReviewPane(SectionedPane[Memory]):
         whole = self.reader.queue(replace(filters, words=()))
         matching = set(rows)
         for proposal, request in self._leading_requests(whole):
-            if has_words(_headline(proposal, request), filters.words):
+            if has_words(_headline(proposal.text, request), filters.words):
                 matching.add(proposal.row)
         return [row for row in whole if row in matching]
 
@@ -555,11 +555,11 @@ def _also_retires(retired: Sequence[Memory]) -> str:
     return f"This also retires {count_memories(retired)}." if retired else ""
 
 
-def _headline(proposal: Memory, request: ProposedChange | None) -> str:
+def _headline(text: str, request: ProposedChange | None) -> str:
     """Choose the text for a row. A dispute's own text is only the reason, after an id."""
     if request and _is_dispute(request):
-        return request.target.text or proposal.text
-    return proposal.text
+        return request.target.text or text
+    return text
 
 
 def _request_text(proposal: Memory, request: ProposedChange, now: datetime) -> Text:

@@ -153,7 +153,7 @@ class SearchPane(SectionedPane[Hit]):
             right.append(self.age_cell(memory.created_at))
         return RowCells(
             self.left_cells(memory),
-            lambda width: with_code(snippet(memory.text, item.terms, width)),
+            lambda width: with_code(snippet(self.row_text(memory), item.terms, width)),
             right,
             _ROOM_FOR_A_RULE,
         )

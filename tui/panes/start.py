@@ -126,6 +126,8 @@ class StartPane(Pane[FirstStep]):
     def action_step(self) -> None:
         if self._is_working:
             self.refuse("The last step is still under way.")
+        if self.table.key == _IMPORT and self.app.scans.awaits("preview"):
+            self.refuse("The files are still being read. Try again when their rules are counted.")
         if self.table.current is None or not self.table.current.offer:
             self.refuse("There is nothing to do for this step now.")
         self.require_writable()
