@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
 
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, Styled, out
@@ -23,6 +24,9 @@ from memdesk.core.display.descriptions import (
 from memdesk.core.model import SHORT_ID, Memory, Outcome, Status, Written
 from memdesk.core.model.secrets import Erasure, Span
 from memdesk.core.text.times import ago
+
+if TYPE_CHECKING:
+    from memdesk.core.person import Decision
 
 _LINE_LENGTH = 200
 
@@ -139,9 +143,16 @@ def print_changed(verb: str, memories: Sequence[Memory]) -> None:
     """List the memories that a person's decision changed."""
     for memory in memories:
         print_memory_line(verb, memory)
-        print_applicability(memory)
+        if memory.status is Status.ACTIVE:
+            print_applicability(memory)
     print_doubted([memory for memory in memories if memory.status is Status.ACTIVE])
     out.json({"items": list(map(json_shapes.of_memory, memories))})
+
+
+def print_lifted(decision: "Decision") -> None:
+    """Name each denial that a decision has ended."""
+    for each in decision.lifted:
+        out.line(("  No longer enforced: ", "warning"), visible(each))
 
 
 def mend_rule_files(
@@ -170,7 +181,7 @@ def mend_rule_files(
             mend = f"memdesk edit {each.memory_id} --write-back"
             out.warning(f"{each.file} still has the old words. Mend it: {mend}")
     if (write_back or dry_run) and not plans:
-        out.line("No rule file here has old words of it.")
+        out.line("No rule file here has old words of it. For the shared file, run memdesk share.")
 
 
 def print_doubted(memories: Sequence[Memory], lead: str = "A possible secret is in") -> None:

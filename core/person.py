@@ -72,7 +72,9 @@ class Decision:
     _steps: Steps = field(repr=False)
     """Each memory before and after, as stored: no secret in them is masked."""
     held: tuple[Memory, ...] = ()
-    """The proposals that were left waiting, since they would newly deny something."""
+    """The proposals that were left waiting, since they would start or end a denial."""
+    lifted: tuple[str, ...] = ()
+    """The stops, patterns and required commands that it took out of force."""
 
     @property
     def memory(self) -> Memory:
@@ -152,10 +154,10 @@ class Person(Reader):
     def approve(self, *seen: Memory, in_bulk: bool = False) -> Decision:
         """Approve proposals, and carry out any replacement or retraction that they ask for.
 
-        A new denial is held back if it is a group's member, or if these are `in_bulk`.
+        A change to a denial is held back if it is a group's member, or if these are `in_bulk`.
         """
         with self._read() as db:
-            held = {it.id: it for each in seen for it in review.new_denials(db, each)}
+            held = {it.id: it for each in seen for it in review.changed_denials(db, each)}
         chosen = [it for it in seen if not (in_bulk and it.id in held)]
         for memory in chosen:
             held.pop(memory.id, None)
@@ -483,7 +485,17 @@ class Person(Reader):
             tuple(self._desk.memories.masked(change.db, memory) for memory in group)
             for group in (subjects, retired)
         )
-        return Decision(shown, others, steps)
+        return Decision(shown, others, steps, lifted=self._lifted(change))
+
+    def _lifted(self, change: Change) -> tuple[str, ...]:
+        """What the changed memories denied before, and neither they nor their successors do now."""
+        lifted: list[str] = []
+        for before, after in change.touched.values():
+            if before.status is Status.ACTIVE and before.denies:
+                now = memory_rows.get(change.db, after.superseded_by or after.id)
+                kept = now.denials if now.status is Status.ACTIVE else ()
+                lifted += (it for it in before.denials if it not in kept)
+        return tuple(self._desk.guard.mask(change.db, each) for each in lifted)
 
 
 def restore_backup(settings: Settings, backup: Path, *, dry_run: bool = False) -> "Restored":

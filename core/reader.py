@@ -18,7 +18,7 @@ from memdesk.core.errors import InvalidInput, ModelOff
 from memdesk.core.git.projects import ListedProject, list_projects
 from memdesk.core.imports.followed_files import changed_copies
 from memdesk.core.memories import facts, related, review
-from memdesk.core.model import ACTIVE, PENDING, RETIRED, Actor, Memory, Status, Written
+from memdesk.core.model import ACTIVE, PENDING, RETIRED, SHARED_FILE, Actor, Memory, Status, Written
 from memdesk.core.model.activity import (
     Action,
     AuditEvent,
@@ -195,12 +195,16 @@ class Reader:
     def get(self, id_or_prefix: str) -> Memory:
         """The one memory whose id starts so."""
         with self._read() as db:
-            return self._desk.memories.get(db, id_or_prefix)
+            return self._as_shown(self._desk.memories.get(db, id_or_prefix))
 
     def at_rows(self, rows: Sequence[int]) -> list[Memory]:
         """The memories at these rows, as `queue` and `browse` give them."""
         with self._read() as db:
-            return self._desk.memories.at_rows(db, rows)
+            return list(map(self._as_shown, self._desk.memories.at_rows(db, rows)))
+
+    def _as_shown(self, memory: Memory) -> Memory:
+        """Only a person is shown quotes, which may have been typed in another project."""
+        return replace(memory, said=()) if memory.said and not self.actor.is_person else memory
 
     def queue(self, filters: Filters | None = None) -> list[int]:
         """The rows of the proposals that are waiting, in every project."""
@@ -230,7 +234,7 @@ class Reader:
     def uncontested(self, rows: Sequence[int]) -> list[int]:
         """The proposals among these that are no new denial, no conflict and not asked again."""
         with self._read() as db:
-            plain = [it for it in self.at_rows(rows) if not review.new_denials(db, it)]
+            plain = [it for it in self.at_rows(rows) if not review.changed_denials(db, it)]
         return [it.row for it in plain if not self.is_contested(it)]
 
     def is_contested(self, proposal: Memory) -> bool:
@@ -556,7 +560,7 @@ def check_changes(
 ) -> CheckReport:
     """Hold the lines added in a work tree, its index or its branch against the rules' patterns.
 
-    The rules are the desk's approved ones. With no desk, they are those of the shared file.
+    The rules are the desk's approved ones, or the shared file's if no desk knows the repository.
     """
     from memdesk.core.delivery import checks, tool_calls
     from memdesk.core.sharing import shared_file
@@ -564,9 +568,10 @@ def check_changes(
     top = work_tree_of(folder) if folder else None
     if top is None:
         raise InvalidInput("This folder is in no git repository. Run it inside one.")
-    if desk is None:
-        return checks.of_work_tree(top, shared_file.line_checks(top), since, staged)
-    rules = tool_calls.line_checks(desk)
+    rules = tool_calls.line_checks(desk) if desk else None
+    if rules is None:
+        report = checks.of_work_tree(top, shared_file.line_checks(top, since), since, staged)
+        return replace(report, source=SHARED_FILE)
     report = checks.of_work_tree(top, rules, since, staged)
     with suppress(InvalidInput):  # Review reports a damaged shared file.
         shared = {rule.forbids for _, _, rule in shared_file.line_checks(top)}

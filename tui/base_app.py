@@ -248,6 +248,8 @@ class BaseApp(TerminalApp):
             if changes.get(after.id, after.change) != after.change:
                 self._own_versions[after.id, changes[after.id]] = after
         person = self.writer()
+        if decision.lifted:
+            summary = f"No longer enforced: {one_line('; '.join(decision.lifted), 40)}. {summary}"
         said = self.undoable(summary, lambda: next(iter(person.undo(decision).memories), None))
         write_backs = person.write_backs(decision.corrected)
         return Announcement(said.message, focus=focus, write_backs=write_backs)

@@ -30,7 +30,7 @@ def check(
     for each in report.breaches:
         place = f"{one_line(each.path, 4000)}:{each.line}:"
         out.line((place, "bold"), f" {one_line(each.text, 300)}")
-    rules = count(report.rules, "rule") + (" in the store" if desk else f" in {SHARED_FILE}")
+    rules = f"{count(report.rules, 'rule')} in {report.source}"
     found = count(len(report.breaches), "breach", "breaches")
     out.note(f"Held {count(report.files, 'changed file')} against {rules}: {found}.")
     if report.unapproved:

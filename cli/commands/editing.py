@@ -20,6 +20,7 @@ from memdesk.cli.print_memories import (
     mend_rule_files,
     print_changed,
     print_erased,
+    print_lifted,
     print_memory_line,
 )
 from memdesk.core.display import count, one_line
@@ -106,6 +107,7 @@ def edit(
 def _report(call: Invocation, verb: str, done: Decision, write_back: bool, dry_run: bool) -> None:
     if not dry_run:
         print_changed(verb, done.memories)
+        print_lifted(done)
     memories = done.memories if write_back or dry_run else done.corrected
     mend_rule_files(call, memories, write_back, dry_run)
 
@@ -167,6 +169,7 @@ def supersede(
         if memory.id.startswith(new.lower()):
             print_memory_line("Approved", memory)
     print_changed("Superseded", [retired])
+    print_lifted(decision)
     mend_rule_files(call, [retired])
 
 

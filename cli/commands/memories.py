@@ -16,7 +16,14 @@ from memdesk.cli.print_memories import (
     print_written,
 )
 from memdesk.core.display import count, json_shapes
-from memdesk.core.display.descriptions import deliveries, happened, origins, outcome, provenance
+from memdesk.core.display.descriptions import (
+    deliveries,
+    happened,
+    origins,
+    outcome,
+    provenance,
+    said,
+)
 from memdesk.core.errors import InvalidInput
 from memdesk.core.model import (
     SHORT_ID,
@@ -187,6 +194,8 @@ def _show_memory(call: Invocation, memory: Memory) -> None:
     print_heading(call, memory)
     print_text(memory.text or "(erased)", doubts=reader.doubts(memory))
     print_applicability(memory)
+    for line in said(memory):
+        out.line(f"  {line}")
     out.line()
     print_table(
         [

@@ -9,9 +9,11 @@ from memdesk.cli.main import print_waiting_count
 from memdesk.cli.output import FAILED, MOST_LISTED, out
 from memdesk.cli.print_memories import (
     mend_rule_files,
+    print_applicability,
     print_changed,
     print_doubted,
     print_heading,
+    print_lifted,
     print_memory,
     print_memory_line,
     print_table,
@@ -137,6 +139,8 @@ def _print_request(call: Invocation, memory: Memory) -> dict[str, object] | None
             out.warning(f"and of {len(unlisted):,} more")
         if kind in (ProposalKind.EDIT, ProposalKind.REPLACEMENT):
             print_table(relabelling(target, memory, kind))
+        elif not others:
+            print_applicability(target)
     return record
 
 
@@ -238,6 +242,7 @@ def approve(
     mend_rule_files(call, decision.corrected)
     for memory in decision.retired:
         print_memory_line("Retired ", memory)
+    print_lifted(decision)
     if decision.held:
         out.note(why_held(decision.held))
 

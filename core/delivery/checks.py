@@ -84,7 +84,8 @@ def of_work_tree(
                     "are not checked. Simplify it, or narrow the rule's paths."
                 )
             broken.append(BrokenRule(rule_id, text, breach.path, breach.line))
-    return CheckReport(len(rules), len(files), sorted(broken, key=lambda it: (it.path, it.line)))
+    listed = sorted(dict.fromkeys(broken), key=lambda it: (it.path, it.line))
+    return CheckReport(len(rules), len(files), listed)
 
 
 def covers(rule: Triggers, path: str) -> bool:

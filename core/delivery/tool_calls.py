@@ -132,10 +132,16 @@ def for_commands(target: Target) -> ReasonsByRow:
     return {rule.row: "it names the command" for rule in found}
 
 
-def line_checks(desk: Desk) -> list[tuple[str, str, Triggers]]:
-    """The approved rules of a desk's project that forbid lines, each with its id and its text."""
+def line_checks(desk: Desk) -> list[tuple[str, str, Triggers]] | None:
+    """The approved rules of a desk's project that forbid lines, each with its id and its text.
+
+    None if the store has no check and has never seen the project, as one that CI has just made.
+    """
     with desk.database.read() as db:
-        rules = delivery_rows.with_checks(db, desk.view(db))
+        view = desk.view(db)
+        rules = delivery_rows.with_checks(db, view)
+        if not (rules or view.project):
+            return None
         by_row = {rule.row: rule for rule in rules if rule.forbids_commits and rule.is_vouched_for}
         return [(it.id, it.text, by_row[it.row]) for it in desk.memories.at_rows(db, list(by_row))]
 

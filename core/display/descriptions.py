@@ -110,7 +110,11 @@ def outside_copies(erasure: Erasure) -> list[str]:
 
 def erased(found: Erasure, verb: str = "Erased") -> str:
     """The sentence that says from how much of the store a value went."""
-    return f"{verb} it from {found.amount}." if found.occurrences else "The store does not hold it."
+    if not found.occurrences:
+        return "The store does not hold it."
+    if any({"stops", "forbids"}.intersection(each.fields) for each in found.occurrences):
+        return f"{verb} it from {found.amount}. A masked stop or pattern denies nothing: edit it."
+    return f"{verb} it from {found.amount}."
 
 
 def when(moment: datetime | None, now: datetime) -> str:
@@ -178,8 +182,8 @@ def backtested(rule: Triggers, result: Backtest) -> list[str]:
 def why_held(held: Sequence[Memory]) -> str:
     """Why proposals were left out of an approval of many."""
     return (
-        f"{short_ids(held, 3)} would deny something new, and that is never approved with others. "
-        "Look at each denial, then approve it alone."
+        f"{short_ids(held, 3)} would change what is denied, so it is never approved with others. "
+        "Look at each, then approve it alone."
     )
 
 

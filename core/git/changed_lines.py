@@ -85,7 +85,7 @@ def in_git(
 
     They are those of the index, or else of the work tree, with its untracked files if `new`.
     """
-    base = _base_commit(top, since)
+    base = base_commit(top, since)
     listing = _diff(top, base, staged, "--name-only", "-z", "--no-renames", "--ignore-submodules")
     paths = list(filter(is_wanted, entries(listing)))
     files = _read_patch(_diff(top, base, staged, *_PLAIN_PATCH)) if paths else {}
@@ -97,7 +97,7 @@ def in_git(
     return changed
 
 
-def _base_commit(top: Path, since: str | None) -> str:
+def base_commit(top: Path, since: str | None) -> str:
     """What changes are counted from. Before the first commit, that is the empty tree."""
     if since is None:
         return head(top) or git(top, "hash-object", "-t", "tree", os.devnull)

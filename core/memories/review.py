@@ -50,8 +50,8 @@ def approve(change: Change, memory: Memory) -> Memory:
 
 
 def approve_among_many(change: Change, memory: Memory) -> Memory:
-    """Approve one proposal of a batch, unless it newly denies, or retires a whole file."""
-    if new_denials(change.db, memory):
+    """Approve one proposal of a batch, unless it changes a denial, or retires a whole file."""
+    if changed_denials(change.db, memory):
         raise NotAllowed(why_held([memory]))
     proposal = proposal_rows.get(change.db, memory.id)
     if (
@@ -66,21 +66,24 @@ def approve_among_many(change: Change, memory: Memory) -> Memory:
     return approve(change, memory)
 
 
-def new_denials(db: Connection, memory: Memory) -> list[Memory]:
-    """The proposal, or those of its group, if approving it would make something newly denied.
+def changed_denials(db: Connection, memory: Memory) -> list[Memory]:
+    """The proposal, or those of its group, if approving it would start or end a denial.
 
     Such a one is approved only by name, and never along with others.
     """
     proposal = proposal_rows.get(db, memory.id)
     if proposal and proposal.kind is ProposalKind.GROUP:
-        return [it for member in _waiting_members(db, proposal) for it in new_denials(db, member)]
+        return [
+            it for member in _waiting_members(db, proposal) for it in changed_denials(db, member)
+        ]
     targets = memory_rows.with_ids(db, proposal.targets if proposal else ())
+    in_use = [it for it in targets if it.status is Status.ACTIVE]
     is_in_force = any(
-        (it.status, it.project, it.tier) == (Status.ACTIVE, memory.project, memory.tier)
-        and not memory.denies_beyond(it)
-        for it in targets
+        (it.project, it.tier) == (memory.project, memory.tier) and not memory.denies_beyond(it)
+        for it in in_use
     )
-    return [memory] if memory.denies and not is_in_force else []
+    ends_one = any(it.denies_beyond(memory) for it in in_use)
+    return [memory] if ends_one or (memory.denies and not is_in_force) else []
 
 
 def admit_reason(change: Change, reason: str | None) -> str:
@@ -144,14 +147,14 @@ def _approve(
 
 
 def _approve_group(change: Change, group: Memory, proposal: Proposal) -> Memory:
-    """Approve a group's members. One that newly denies, or whose targets have changed, waits."""
+    """Approve a group's members. One waits if it alters a denial, or its targets changed."""
     applied = replace(edit_and_retire.with_reviewer(change, group), status=Status.APPLIED)
     applied = write_path.apply(change, Action.APPROVED, applied)
     for member in _waiting_members(change.db, proposal):
         asks = proposal_rows.get(change.db, member.id)
         found = memory_rows.with_ids(change.db, asks.targets if asks else ())
         targets = [it for it in found if not _was_replaced_by_import(change, it)]
-        if not new_denials(change.db, member) and not any(
+        if not changed_denials(change.db, member) and not any(
             it.status is not Status.ACTIVE
             or it.is_locked
             or _what_changed(change, member, ProposalKind.REPLACEMENT, it.id, it)

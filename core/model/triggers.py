@@ -39,9 +39,14 @@ class Triggers:
         return {name: value for name, value in self.all_triggers.items() if value}
 
     @property
+    def denials(self) -> list[str]:
+        """Its stops, its pattern and the command that it requires."""
+        return [each for each in (*self.stops, self.forbids, self.requires) if each]
+
+    @property
     def denies(self) -> bool:
         """Whether it can deny a call, and so must never be approved unseen."""
-        return bool(self.stops or self.forbids or self.requires)
+        return bool(self.denials)
 
     @property
     def forbids_lines(self) -> bool:
@@ -198,5 +203,7 @@ class CheckReport:
     rules: int
     files: int
     breaches: list[BrokenRule]
+    source: str = "the store"
+    """Where the rules came from."""
     unapproved: int = 0
     """How many of the shared file's patterns were not used, since the store has not got them."""

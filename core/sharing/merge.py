@@ -82,6 +82,9 @@ def merge_export(run: ImportRun, lines: Lines, label: str) -> None:
         with run.change() as change:
             counts["erased"] += state.erased.erase(change)
     counts.update(merge_conflicts.retire_duplicates(desk, run.actor, since), merges=1)
+    for memory_id in state.overtaken:  # Now, since a replacement comes later in the export.
+        with run.change() as change:
+            counts["conflicts"] += merge_conflicts.propose_lost_denial(change, memory_id)
     counts["waiting"] = max(0, counts["waiting"])
     if not run.options.dry_run:  # A dry run's desk is over a copy, and has no files to scrub.
         scrubbing.finish_scrub(desk.database)
@@ -95,6 +98,8 @@ class _Merge:
         self._desk, self._counts = run.desk, run.counts
         self.has_ended = False
         self.erased = erase_secret.ErasedValues()
+        self.overtaken: list[str] = []
+        """The memories that one store has replaced, while the other gave them a denial."""
         self._label = lru_cache(1000)(run.masked)
         self._exported: dict[str, tuple[Project, list[model.Key]]] = {}
         self._adopted: dict[str, Project] = {}
@@ -209,6 +214,8 @@ class _Merge:
     def _memory(self, change: Change, record: Record) -> None:
         theirs = export.read_memory(record, self._project_of(change, record), change.now)
         is_masked = self._take_erasures(change, theirs)
+        if _is_overtaken(change, theirs.memory):
+            self.overtaken.append(theirs.memory.id)
         done = _merge_memory(change, theirs)
         if is_masked:
             done["updated"] = 1
@@ -240,6 +247,15 @@ class _Merge:
                 change.db, *self._exported[foreign]
             )
         return self._adopted[foreign]
+
+
+def _is_overtaken(change: Change, theirs: Memory) -> bool:
+    """Whether one store's copy is replaced, and the other's is in use with triggers of its own."""
+    ours = memory_rows.find(change.db, theirs.id) if theirs.denies or theirs.superseded_by else None
+    return ours is not None and any(
+        replaced.superseded_by and kept.status is Status.ACTIVE and replaced.lacks_triggers_of(kept)
+        for replaced, kept in ((ours, theirs), (theirs, ours))
+    )
 
 
 def _merge_memory(change: Change, theirs: ExportedMemory) -> Counter[str]:

@@ -11,6 +11,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from memdesk.core.desk import Change, Desk
+from memdesk.core.imports.followed_files import in_use
 from memdesk.core.memories import edit_and_retire, purge_memory, write_path
 from memdesk.core.memories.new_memories import is_same_text
 from memdesk.core.model import RETIRED, SHORT_ID, Actor, Interval, Memory, MemoryType, Status, Tier
@@ -52,6 +53,16 @@ def propose_lost_edit(
     if is_new:
         report.record_flags(change, masked, screening.finds)
     return is_new
+
+
+def propose_lost_denial(change: Change, replaced_id: str) -> bool:
+    """Queue a replaced memory's triggers as an edit of its successor, if that denies less."""
+    replaced, successor = memory_rows.get(change.db, replaced_id), in_use(change, replaced_id)
+    if not (successor and replaced.denies_beyond(successor)):
+        return False
+    edit = merge_rows.versions_of(change.db, replaced_id)[CONTENT]
+    wanted = replace(successor, **replaced.triggers)
+    return propose_lost_edit(change, successor, wanted, edit, edit.id)
 
 
 def ask_about_lost_verdict(

@@ -5,6 +5,7 @@ import re
 import time
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -12,6 +13,7 @@ from pathlib import Path
 from memdesk.config import private_files
 from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
+from memdesk.core.git import changed_lines, file_history
 from memdesk.core.git.repository import git, git_output
 from memdesk.core.imports import match_notes
 from memdesk.core.imports.followed_files import copies_here, has_changed, in_use, successor
@@ -77,13 +79,23 @@ def pull(desk: Desk, *, wait: bool = True) -> ImportReport:
     return sync.report()
 
 
-def line_checks(top: Path) -> list[tuple[str, str, Triggers]]:
+def line_checks(top: Path, base: str | None = None) -> list[tuple[str, str, Triggers]]:
     """The shared file's rules that forbid lines, each with its key and its text. No store is read.
 
-    A damaged item is an error, since it may be such a rule.
+    Those at the revision `base` count too, or a branch could pass by deleting the rule.
     """
+    rules = _line_checks_in(_text(top / SHARED_FILE))
+    if base:
+        with suppress(InvalidInput):  # Or the branch that mends a damaged file could never pass.
+            fork = changed_lines.base_commit(top, base)
+            rules += _line_checks_in(file_history.text_at(top, fork, Path(SHARED_FILE)))
+    return list(dict.fromkeys(rules))
+
+
+def _line_checks_in(text: str) -> list[tuple[str, str, Triggers]]:
+    """Read the checks of one version of the file. A damaged item may be one, and is an error."""
     rules = []
-    for item in shared_file_format.items(_text(top / SHARED_FILE)):
+    for item in shared_file_format.items(text):
         try:
             if isinstance(item.content, InvalidInput):
                 raise item.content
@@ -135,6 +147,8 @@ class _SharedFileSync(FileSync):
             return target
         memory, _ = self.screen(change.db, new)
         proposal = None
+        if target and self._differs_only_by_own_triggers(target, new.note):
+            memory = replace(memory, **target.all_triggers)
         if target:
             # An edit in place would rewrite what was believed of a fact.
             is_restated = (target.text, target.valid) != (memory.text, memory.valid)
@@ -143,6 +157,14 @@ class _SharedFileSync(FileSync):
                 ProposalKind.REPLACEMENT if is_new_fact else ProposalKind.EDIT, target.id
             )
         return self.propose(change, new, memory, proposal)
+
+    def _differs_only_by_own_triggers(self, memory: Memory, note: KeyedNote) -> bool:
+        """Whether the item's last version was this memory, but with the triggers that it has now.
+
+        Then the teammate has left the triggers alone, and those that were set here stay.
+        """
+        digest = replace(Content.of(memory), **note.draft.all_triggers).digest
+        return any((it.key, it.digest) == (note.key, digest) for it in self.held_before)
 
     def version_row(self, note: KeyedNote, memory: Memory) -> NoteVersion:
         agreed = Content.of(memory).digest if memory.status is Status.ACTIVE else note.digest

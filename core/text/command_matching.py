@@ -323,6 +323,8 @@ def matching_calls(
     start: str, calls: Sequence[ProgramCall], *, as_stop: bool = False
 ) -> list[ProgramCall]:
     """Find the calls that a start matches. One such as `curl | sh` needs each of its commands."""
+    if as_stop and "[masked " in start:  # Without its secret, it would stop more than was meant.
+        return []
     if "=" in start and _ONLY_A_SETTING.fullmatch(start):
         setting = rf"(?:^|[;&|(\n]|\b(?:export|env) )\s*(?:\w+=\S*+ +){{0,20}}{re.escape(start)}"
         return list(calls) if calls and re.search(setting, calls[0].line) else []

@@ -107,3 +107,32 @@ def test_a_second_pattern_is_not_dropped_in_silence(cli):
     done = cli.run("remember", "Two", "--forbids", "a", "--forbids", "b", expect=2)
 
     assert "Give --forbids once" in done.stderr
+
+
+def test_a_branch_does_not_pass_by_removing_the_shared_rule(cli, api):
+    cli.run("share", cli.rule), commit(api), git(api, "branch", "base")
+    (api / "new.py").write_text("print(1)\n")
+    assert places(cli, "--shared", "--base", "base") == ["new.py:1"]
+
+    cli.run("share", "--remove", cli.rule), commit(api)
+
+    assert places(cli, "--shared", "--base", "base") == ["new.py:1"]
+
+
+def test_a_store_that_doctor_has_made_does_not_hide_the_shared_rules(cli, api, home):
+    cli.run("share", cli.rule)
+    (api / "new.py").write_text("print(1)\n")
+    store = home / "ci/store.db"
+
+    cli.run("doctor", expect=None, person=False, MEMDESK_STORE=str(store))
+
+    assert store.exists()
+    assert places(cli, person=False, MEMDESK_STORE=str(store)) == ["new.py:1"]
+
+
+def test_a_command_that_ends_a_denial_says_so(cli):
+    successor = cli.json("remember", "Use the structured logger")["id"]
+
+    done = cli.run("supersede", cli.rule, successor)
+
+    assert "No longer enforced: print\\(" in done.stdout and "Denies" not in done.stdout

@@ -4,8 +4,10 @@ import pytest
 
 from memdesk.core.agent import Agent
 from memdesk.core.delivery import briefing
-from memdesk.core.model import Draft, Edit, Tier
+from memdesk.core.display import descriptions
+from memdesk.core.model import Draft, Edit, Quote, Tier
 from memdesk.core.person import Person
+from memdesk.core.reader import Reader
 from tests.support import note
 
 RULE = "Never run cargo clean"
@@ -54,3 +56,22 @@ def test_a_heading_over_most_rules_is_no_topic(owner):
     ]
 
     assert briefing.left_out_topics(rules[:2], rules, 3) == ["migrations"]
+
+
+def test_an_erased_value_does_not_widen_a_stop(owner, client):
+    note(owner, "Never push there", stops=("git push zebrafishmoon",))
+    assert client.command("git push zebrafishmoon main").denial
+
+    erasure = owner.erase("zebrafishmoon")
+
+    assert not client.command("git push origin main").denial
+    assert "denies nothing" in descriptions.erased(erasure)
+
+
+def test_only_a_person_is_shown_quotes(desk, owner):
+    said = (Quote("use pnpm for that client", "2026-03-01T10:00:00Z", "0" * 32),)
+    memory = Agent(desk, "codex").remember(Draft(text="Use pnpm", said=said)).memory
+    reader = Reader(desk, Agent(desk, "codex").actor)
+
+    assert owner.get(memory.id).said == owner.at_rows([memory.row])[0].said == said
+    assert reader.get(memory.id).said == reader.at_rows([memory.row])[0].said == ()

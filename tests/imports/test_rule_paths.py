@@ -217,7 +217,7 @@ def test_json_lines_carry_them_and_a_stop_is_left_for_review(person, api):
         {"paths": ("a/**", "*.{c,h}"), "when": "in C"}
     ]
     decided = person.approve_all(person.from_source(Filters(source="notes.jsonl")))
-    assert decided.count == 0 and "would deny something new" in decided.left[0]
+    assert decided.count == 0 and "would change what is denied" in decided.left[0]
 
 
 def test_approving_a_file_does_not_approve_an_agents_stop(person, agent, api):

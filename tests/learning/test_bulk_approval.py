@@ -50,7 +50,7 @@ def test_one_command_approves_reminders_and_an_id_a_denial(api, person, agent, c
     done = cli.run("approve", "--reminders", cwd=api, expect=1)
 
     assert "Approved 101 proposals" in done.stdout
-    assert f"{denial.short_id} would deny something new" in done.stderr
+    assert f"{denial.short_id} would change what is denied" in done.stderr
     assert queued(person) == ["Another text", "Use pnpm"]
     cli.run("approve", denial.short_id, cwd=api)
     assert person.get(denial.id).status is Status.ACTIVE
@@ -75,7 +75,7 @@ def test_marks_and_near_copies_leave_a_denial(person, agent):
     assert person.near_copies(person.queue()) == {}
     with pytest.raises(NotAllowed):
         person.approve_over(one, other)
-    with pytest.raises(NotAllowed, match="deny something new"):
+    with pytest.raises(NotAllowed, match="change what is denied"):
         person.approve(one, other, in_bulk=True)
     decision = person.approve(plain, one, in_bulk=True)
 

@@ -2,6 +2,9 @@
 
 import json
 
+import pytest
+
+from memdesk.core.errors import NotAllowed
 from memdesk.core.model import Edit, Quote
 from memdesk.core.sharing.shared_file_format import Content
 from memdesk.core.text.similarity import text_hash
@@ -83,3 +86,66 @@ def test_a_shared_rule_arrives_without_its_stop_that_could_never_fire(api, machi
 
     assert [it.stops for it in person.waiting()] == [("shred",)]
     assert "line 1: The start of a command is a regular expression" in problem
+
+
+def test_a_teammates_rewording_keeps_the_stop_that_was_added_here(team):
+    one, two = team
+    memory = note(one, "Install with pnpm")
+    one.share([memory])
+    exchange(one, two)
+    theirs = two.edit(two.approve(*two.waiting()).memory, edit=Edit(stops=("npm",))).memory
+
+    one.share([one.edit(one.own(memory), edit=Edit(text="Install with pnpm 9")).memory])
+    exchange(one, two)
+    two.approve(*two.waiting(), in_bulk=True)
+
+    assert (two.own(theirs).text, two.own(theirs).stops) == ("Install with pnpm 9", ("npm",))
+    assert two.waiting() == []
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+def test_a_teammate_ends_a_denial_only_by_an_approval_of_its_own(team, is_removed):
+    one, two = team
+    memory = note(one, "Install with pnpm", stops=("npm",))
+    one.share([memory])
+    exchange(one, two)
+    theirs = two.approve(*two.waiting()).memory
+    one.share([one.edit(one.own(memory), edit=Edit(stops=())).memory], remove=is_removed)
+    exchange(one, two)
+
+    with pytest.raises(NotAllowed, match="would change what is denied"):
+        two.approve(*two.waiting(), in_bulk=True)
+    assert two.own(theirs).status == "active" and two.own(theirs).denies
+    assert two.approve(*two.waiting()).lifted == ("npm",)
+
+
+@pytest.mark.parametrize("at_once", [False, True])
+def test_a_denial_for_a_rule_that_was_replaced_elsewhere_waits_for_its_successor(machine, at_once):
+    one, two = machine("one"), machine("two")
+    memory = note(one, "Install with pnpm")
+    sync(one, two)
+    one.edit(one.own(memory), edit=Edit(stops=("npm",)))
+    successor = note(two, "Always install with pnpm")
+    two.supersede(two.own(memory), successor)
+
+    if at_once:
+        exports = list(two.upkeep.export()), list(one.upkeep.export())
+        assert [one.take(exports[0]).conflicts, two.take(exports[1]).conflicts] == [1, 1]
+    sync(one, two)
+    (question,) = one.waiting()
+    one.approve(question)
+    sync(one, two)
+
+    assert (two.own(successor).text, two.own(successor).stops) == (successor.text, ("npm",))
+    assert two.waiting() == []
+
+
+def test_a_denial_that_was_knowingly_replaced_raises_no_question(machine):
+    one, two = machine("one"), machine("two")
+    memory = note(one, "Install with pnpm", stops=("npm",))
+    sync(one, two)
+
+    assert two.supersede(two.own(memory), note(two, "Install with npm")).lifted == ("npm",)
+
+    sync(one, two)
+    assert one.waiting() == two.waiting() == []

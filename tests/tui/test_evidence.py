@@ -63,7 +63,7 @@ async def test_marks_leave_the_denial(use, learned):
     before = queued(learned)
     async with use(learned) as user:
         await user.press("space", "space", "a", "y")
-        assert "would deny something new" in " ".join(user.screen.split())
+        assert "would change what is denied" in " ".join(user.screen.split())
     assert queued(learned) == [DENIAL, *before[2:]]
 
 

@@ -248,7 +248,7 @@ async def test_the_preview_counts_as_it_reads(use, person, clients, monkeypatch)
         user.app.poll()
         await user.wait(but_for=[user.app.scans])
         assert "Reading… 2 · " in user.screen
-        for key in "gj\r":
+        for key in ("g", "j", "enter"):
             user.send(key)
             await user.wait(but_for=[user.app.scans])
         assert "still being read" in user.screen

@@ -575,7 +575,8 @@ def _request_text(proposal: Memory, request: ProposedChange, now: datetime) -> T
             and_more(len(targets) - _MOST_TARGETS_LISTED),
         )
     if request.kind is ProposalKind.RETRACTION:
-        return lines(_heading("Approving retires", proposal, target, now), prose(target.text))
+        heading = _heading("Approving retires", proposal, target, now)
+        return lines(heading, with_applicability(target, prose(target.text)))
     if request.kind is not ProposalKind.EDIT:
         title = "Approving replaces"
     elif proposal.source:
