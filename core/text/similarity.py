@@ -7,7 +7,6 @@ from functools import lru_cache
 from itertools import chain, combinations
 
 from memdesk.core.text import words
-from memdesk.core.text.limits import valid_text
 
 _NEAREST = 3
 _MOST_READ = 2000
@@ -71,5 +70,5 @@ def folded_hash(text: str) -> bytes:
 
 def paths_hash(globs: Iterable[str]) -> str:
     """A hash of a rule's paths, in any order. With no paths it is empty."""
-    joined = valid_text("\n".join(sorted(globs)))
+    joined = "\n".join(sorted(globs)).encode(errors="replace").decode()
     return text_hash(joined).hex() if joined else ""
