@@ -169,6 +169,24 @@ def test_a_decision_record_is_one_decision_with_its_reason_and_status():
     assert texts(NYGARD.format(status="Accepted"), "adr-template.md") == []
 
 
+@pytest.mark.parametrize(
+    "record",
+    [
+        "# Queue\n| Status | {} |\n|-|-|\n## Context\nOrders get lost.\n## Decision\nUse Kafka.",
+        "# Queue\n## Status: {}\n## Context\nOrders get lost.\n## Decision\nUse Kafka.",
+        "# Queue\nStatus:\n\n{}\n\nContext:\n\nOrders get lost.\n\nDecision:\n\nUse Kafka.",
+        "## Queue\n## Status\n{}\n## Context\nOrders get lost.\n## Decision\nUse Kafka.",
+    ],
+    ids=["in a table", "in a heading", "under a label", "beside the title"],
+)
+def test_a_records_status_is_read_wherever_it_stands(record):
+    (accepted,) = markdown_to_memories.read(record.format("Accepted"), PurePath("adr.md"))
+    (lapsed,) = markdown_to_memories.read(record.format("Superseded"), PurePath("adr.md"))
+
+    assert accepted.draft.text == "Queue\n\nUse Kafka.\n\nWhy: Orders get lost.\n\nStatus: Accepted"
+    assert lapsed.why == "Skipped a decision that is marked superseded."
+
+
 def test_a_log_gives_one_decision_for_each_entry():
     assert texts(LOG.format(status="accepted")) == [
         "Newest last.",
