@@ -386,6 +386,8 @@ class Person(Reader):
         found, given = self.locate(value), checked_value(value)
         with self._change() as change:
             erase_secret.erase_value(change, given)
+            if not found.occurrences:  # An open app may still hold it, for undo.
+                change.log(Action.VALUE_ERASED, detail="nothing held it")
         erase_secret.verify_erased(self._desk, given)
         return found
 

@@ -15,9 +15,9 @@ from memdesk.cli.print_memories import print_changed, print_table
 from memdesk.config.settings import usable_settings
 from memdesk.core.desk import Desk
 from memdesk.core.display import count, json_shapes, one_line
-from memdesk.core.display.descriptions import amounts, happened, week_chart
+from memdesk.core.display.descriptions import amounts, happened, short_ids, week_chart
 from memdesk.core.errors import InvalidInput
-from memdesk.core.model import SHORT_ID, id_prefix
+from memdesk.core.model import SHORT_ID, Status, id_prefix
 from memdesk.core.model.activity import SHOWINGS, Check, Health, LogFilter
 from memdesk.core.person import Person, restore_backup
 from memdesk.core.reader import check_health
@@ -147,7 +147,10 @@ def restore(
     if dry_run:
         print_changed("Would restore", memories)
     else:
-        print_changed("Restored", person.restore(*memories).memories)
+        restored = person.restore(*memories).memories
+        print_changed("Restored", restored)
+        if waiting := [it for it in restored if it.status is Status.PENDING]:
+            out.line(f"Back in Review, and not yet in use: {short_ids(waiting)}.")
 
 
 def _restore_store(call: Invocation, file: Path, dry_run: bool) -> None:

@@ -3,13 +3,15 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from memdesk.core.errors import NotAllowed
 from memdesk.core.git import changed_lines
 from memdesk.core.git.changed_lines import ChangedFile
+from memdesk.core.imports.formats.known_rule_files import is_rule_file
 from memdesk.core.model import SHARED_FILE, SHORT_ID
 from memdesk.core.model.triggers import Breach, BreachKind, BrokenRule, CheckReport, Triggers
 from memdesk.core.text.command_matching import ProgramCall, matching_calls
@@ -90,8 +92,15 @@ def of_work_tree(
 
 def covers(rule: Triggers, path: str) -> bool:
     """Whether a rule's pattern is held against a file's lines."""
-    # The shared file spells out the patterns themselves.
-    return rule.forbids_lines and is_within(rule, path) and path != SHARED_FILE
+    # The shared file spells out the patterns themselves, and a rule file names what it forbids.
+    if not rule.forbids_lines or path == SHARED_FILE:
+        return False
+    return applies_to(rule.paths, path) if rule.paths else not _is_rule_file(path)
+
+
+@lru_cache(maxsize=1024)
+def _is_rule_file(path: str) -> bool:
+    return is_rule_file(PurePath(path))
 
 
 def is_within(rule: Triggers, path: str) -> bool:

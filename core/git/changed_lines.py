@@ -177,4 +177,4 @@ def _same_start(one: list[str], other: list[str]) -> int:
 
 
 def _lines(text: str) -> list[str]:
-    return text.removesuffix("\n").split("\n") if text else []
+    return text.removeprefix("\ufeff").removesuffix("\n").split("\n") if text else []

@@ -23,6 +23,7 @@ from memdesk.core.model import (
 from memdesk.core.model.activity import Action
 from memdesk.core.model.review import Steps
 from memdesk.core.model.triggers import TRIGGERS
+from memdesk.core.secrets import guard
 from memdesk.core.store import audit, memory_rows, proposal_rows, run_rows
 from memdesk.core.text import limits
 from memdesk.core.text.times import ago
@@ -163,6 +164,11 @@ def undo(change: Change, steps: Steps) -> None:
             what = describe_last_change(change, current)
             raise ChangedMeanwhile(f"{what}, so it was not undone.")
         reverted = replace(before, place=current.place)
+        # The store keeps no earlier tags or triggers, so an erasure could not look through those.
+        returning = guard.fields_of(replace(reverted, text=after.text)).values()
+        is_all_stored = set(returning) <= set(guard.fields_of(current).values())
+        if not is_all_stored and audit.has_erasure_since(change.db, after.change):
+            raise ChangedMeanwhile("A value has been erased since, and undo could bring it back.")
         write_path.apply(change, Action.UNDONE, reverted, detail=f"{before.status} again")
 
 

@@ -94,6 +94,12 @@ def continues(db: Connection, earlier: LogPosition) -> bool:
     return event_id == earlier.event and generation == earlier.generation
 
 
+def has_erasure_since(db: Connection, number: int) -> bool:
+    """Whether a value was erased after the event with this number."""
+    query = "SELECT 1 FROM events WHERE number > ? AND action = ?"
+    return has_row(db, query, number, Action.VALUE_ERASED)
+
+
 def event_numbers(db: Connection, trail: LogFilter, limit: int = -1) -> list[int]:
     """The numbers of the latest events that pass a filter, newest first.
 

@@ -23,9 +23,10 @@ MOST_CANDIDATES = 1000
 _KEPT_AUDIENCES = 1000
 _CHARACTERS_READ = 1500
 
-# A handoff is for one branch: only a briefing knows which.
 # A superproject's paths start elsewhere.
-_DELIVERABLE = f"{DEFAULT_RULE} AND m.type <> 'handoff' AND (m.paths IS NULL OR {OWN_OR_GLOBAL})"
+_IN_FORCE = f"{DEFAULT_RULE} AND (m.paths IS NULL OR {OWN_OR_GLOBAL})"
+# A handoff is for one branch: only a briefing knows which.
+_DELIVERABLE = f"{_IN_FORCE} AND m.type <> 'handoff'"
 _IN_ONE_PROJECT = """memories m INDEXED BY memories_to_deliver
                      WHERE m.status = 'active' AND NOT is_passage AND m.project IS :home"""
 IS_VOUCHED_FOR = "(m.author_kind = 'person' OR coalesce(m.reviewed_by <> 'auto-approve', 0))"
@@ -193,7 +194,7 @@ def with_checks(db: Connection, view: View) -> list[RuleTriggers]:
     query = f"""SELECT m.row, m.id, m.tier = 'locked', {IS_VOUCHED_FOR},
                     m.paths, m.commands, m.stops, m.forbids, m.unless, m.requires
                 FROM memories m INDEXED BY memories_with_checks
-                WHERE {_HAS_CHECKS} AND {_DELIVERABLE}"""
+                WHERE {_HAS_CHECKS} AND {_IN_FORCE}"""
     return [_rule(*row) for row in db.execute(query, _parameters(db, view))]
 
 

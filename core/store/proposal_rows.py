@@ -138,16 +138,17 @@ def by_file_and_heading(db: Connection, rows: Sequence[int]) -> list[list[list[i
 
 
 def reminders(db: Connection, view: visibility.View) -> list[int]:
-    """The rows of a view's proposals that are not imported, and only add a memory or triggers."""
+    """The rows of a project's own proposals, not imported, that only add a memory or triggers."""
     rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row FROM memories m
-                WHERE {rule} AND m.source IS NULL AND m.type <> 'handoff' AND m.tier = 'durable'
+                WHERE {rule} AND m.project IS :own AND m.source IS NULL
+                    AND m.type <> 'handoff' AND m.tier = 'durable'
                     AND m.id NOT IN (SELECT memory FROM facts) AND NOT EXISTS (
                         SELECT 1 FROM proposals p LEFT JOIN memories t ON t.id = p.target
                         WHERE p.memory = m.id AND NOT (p.kind = 'edit' AND t.text IS m.text
                                                        AND t.project IS m.project))
                 ORDER BY m.row"""
-    return first_column(db, query, **parameters)
+    return first_column(db, query, own=view.project, **parameters)
 
 
 def was_promoted(db: Connection, scratch_id: str) -> bool:

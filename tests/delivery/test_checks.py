@@ -8,7 +8,7 @@ import pytest
 from memdesk.core.clients import Moment, Reply
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import changed_lines
-from memdesk.core.model import Edit, Tier
+from memdesk.core.model import Edit, MemoryType, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.model.triggers import FileEdit
 from memdesk.core.person import Person
@@ -321,3 +321,23 @@ def test_a_start_may_be_a_variable_alone(person, client):
 
 def test_a_pattern_for_any_line_protects_the_files(person):
     assert note(person, "Generated", paths=("gen/",), forbids=".*").forbids == "^"
+
+
+def test_a_byte_order_mark_does_not_hide_the_first_line(person, client):
+    note(person, "Use pathlib", forbids="^import os")
+    assert client.edit("a.py", "\ufeffimport os\r\n").denial
+
+
+def test_a_rule_file_may_name_what_a_rule_forbids_unless_the_paths_name_it(person, client):
+    rule = note(person, "Never use console.log", forbids=r"console\.log")
+    assert client.edit("web/notes.md", "- Never use console.log\n").denial
+    assert not client.edit("web/CLAUDE.md", "- Never use console.log\n").denial
+
+    person.edit(rule, edit=Edit(paths=("*.md",)))
+
+    assert client.edit("web/CLAUDE.md", "- Never use console.log\n").denial
+
+
+def test_a_denial_holds_whatever_its_memorys_type(person, client):
+    person.edit(note(person, "No yarn", stops=("yarn",)), edit=Edit(type=MemoryType.HANDOFF))
+    assert client.command("yarn add zod").denial

@@ -5,6 +5,7 @@ import pytest
 from memdesk.core.agent import Agent
 from memdesk.core.delivery import briefing
 from memdesk.core.display import descriptions
+from memdesk.core.errors import ChangedMeanwhile
 from memdesk.core.model import Draft, Edit, Quote, Tier
 from memdesk.core.person import Person
 from memdesk.core.reader import Reader
@@ -75,3 +76,19 @@ def test_only_a_person_is_shown_quotes(desk, owner):
 
     assert owner.get(memory.id).said == owner.at_rows([memory.row])[0].said == said
     assert reader.get(memory.id).said == reader.at_rows([memory.row])[0].said == ()
+
+
+@pytest.mark.parametrize("field", ["stops", "tags"])
+@pytest.mark.parametrize("is_elsewhere", [False, True])
+def test_undo_does_not_bring_back_an_erased_trigger_or_tag(owner, field, is_elsewhere):
+    memory = note(owner, RULE, **{field: ("zebrafishmoon",)})
+    other = owner.mark_stale(note(owner, "Ship on Monday"))
+    if is_elsewhere:
+        note(owner, "The host is zebrafishmoon")
+    edited = owner.edit(memory, edit=Edit(**{field: ("yarn",)}))
+
+    owner.erase("zebrafishmoon")
+
+    with pytest.raises(ChangedMeanwhile, match="erased since"):
+        owner.undo(edited)
+    assert owner.undo(other).memory.status == "active"

@@ -110,3 +110,15 @@ def test_a_file_does_not_widen_a_denial_unseen(api, person, agent, way):
 
     assert [it.paths for it in in_use(person) if it.denies] == [rule.paths]
     assert queued(person)
+
+
+def test_reminders_take_no_denial_away_and_nothing_global(api, person, agent, cli):
+    rule = note(person, "Install with pnpm", stops=("npm", "yarn"))
+    fewer = agent.propose_triggers(rule.id, Triggers(stops=("yarn",))).memory
+    everywhere = note(agent, "Answer briefly", is_global=True)
+    note(agent, "Freeze the clock")
+
+    cli.run("approve", "--reminders", cwd=api, expect=1)
+
+    assert sorted(queued(person)) == sorted([fewer.text, everywhere.text])
+    assert person.get(rule.id).stops == ("npm", "yarn")
