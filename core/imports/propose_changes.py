@@ -49,6 +49,7 @@ from memdesk.core.model import (
     Outcome,
     Project,
     Status,
+    inherited,
 )
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole
@@ -195,6 +196,9 @@ class FileSync(FileImport):
         if old:
             memory = replace(memory, paths=limits.check_paths(note.draft.paths))
         if not targets:
+            last = new.earlier and successor(db, new.earlier.id)
+            if last and last.status is Status.STALE:  # It had left the file, and is back.
+                memory = inherited(memory, last)
             retired = None if new.earlier or note.is_passage else retired_import(change, memory)
             return retired or self.propose(change, new, memory, None)
         memory = _as_replacement(memory, note, targets)
@@ -356,7 +360,8 @@ class FileSync(FileImport):
             run.count(proposed, replaces=bool(proposal))
         else:
             _, screening = self.screen(change.db, new)
-            wanted = run.approved(memory) if run.options.approve and not proposal else memory
+            is_approved = run.options.approve and not proposal and not memory.denies
+            wanted = run.approved(memory) if is_approved else memory
             try:
                 written = run.add(change, new.note, wanted, screening, proposal)
             except NotAllowed:  # The new wording is stored already, so the old one only has to go.

@@ -235,3 +235,20 @@ def test_nested_rule_files_are_discovered(api):
         saved(api / name, f"- {RULE}\n")
     git(api, "add", "-A")
     assert [it.label for it in find_files.discover(api)] == ["a/b/AGENTS.md", "web/.cursor/rules"]
+
+
+def test_a_rule_that_leaves_its_file_and_returns_asks_for_its_denial_again(person, api):
+    whole = "- Ship on Monday\n- Install with pnpm\n"
+    file = saved(api / "CLAUDE.md", whole)
+    bring(person, file, approve=True)
+    rule = next(it for it in in_use(person) if "pnpm" in it.text)
+    rule = person.edit(rule, edit=Edit(stops=("npm",), paths=("web/",))).memory
+
+    bring(person, saved(file, "- Ship on Monday\n"), approve=True)
+    assert person.get(rule.id).status == "active", "--approve ends no denial"
+    assert person.approve(*proposed(person)).lifted == ("npm",)
+    bring(person, saved(file, whole), approve=True)
+
+    (returned,) = proposed(person)
+    assert (returned.text, returned.triggers) == (rule.text, rule.triggers)
+    assert [it.text for it in in_use(person)] == ["Ship on Monday"]
