@@ -37,7 +37,7 @@ def keep_empty_store():
 
     @cache
     def migrated(_scripts):
-        with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        with closing(schema.in_memory()) as db:
             migrate(db)
             return db.serialize()
 

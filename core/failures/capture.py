@@ -210,12 +210,8 @@ def _piped_failure(db: Connection, view: View, command: str, output: str) -> Run
     for run in run_rows.openly_failed(db, view, program=program):
         if len(latest) < _FAILURES_TRIED and run.failure not in latest and _stem_of(run) == own:
             latest[run.failure] = run
-    fitting = [
-        whole
-        for run in latest.values()
-        for whole in run_rows.with_id(db, run.id)
-        if is_remnant(output, whole.output)
-    ]
+    whole = (run_rows.find(db, run.id) for run in latest.values())
+    fitting = [run for run in whole if run and is_remnant(output, run.output)]
     # Two failures may end alike, and a wrong lesson is worse than none.
     return fitting[0] if len(fitting) == 1 else None
 

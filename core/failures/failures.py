@@ -189,7 +189,7 @@ class RunHistory:
     def whole(self, run_id: str) -> Run | None:
         """A run with its output, from any project."""
         with self._desk.database.read() as db:
-            return next(iter(run_rows.with_id(db, run_id)), None)
+            return run_rows.find(db, run_id)
 
     def lesson_to_ask_for(self, passed: Run) -> Failure | None:
         """The failure that this run has mended, if it is owed a lesson. Once in a session."""
@@ -241,5 +241,5 @@ def _has_passed(db: Connection, run: Run) -> bool:
     if run.exit_code != 0 or run.failure or run.compacted_by == UNCLEAR:
         return False
     if not run.output and shell_commands.piped_command(run.command):
-        run = next(iter(run_rows.with_id(db, run.id)), run)
+        run = run_rows.find(db, run.id) or run
     return shell_commands.has_passed(run.command, run.output)

@@ -30,13 +30,12 @@ def tie(change: Change, memory: Memory, run_id: str) -> None:
 def set_tie(change: Change, memory: Memory, run: Run, *, is_tied: bool) -> bool:
     """Make a stored memory a lesson for the run's failure, or no longer. False if it was so."""
     memory = memory_rows.get(change.db, memory.id)
-    stored = run_rows.with_id(change.db, run.id)
-    failure = stored[0].failure if stored else None
-    if not failure:
+    stored = run_rows.find(change.db, run.id)
+    if not (stored and stored.failure):
         raise NotFound(f"{run.short_id} is not a failure. See: memdesk failures")
-    if is_tied == (failure in run_rows.lesson_evidence(change.db, memory.id)):
+    if is_tied == (stored.failure in run_rows.lesson_evidence(change.db, memory.id)):
         return False
-    if is_tied and memory.project and memory.project != stored[0].project:
+    if is_tied and memory.project and memory.project != stored.project:
         raise NotAllowed(
             f"{memory.short_id} belongs to {memory.project.name}, so it would never be shown for "
             "this failure. Make it global first."
@@ -45,7 +44,7 @@ def set_tie(change: Change, memory: Memory, run: Run, *, is_tied: bool) -> bool:
     if is_tied:
         tie(change, memory, run.id)
     else:
-        run_rows.unlink_lesson(change.db, memory.id, failure)
+        run_rows.unlink_lesson(change.db, memory.id, stored.failure)
     return True
 
 

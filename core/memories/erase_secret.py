@@ -264,7 +264,8 @@ def erase_value(change: Change, value: GivenValue) -> None:
         memory = memory_rows.get(db, memory_id)
         mask_memory(change, memory, _as_screening(db, memory, value))
     for run_id in runs:
-        _mask_run(change, run_id, value)
+        if run := run_rows.find(db, run_id):
+            _mask_run(change, run, value)
     scrubbing.rewrite_excerpts(db, value.masked_excerpt)
     if cells or was_harmless:
         amount = f"{count(len(memories), 'memory', 'memories')}, {count(len(runs), 'run')}"
@@ -362,12 +363,11 @@ def _around_marker(text: str) -> str:
     return before + marked + after
 
 
-def _mask_run(change: Change, run_id: str, value: GivenValue) -> None:
+def _mask_run(change: Change, run: Run, value: GivenValue) -> None:
     """Mask a value in a captured run, and renew its fingerprint if the value was part of that."""
     from memdesk.core.text.error_fingerprints import fingerprint
 
     db = change.db
-    (run,) = run_rows.with_id(db, run_id)
     fields = {name: value.masked(getattr(run, name)) for name in ("command", "output", "folder")}
     if run.failure:
         new = fingerprint(fields["command"], fields["output"])
@@ -429,7 +429,7 @@ class ErasedValues:
             if theirs := memory_rows.find(other, ours.id):
                 self.compare_memories(db, ours, theirs, _earlier_texts(other, ours.id))
         for run in run_rows.containing(db, MARKER):
-            for copy in run_rows.with_id(other, run.id):
+            if copy := run_rows.find(other, run.id):
                 self.compare_runs(run, copy)
 
     def compare_memories(

@@ -96,7 +96,7 @@ def clear(change: Transaction, finding: Finding) -> None:
     """Take an item off the report, unless its value is still stored."""
     if finding.state.is_stored:
         raise NotAllowed("That value is still stored. Mask it, purge it or declare it harmless.")
-    finding_rows.remove(change.db, [finding.id])
+    finding_rows.remove(change.db, {finding.id})
     change.log(
         Action.FINDING_CLEARED, finding.memory, detail=f"{finding.state} {finding.find.kind}"
     )
@@ -110,17 +110,15 @@ def refresh(change: Transaction, guard: Guard, memory_id: str) -> None:
 
 def scan_in_batches(database: Database, guard: Guard) -> Iterator[tuple[int, int, list[str]]]:
     """Walk the store in batches: how many are done, of how many, and which need a refresh."""
-    last = 0
-    while True:
+    with database.read() as db:
+        total = search_rows.last_row(db)
+    for done in range(0, total, _BATCH):
+        last = min(done + _BATCH, total)
         with database.read() as db:
-            total = search_rows.last_row(db)
-            batch = memory_rows.after_row(db, last, _BATCH)
+            batch = memory_rows.between(db, done + 1, last)
             ids = [
                 m.id for m in batch if m.exposed or m.doubted or guard.screen_stored(db, m).kinds
             ]
-        if not batch:
-            return
-        last = batch[-1].row
         yield last, total, ids
 
 

@@ -309,7 +309,7 @@ def _run_lines(db: Connection, first: int, last: int) -> Iterator[Json]:
 
 def _memory_lines(desk: Desk, db: Connection, first: int, last: int) -> Iterator[Json]:
     """The lines of some memories, with any secret that a rescan found masked."""
-    for memory in merge_rows.memories_between(db, first, last):
+    for memory in memory_rows.between(db, first, last):
         line = json_shapes.of_memory(desk.memories.masked(db, memory))
         if memory.status is Status.PURGED:
             kept = ("id", "type", "project", "author_kind", "author", "created_at", "reviewed_by")

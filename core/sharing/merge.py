@@ -193,7 +193,7 @@ class _Merge:
             is_dismissed=line.dismissed,
         )
         if run_rows.is_known(change.db, run.id):
-            for ours in run_rows.with_id(change.db, run.id):
+            if ours := run_rows.find(change.db, run.id):
                 self.erased.compare_runs(ours, run)
             if run_rows.take_dismissal(change.db, run):
                 change.log(Action.MERGED, other=run.id, detail="whether it is dismissed")

@@ -4,7 +4,7 @@ import sqlite3
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Self
 
@@ -13,8 +13,7 @@ from memdesk.core.model import Actor, AuthorKind, Memory
 from memdesk.core.model.activity import Action, AuditEvent, LogFilter, LogPosition
 from memdesk.core.store import crash_points, meta
 from memdesk.core.store.crash_points import CrashPoint
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, from_row, has_row, one_number, one_value
+from memdesk.core.store.sql import Connection, from_row
 
 NEXT_NUMBER = """1 + max((SELECT coalesce(max(number), 0) FROM events),
                          (SELECT coalesce(max(number), 0) FROM showings))"""
@@ -25,7 +24,8 @@ ACTIVITY = """(SELECT *, NULL AS memories FROM events UNION ALL
                    memories FROM showings)"""
 """The log of changes together with the latest showings, as a person reads them."""
 
-_INSERT = f"INSERT INTO events VALUES ({NEXT_NUMBER}, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+_INSERT = f"""INSERT INTO events VALUES
+    ({NEXT_NUMBER}, :id, :at, :kind, :name, :session, :action, :memory, :other, :detail)"""
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,8 @@ class Transaction:
         self, action: Action, memory: str | None = None, other: str | None = None, detail: str = ""
     ) -> int:
         """Record an event and return its number. `detail` must hold none of the user's text."""
-        actor = self.actor
-        who = (actor.kind, actor.name, actor.session)
-        cursor = self.db.execute(
-            _INSERT,
-            (uuid.uuid4().hex, self.now.timestamp(), *who, action, memory, other, detail),
-        )
+        event = AuditEvent(0, uuid.uuid4().hex, self.now, self.actor, action, memory, other, detail)
+        cursor = self.db.run(_INSERT, **vars(event), **vars(self.actor))
         crash_points.reached(CrashPoint.EVENT_LOGGED)
         return cursor.lastrowid or 0
 
@@ -76,12 +72,12 @@ def position(db: Connection) -> LogPosition:
 
 def latest_number(db: Connection) -> int:
     """The highest number in the log. Unlike the position, a delivery moves it too."""
-    return one_number(db, f"SELECT {NEXT_NUMBER} - 1")
+    return db.number(f"SELECT {NEXT_NUMBER} - 1")
 
 
 def count(db: Connection) -> int:
     """How many events and deliveries the log lists."""
-    return one_number(db, f"SELECT count(*) FROM {ACTIVITY}")
+    return db.number(f"SELECT count(*) FROM {ACTIVITY}")
 
 
 def continues(db: Connection, earlier: LogPosition) -> bool:
@@ -89,7 +85,7 @@ def continues(db: Connection, earlier: LogPosition) -> bool:
 
     Event ids are random, so another store, or a copy that went its own way, never does.
     """
-    event_id = one_value(db, "SELECT id FROM events WHERE number = ?", earlier.change) or ""
+    event_id = db.value("SELECT id FROM events WHERE number = ?", earlier.change) or ""
     generation = meta.get(db, meta.Key.GENERATION) or ""
     return event_id == earlier.event and generation == earlier.generation
 
@@ -97,7 +93,7 @@ def continues(db: Connection, earlier: LogPosition) -> bool:
 def has_erasure_since(db: Connection, number: int) -> bool:
     """Whether a value was erased after the event with this number."""
     query = "SELECT 1 FROM events WHERE number > ? AND action = ?"
-    return has_row(db, query, number, Action.VALUE_ERASED)
+    return db.has_row(query, number, Action.VALUE_ERASED)
 
 
 def event_numbers(db: Connection, trail: LogFilter, limit: int = -1) -> list[int]:
@@ -116,29 +112,29 @@ def event_numbers(db: Connection, trail: LogFilter, limit: int = -1) -> list[int
     }
     where = " AND ".join(clause for clause, value in clauses.items() if value) or "1"
     query = f"SELECT number FROM {ACTIVITY} WHERE {where} ORDER BY number DESC LIMIT :limit"
-    return first_column(db, query, limit=limit, **asdict(trail))
+    return db.column(query, limit=limit, **vars(trail))
 
 
 def changes_to(db: Connection, memory: str) -> list[AuditEvent]:
     """Every event about one memory, oldest first."""
-    rows = db.execute("SELECT * FROM events WHERE memory = ? ORDER BY at, number", (memory,))
+    rows = db.run("SELECT * FROM events WHERE memory = ? ORDER BY at, number", memory)
     return [_from_row(row) for row in rows]
 
 
 def get_event(db: Connection, number: int) -> AuditEvent:
     """The event with this number."""
-    return _from_row(db.execute("SELECT * FROM events WHERE number = ?", (number,)).fetchone())
+    return _from_row(db.run("SELECT * FROM events WHERE number = ?", number).fetchone())
 
 
 def events_between(db: Connection, first: int, last: int) -> list[AuditEvent]:
     """The events and deliveries whose numbers lie in a range, in order."""
     query = f"SELECT * FROM {ACTIVITY} WHERE number BETWEEN ? AND ? ORDER BY number"
-    return [_from_row(row) for row in db.execute(query, (first, last))]
+    return [_from_row(row) for row in db.run(query, first, last)]
 
 
 def has_event(db: Connection, event_id: str) -> bool:
     """Whether the log holds the event with this id."""
-    return has_row(db, "SELECT 1 FROM events WHERE id = ?", event_id)
+    return db.has_row("SELECT 1 FROM events WHERE id = ?", event_id)
 
 
 def import_event(db: Connection, event: AuditEvent) -> None:
@@ -146,9 +142,7 @@ def import_event(db: Connection, event: AuditEvent) -> None:
     if not position(db).change:
         # This log is about to repeat the other's, whose indexes must not pass for its own.
         meta.put(db, meta.Key.GENERATION, uuid.uuid4().hex)
-    who = (event.actor.kind, event.actor.name, event.actor.session)
-    what = (event.action, event.memory, event.other, event.detail)
-    db.execute(_INSERT, (event.id, event.at.timestamp(), *who, *what))
+    db.run(_INSERT, **vars(event), **vars(event.actor))
 
 
 def _from_row(row: sqlite3.Row) -> AuditEvent:

@@ -25,7 +25,6 @@ from memdesk.core.store import (
 from memdesk.core.store.audit import Transaction
 from memdesk.core.store.crash_points import CrashPoint
 from memdesk.core.store.database import PATIENCE, Connection, Database, connect, connect_read_only
-from memdesk.core.store.sql import first_column, has_row, insert_row
 from memdesk.core.store.sqlite_errors import explained
 from memdesk.core.store.store_files import StoreFiles, locked
 
@@ -152,7 +151,7 @@ def _erasures(db: Connection, backup: Connection) -> Salvaged:
     ]
     found.backups = list(_from_both_ends(db, "backups", "path"))
     has_log = _is_sound(db, "events")
-    has_runs = has_row(backup, "SELECT 1 FROM runs")
+    has_runs = backup.has_row("SELECT 1 FROM runs")
     found.may_have_masked_runs |= has_runs and not has_log
     found.is_whole = has_log or all(
         _is_sound(db, it) for it in ("memories", "versions", "purged_runs")
@@ -256,7 +255,7 @@ def restore_in_place(
         if dry_run:
             return restored
         previous = None
-        if has_row(db, "SELECT 1 FROM memories"):
+        if db.has_row("SELECT 1 FROM memories"):
             # Made under the write lock, so that no acknowledged write falls between the two.
             previous = store_files.automatic_path(database.files, "before-restore")
             with database.connection() as reader:
@@ -305,7 +304,7 @@ def _copy_in(change: Transaction, source: Connection, erased: set[str]) -> None:
     _insert(db, "project_keys", keys)
     _restore_merges(db, source)
     db.execute("UPDATE source_copies SET signature = NULL")
-    db.execute("UPDATE memories SET change = ?", (number,))
+    db.run("UPDATE memories SET change = ?", number)
     scrubbing.schedule_scrub(db)
 
 
@@ -321,8 +320,8 @@ def _restore_merges(db: Connection, source: Connection) -> None:
         "UPDATE runs SET project = ? WHERE id = ?", source.execute("SELECT project, id FROM runs")
     )
     for gone, kept in source.execute("SELECT id, project FROM merged_projects"):
-        db.execute("DELETE FROM merged_projects WHERE id = ?", (gone,))
-        db.execute("UPDATE memories SET project = ? WHERE project = ?", (kept, gone))
+        db.run("DELETE FROM merged_projects WHERE id = ?", gone)
+        db.run("UPDATE memories SET project = ? WHERE project = ?", kept, gone)
         project_rows.merge_into(db, Project(gone, ""), Project(kept, ""))
 
 
@@ -339,7 +338,7 @@ def _gain_activity(db: Connection, source: Connection) -> None:
 def _keep_evidence(db: Connection, source: Connection) -> None:
     """Add the backup's runs that the store lacks, unless they were purged."""
     purged = "SELECT id FROM purged_runs"
-    settled = set(first_column(db, f"SELECT id FROM runs UNION {purged}"))
+    settled = set(db.column(f"SELECT id FROM runs UNION {purged}"))
     _insert(
         db, "runs", (run for run in _rows(source, "runs") if run["id"] not in settled), "number"
     )
@@ -374,21 +373,20 @@ def replace_damaged_store(
 ) -> Path:
     """Keep a damaged store aside, and put the backup where it was."""
     with explained(files.database), locked(files.setup_lock, PATIENCE):
-        aside = store_files.set_aside_names(files)
         _keep_salvaged(source, found, Transaction(source, actor).log(Action.BACKUP_RESTORED))
         meta.put(source, meta.Key.AUTO_APPROVE, None)
         scrubbing.schedule_scrub(source)
         store_files.record_backup(source, backup)
         store_files.write_copy(source, files.replacement)
-        store_files.set_aside((files.database, *files.journals), (aside.database, *aside.journals))
+        aside = store_files.set_aside(files)
         crash_points.reached(CrashPoint.RESTORE_DAMAGE_KEPT)
         store_files.install_replacement(files)
-    return aside.database
+    return aside
 
 
 def _keep_salvaged(db: Connection, found: Salvaged, change: int) -> None:
     """Add the rows that keep a merge or a file from bringing a purged memory back."""
-    projects = set(first_column(db, "SELECT id FROM projects"))
+    projects = set(db.column("SELECT id FROM projects"))
     purged = [
         row | {"change": change, "project": row["project"] if row["project"] in projects else None}
         for row in filter(None, found.purged.values())
@@ -398,7 +396,7 @@ def _keep_salvaged(db: Connection, found: Salvaged, change: int) -> None:
         known = set(other_databases.columns(db, table)) - {"row"}
         columns = sorted(known.intersection(*rows))  # The store's format may be an older one.
         for row in rows:
-            insert_row(db, table, {name: row[name] for name in columns}, "INSERT OR IGNORE")
+            db.insert(table, {name: row[name] for name in columns}, "INSERT OR IGNORE")
 
 
 def _rows(db: Connection, table: str) -> Iterator[Row]:
@@ -413,8 +411,7 @@ def _insert(db: Connection, table: str, rows: Iterable[Row], renumbered: str = "
     if table == "source_items":
         verb = "REPLACE"
     db.executemany(
-        f"{verb} INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})",
-        rows,
+        f"{verb} INTO {table} ({', '.join(columns)}) VALUES (:{', :'.join(columns)})", rows
     )
 
 
@@ -424,4 +421,4 @@ def live_ids(db: Connection) -> set[str]:
 
 
 def _ids(db: Connection, where: str) -> set[str]:
-    return set(first_column(db, f"SELECT id FROM memories WHERE {where}"))
+    return set(db.column(f"SELECT id FROM memories WHERE {where}"))

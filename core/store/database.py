@@ -4,15 +4,14 @@ import os
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
-from datetime import datetime
+from contextlib import closing, contextmanager, nullcontext
 from pathlib import Path
 
 from memdesk.config.private_files import PRIVATE_FOLDER
 from memdesk.core.errors import StoreError
 from memdesk.core.store import crash_points, schema, store_files, write_ahead_log
 from memdesk.core.store.crash_points import CrashPoint
-from memdesk.core.store.sql import one_value
+from memdesk.core.store.sql import Connection as Connection
 from memdesk.core.store.sqlite_errors import damaged, explained, read_only
 from memdesk.core.store.store_files import StoreFiles, locked, network_file_system
 from memdesk.core.store.waiting_count import read_only_mode
@@ -20,18 +19,6 @@ from memdesk.core.text.times import Clock, system_clock
 
 PATIENCE = 60.0
 """Seconds to wait for another process's lock."""
-
-
-class Connection(sqlite3.Connection):
-    """A connection to a store, which knows when and from where its memories are being read."""
-
-    now: datetime
-    """When its transaction began. What has expired and which facts are true depend on it."""
-    work_trees = ""
-    """Whether a memory is outdated depends on the work tree that it is read from."""
-    is_read_only = False
-    inode = 0
-    """That of the store's file when it was borrowed."""
 
 
 def connect(path: Path | None, mode: str = "mode=rw", patience: float | None = None) -> Connection:
@@ -58,7 +45,7 @@ def connect_read_only(path: Path) -> Connection:
 
 
 @contextmanager
-def busy_timeout(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
+def busy_timeout(db: Connection, seconds: float) -> Iterator[None]:
     """Wait this long for another process's lock, within the block."""
     db.execute(f"PRAGMA busy_timeout = {int(seconds * 1000)}")
     try:
@@ -68,10 +55,7 @@ def busy_timeout(db: sqlite3.Connection, seconds: float) -> Iterator[None]:
 
 
 @contextmanager
-def _syncing(db: sqlite3.Connection, is_on: bool) -> Iterator[None]:
-    if is_on:
-        yield
-        return
+def _unsynced(db: Connection) -> Iterator[None]:
     db.execute("PRAGMA synchronous = NORMAL")
     try:
         yield
@@ -127,7 +111,7 @@ class Database:
         if not self.is_writable and self.path.exists():
             raise read_only(self.path)
         # Without a write-ahead log, skipping a sync could damage the store.
-        with self.connection() as db, _syncing(db, synced or bool(self.network)):
+        with self.connection() as db, nullcontext() if synced or self.network else _unsynced(db):
             with busy_timeout(db, PATIENCE if wait else 0.05):
                 db.execute("BEGIN IMMEDIATE")
                 self._shorten_log(db)
@@ -156,7 +140,7 @@ class Database:
         with self._mutex:
             self._close_idle()
 
-    def _shorten_log(self, writer: sqlite3.Connection) -> None:
+    def _shorten_log(self, writer: Connection) -> None:
         """Before the write, so that a process which makes only one still starts the log afresh."""
         if write_ahead_log.size(self.files) > write_ahead_log.LONGEST:
             with self.connection() as helper:
@@ -221,7 +205,7 @@ class Database:
                 return
             # One is already there if a restore was killed between its two renames.
             if not self.files.replacement.exists():
-                with closing(sqlite3.connect(":memory:", isolation_level=None)) as fresh:
+                with closing(schema.in_memory()) as fresh:
                     schema.migrate(fresh)
                     store_files.write_copy(fresh, self.files.replacement)
                 self.is_new = True
@@ -254,7 +238,7 @@ class Database:
                 write_ahead_log.record_owner(self.files, inode)
                 self._migrate(db)
             schema.verify(db, self.path)
-            if self.is_writable and one_value(db, "PRAGMA journal_mode") != journal:
+            if self.is_writable and db.value("PRAGMA journal_mode") != journal:
                 # Two processes that change the mode at once fail without waiting for each other.
                 with locked(self.files.setup_lock, PATIENCE):
                     db.execute(f"PRAGMA journal_mode = {journal}")
@@ -267,7 +251,7 @@ class Database:
         db.inode = self._inode = inode
         self._keep(db)
 
-    def _migrate(self, db: sqlite3.Connection) -> None:
+    def _migrate(self, db: Connection) -> None:
         db.execute("BEGIN IMMEDIATE")
         if schema.is_outdated(db, self.path):  # Another process may have won the race.
             backup = store_files.automatic_path(self.files, f"before-upgrade-{schema.version(db)}")

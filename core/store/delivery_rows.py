@@ -5,18 +5,18 @@ An audience is one context window: a session, or one of its subagents.
 
 import json
 import os
+import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from memdesk.core.model import ON_REQUEST
-from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS, Triggers
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, has_row, one_number
-from memdesk.core.store.visibility import DEFAULT_RULE, OWN_OR_GLOBAL, View, project_rule
+from memdesk.core.model.triggers import Triggers
+from memdesk.core.store.sql import Connection, from_row
+from memdesk.core.store.visibility import DEFAULT_RULE, OWN_OR_GLOBAL, View
 from memdesk.core.text.similarity import paths_hash, text_hash
 
 MOST_CANDIDATES = 1000
@@ -114,12 +114,12 @@ def to_brief(db: Connection, view: View, but: Collection[int]) -> dict[int, bool
                     AND (m.tier = 'locked' OR NOT instr(m.tags, json_quote('{ON_REQUEST}')))
                 ORDER BY m.tier <> 'locked', NOT {_IS_LIKELY_A_RULE}, m.row
                 LIMIT {MOST_CANDIDATES // 2}"""
-    asked = _parameters(db, view) | {"but": json.dumps(list(but))}
+    asked = _parameters(view) | {"but": list(but)}
     return {
         row: is_own
         for is_own in (True, False)
         for home in _homes(view)
-        for (row,) in db.execute(query, asked | {"is_own": is_own, "home": home})
+        for row in db.column(query, is_own=is_own, home=home, **asked)
     }
 
 
@@ -139,14 +139,14 @@ def with_words(db: Connection, view: View, words: Sequence[str]) -> list[Candida
                     AND {_DELIVERABLE} AND NOT {_HAS_CHECKS}
                 ORDER BY {words_held} + {_IS_OWN} DESC, NOT {_IS_LIKELY_A_RULE}, m.row
                 LIMIT {MOST_CANDIDATES}"""
-    homes = _homes(view)
-    return [it for home in homes for it in _candidates(db, query, view, home=home, **patterns)]
+    asked = _parameters(view) | patterns
+    return [Candidate(*row) for home in _homes(view) for row in db.run(query, home=home, **asked)]
 
 
 def count(db: Connection, view: View) -> int:
     """Count roughly how many may be delivered, up to `MOST_CANDIDATES` in each project."""
     query = f"SELECT count(*) FROM (SELECT 1 FROM {_IN_ONE_PROJECT} LIMIT {MOST_CANDIDATES})"
-    return sum(one_number(db, query, home=home) for home in _homes(view))
+    return sum(db.number(query, home=home) for home in _homes(view))
 
 
 def in_rule_files(
@@ -169,8 +169,8 @@ def in_rule_files(
                 FROM memories m JOIN source_items i ON i.memory = m.id
                     JOIN sources s ON s.id = i.source
                 WHERE {among} s.role = 'shared' AND +m.status = 'active'"""
-    asked = {"top": os.fsencode(top or ""), "rows": json.dumps(list(rows or ()))}
-    for row, paths, digest, folder, path, under, shared_as, last_line in db.execute(query, asked):
+    found = db.run(query, top=top or b"", rows=list(rows or ()))
+    for row, paths, digest, folder, path, under, shared_as, last_line in found:
         file = Path(os.fsdecode(folder), os.fsdecode(path))
         is_as_filed = digest.partition(" ")[2] == paths_hash(json.loads(paths or "[]"))
         yield RuleInFile(row, file, under, last_line, bool(paths), is_as_filed, shared_as)
@@ -180,56 +180,50 @@ def distinct_paths(db: Connection) -> list[str]:
     """List each set of paths that some memory has. Many rules share one."""
     query = """SELECT DISTINCT paths FROM memories INDEXED BY memories_with_paths
                WHERE status = 'active' AND paths IS NOT NULL"""
-    return first_column(db, query)
+    return db.column(query)
 
 
 def with_paths(db: Connection, view: View, paths: str) -> list[Candidate]:
     query = f"""SELECT {_COLUMNS} FROM memories m INDEXED BY memories_with_paths
                 WHERE m.paths = :paths AND NOT is_passage AND {_DELIVERABLE}"""
-    return _candidates(db, query, view, paths=paths)
+    return [Candidate(*row) for row in db.run(query, paths=paths, **_parameters(view))]
 
 
 def with_checks(db: Connection, view: View) -> list[RuleTriggers]:
     """Find the memories that name commands, or that deny something."""
-    query = f"""SELECT m.row, m.id, m.tier = 'locked', {IS_VOUCHED_FOR},
+    query = f"""SELECT m.row, m.id, m.tier = 'locked' AS is_locked,
+                    {IS_VOUCHED_FOR} AS is_vouched_for, NULL AS "when",
                     m.paths, m.commands, m.stops, m.forbids, m.unless, m.requires
                 FROM memories m INDEXED BY memories_with_checks
                 WHERE {_HAS_CHECKS} AND {_IN_FORCE}"""
-    return [_rule(*row) for row in db.execute(query, _parameters(db, view))]
+    return list(map(_rule, db.run(query, **_parameters(view))))
 
 
 @lru_cache(maxsize=4096)  # A server reads the same rules for every event.
-def _rule(
-    row: int, memory_id: str, is_locked: bool, is_vouched_for: bool, *stored: Any
-) -> RuleTriggers:
-    lists = [tuple(json.loads(each or "[]")) for each in stored[: len(TRIGGER_LISTS)]]
-    names = (*TRIGGER_LISTS, *SINGLE_CHECKS)
-    triggers: dict[str, Any] = dict(zip(names, (*lists, *stored[len(lists) :]), strict=True))
-    return RuleTriggers(
-        row=row, id=memory_id, is_locked=is_locked, is_vouched_for=is_vouched_for, **triggers
-    )
+def _rule(row: sqlite3.Row) -> RuleTriggers:
+    return from_row(RuleTriggers, row)
 
 
 def has_any(db: Connection, view: View) -> bool:
     query = f"SELECT 1 FROM memories m WHERE {_DELIVERABLE}"
-    return has_row(db, query, **_parameters(db, view))
+    return db.has_row(query, **_parameters(view))
 
 
 def is_in_view(db: Connection, view: View, row: int) -> bool:
     query = f"SELECT 1 FROM memories m WHERE m.row = :row AND {DEFAULT_RULE}"
-    return has_row(db, query, row=row, **_parameters(db, view))
+    return db.has_row(query, row=row, **_parameters(view))
 
 
 def marks(db: Connection, audience: str, mark: str) -> dict[str, float]:
     """By id, the memories that have this mark for an audience, each with its value."""
     query = "SELECT memory, value FROM session_marks WHERE audience = ? AND mark = ?"
-    return dict(db.execute(query, (audience, mark)).fetchall())
+    return dict(db.run(query, audience, mark).fetchall())
 
 
 def put_marks(db: Connection, audience: str, mark: str, values: Mapping[str, float]) -> None:
     """Mark memories for an audience, by id."""
-    rows = [(audience, mark, *each) for each in values.items()]
-    db.executemany("INSERT OR REPLACE INTO session_marks VALUES (?, ?, ?, ?)", rows)
+    for memory, value in values.items():
+        db.run("REPLACE INTO session_marks VALUES (?, ?, ?, ?)", audience, mark, memory, value)
 
 
 def denial_mark(masked_subject: str) -> str:
@@ -240,44 +234,39 @@ def denial_mark(masked_subject: str) -> str:
 def forget_delivered(db: Connection, audience: str) -> None:
     """Forget what an emptied context window has got. A breach has still been denied once."""
     delete = "DELETE FROM session_marks WHERE audience = ? AND mark IN (?, ?)"
-    db.execute(delete, (audience, Mark.HAD, Mark.BRIEFED))
+    db.run(delete, audience, Mark.HAD, Mark.BRIEFED)
 
 
 def touch_audience(db: Connection, audience: str, now: float) -> None:
     """Record that an audience is active. A new one pushes out the least recent."""
-    if db.execute("UPDATE audiences SET last_at = ? WHERE id = ?", (now, audience)).rowcount:
+    if db.run("UPDATE audiences SET last_at = ? WHERE id = ?", now, audience).rowcount:
         return
-    db.execute("INSERT INTO audiences VALUES (?, ?, ?, 0, 0)", (audience, now, now))
+    db.run("INSERT INTO audiences VALUES (?, ?, ?, 0, 0)", audience, now, now)
     query = "SELECT id FROM audiences ORDER BY last_at DESC LIMIT -1 OFFSET ?"
-    old = [tuple(row) for row in db.execute(query, (_KEPT_AUDIENCES,))]
-    db.executemany("DELETE FROM session_marks WHERE audience = ?", old)
-    db.executemany("DELETE FROM audiences WHERE id = ?", old)
+    for old in db.column(query, _KEPT_AUDIENCES):
+        db.run("DELETE FROM session_marks WHERE audience = ?", old)
+        db.run("DELETE FROM audiences WHERE id = ?", old)
 
 
 def work_of(db: Connection, audience: str) -> SessionWork:
     query = "SELECT work, was_asked FROM audiences WHERE id = ?"
-    return SessionWork(*db.execute(query, (audience,)).fetchone() or (0, False))
+    return SessionWork(*db.run(query, audience).fetchone() or (0, False))
 
 
 def record_work(db: Connection, audience: str) -> None:
-    db.execute("UPDATE audiences SET work = work + 1 WHERE id = ?", (audience,))
+    db.run("UPDATE audiences SET work = work + 1 WHERE id = ?", audience)
 
 
 def record_handoff_request(db: Connection, audience: str) -> bool:
     """Record that a handoff was asked for. False if it had been before."""
     update = "UPDATE audiences SET was_asked = 1 WHERE id = ? AND NOT was_asked"
-    return bool(db.execute(update, (audience,)).rowcount)
+    return bool(db.run(update, audience).rowcount)
 
 
 def _homes(view: View) -> Iterable[str | None]:
     return dict.fromkeys((view.project, *view.superprojects, None))
 
 
-def _candidates(db: Connection, query: str, view: View, **more: object) -> list[Candidate]:
-    return list(map(Candidate._make, db.execute(query, _parameters(db, view) | more)))
-
-
-def _parameters(db: Connection, view: View) -> dict[str, object]:
+def _parameters(view: View) -> dict[str, object]:
     # With no session, no agent's scratch is in view.
-    _, projects = project_rule(view)
-    return projects | {"now": db.now.timestamp(), "session": None}
+    return view.parameters | {"session": None}

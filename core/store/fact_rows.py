@@ -1,11 +1,9 @@
 """The rows of facts: when each is true, and when it was believed."""
 
-import json
-
 from memdesk.core.model import Interval, Memory, Statement, Status, fold
 from memdesk.core.model.queries import Question
 from memdesk.core.store import visibility
-from memdesk.core.store.database import Connection
+from memdesk.core.store.sql import Connection
 from memdesk.core.store.visibility import holds
 
 
@@ -13,45 +11,34 @@ def update_clocks(db: Connection, memory: Memory) -> None:
     """Keep a fact's rows in step with its memory. Belief is stamped here, and by no caller."""
     if memory.status is Status.PURGED:
         for table in ("facts", "beliefs"):
-            db.execute(f"DELETE FROM {table} WHERE memory = ?", (memory.id,))
+            db.run(f"DELETE FROM {table} WHERE memory = ?", memory.id)
         return
     valid = memory.valid
     if valid is None:
         return
     statement = Statement.read(memory.text) or Statement(memory.short_id, "", "")
     names = (fold(statement.subject), fold(statement.predicate))
-    db.execute(
-        "INSERT OR REPLACE INTO facts VALUES (?, ?, ?, ?, ?)",
-        (memory.id, *names, valid.start.timestamp(), valid.end and valid.end.timestamp()),
-    )
-    parameters = {"id": memory.id, "now": db.now.timestamp()}
+    db.run("REPLACE INTO facts VALUES (?, ?, ?, ?, ?)", memory.id, *names, valid.start, valid.end)
     if memory.status is Status.ACTIVE:
-        db.execute(
-            "INSERT INTO beliefs SELECT NULL, :id, :now, NULL WHERE NOT EXISTS"
-            " (SELECT 1 FROM beliefs WHERE memory = :id AND believed_to IS NULL)",
-            parameters,
-        )
+        stamp = """INSERT INTO beliefs SELECT NULL, :id, :now, NULL WHERE NOT EXISTS
+                   (SELECT 1 FROM beliefs WHERE memory = :id AND believed_to IS NULL)"""
     else:
-        db.execute(
-            "UPDATE beliefs SET believed_to = max(:now, believed_from)"
-            " WHERE memory = :id AND believed_to IS NULL",
-            parameters,
-        )
+        stamp = """UPDATE beliefs SET believed_to = max(:now, believed_from)
+                   WHERE memory = :id AND believed_to IS NULL"""
+    db.run(stamp, id=memory.id)
 
 
 def beliefs(db: Connection, memory_id: str) -> list[Interval]:
     """The stretches of time in which a fact was active, oldest first."""
     query = "SELECT believed_from, believed_to FROM beliefs WHERE memory = ? ORDER BY number"
-    return [Interval.stored(*row) for row in db.execute(query, (memory_id,))]
+    return [Interval.stored(*row) for row in db.run(query, memory_id)]
 
 
 def set_beliefs(db: Connection, memory_id: str, believed: list[Interval]) -> None:
     """Replace a fact's periods of belief, with those that a merge brings from another store."""
-    db.execute("DELETE FROM beliefs WHERE memory = ?", (memory_id,))
-    db.executemany(
-        "INSERT INTO beliefs VALUES (NULL, ?, ?, ?)",
-        [(memory_id, b.start.timestamp(), b.end and b.end.timestamp()) for b in believed],
-    )
+    db.run("DELETE FROM beliefs WHERE memory = ?", memory_id)
+    for each in believed:
+        db.run("INSERT INTO beliefs VALUES (NULL, ?, ?, ?)", memory_id, each.start, each.end)
 
 
 def periods(
@@ -62,20 +49,21 @@ def periods(
     `subjects` are the folded names of the question's subject, if it has one.
     """
     as_of = question.as_of or db.now
-    rule, parameters = visibility.scope(view)
     query = f"""SELECT m.row, valid_from, valid_to, believed_from, believed_to,
                     {holds("believed", ":as_of")}, {holds("valid", ":valid_at")}
                 FROM facts f JOIN beliefs USING (memory) JOIN memories m ON m.id = memory
-                WHERE {rule} AND (:predicate IS NULL OR predicate = :predicate)
+                WHERE {view.scope_rule} AND (:predicate IS NULL OR predicate = :predicate)
                     {"AND subject IN (SELECT value FROM json_each(:names))" if subjects else ""}
                 ORDER BY subject, predicate, valid_from, believed_from, m.row"""
-    parameters |= {
-        "as_of": as_of.timestamp(),
-        "valid_at": (question.valid_at or as_of).timestamp(),
-        "predicate": fold(question.predicate) if question.predicate else None,
-        "names": json.dumps(sorted(subjects or ())),
-    }
+    rows = db.run(
+        query,
+        as_of=as_of,
+        valid_at=question.valid_at or as_of,
+        predicate=fold(question.predicate) if question.predicate else None,
+        names=subjects,
+        **view.parameters,
+    )
     return [
         (row, Interval.stored(*times[:2]), Interval.stored(*times[2:]), bool(believed), bool(true))
-        for row, *times, believed, true in db.execute(query, parameters)
+        for row, *times, believed, true in rows
     ]

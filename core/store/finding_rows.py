@@ -1,20 +1,10 @@
 """Rows of the secret report, and of the values that a person declared harmless."""
 
-from collections.abc import Iterable
-
 from memdesk.core.errors import Find, NotFound
 from memdesk.core.model import Memory, Project, id_prefix
 from memdesk.core.model.secrets import Finding, FindingState
 from memdesk.core.store.audit import Transaction
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import (
-    first_column,
-    from_row,
-    has_row,
-    insert_row,
-    one_number,
-    to_row,
-)
+from memdesk.core.store.sql import Connection, from_row
 
 
 def list_findings(db: Connection) -> list[Finding]:
@@ -26,7 +16,7 @@ def list_findings(db: Connection) -> list[Finding]:
 
 def count(db: Connection) -> int:
     """How many items the secret report has."""
-    return one_number(db, "SELECT count(*) FROM findings")
+    return db.number("SELECT count(*) FROM findings")
 
 
 def get(db: Connection, id_or_prefix: str) -> Finding:
@@ -55,14 +45,14 @@ def same_refusal(change: Transaction, find: Find, origin: str | None) -> list[Fi
 def same_capture(db: Connection, origin: str, project: Project | None) -> list[Finding]:
     """The finding for a program's earlier output in this project, if there is one."""
     where = "state = 'captured' AND origin = ? AND project IS ?"
-    return _select(db, where, origin, project and project.id)
+    return _select(db, where, origin, project)
 
 
 def memories_holding(db: Connection, value: str) -> list[str]:
     """The ids of the memories with a found or doubted secret whose text holds this value."""
     query = """SELECT DISTINCT memory FROM findings JOIN memories m ON m.id = memory
                WHERE state IN ('found', 'doubted') AND instr(m.text, ?)"""
-    return first_column(db, query, value)
+    return db.column(query, value)
 
 
 def put(
@@ -79,50 +69,50 @@ def put(
 ) -> None:
     """Add a finding to the secret report, or replace the one with this id."""
     author = memory.author if memory and state.is_stored else change.actor
-    row = to_row(find, ("kind", "field", "line", "excerpt", "sure")) | {
+    row = find._asdict() | {
         "id": finding_id,
         "state": state,
         "memory": memory and memory.id,
-        "ordinal": find.number,
         "origin": origin,
         "author_name": author.name,
-        "project": project and project.id,
-        "at": change.now.timestamp(),
+        "project": project,
+        "at": change.now,
         "times": times,
         "run": run,
     }
-    insert_row(change.db, "findings", row, "REPLACE")
+    row["ordinal"] = row.pop("number")
+    change.db.insert("findings", row, "REPLACE")
 
 
-def remove(db: Connection, ids: Iterable[str]) -> None:
+def remove(db: Connection, ids: set[str]) -> None:
     """Delete the findings with these ids."""
-    db.executemany("DELETE FROM findings WHERE id = ?", [(each,) for each in ids])
+    db.run("DELETE FROM findings WHERE id IN (SELECT value FROM json_each(?))", ids)
 
 
 def rewrite_excerpt(db: Connection, finding: Finding, excerpt: str) -> None:
     """Replace the words that a finding quotes."""
-    db.execute("UPDATE findings SET excerpt = ? WHERE id = ?", (excerpt, finding.id))
+    db.run("UPDATE findings SET excerpt = ? WHERE id = ?", excerpt, finding.id)
 
 
 def is_harmless(db: Connection, digest: bytes) -> bool:
     """Whether a person has declared the value with this hash harmless."""
-    return has_row(db, "SELECT 1 FROM harmless WHERE hash = ?", digest)
+    return db.has_row("SELECT 1 FROM harmless WHERE hash = ?", digest)
 
 
 def add_harmless(db: Connection, digest: bytes, event_id: str) -> bool:
     """Record the hash of a harmless value. Returns False if it is recorded already."""
     insert = "INSERT OR IGNORE INTO harmless VALUES (?, ?)"
-    return bool(db.execute(insert, (digest, event_id)).rowcount)
+    return bool(db.run(insert, digest, event_id).rowcount)
 
 
 def remove_harmless(db: Connection, digest: bytes | None) -> int:
     """Forget one harmless value's hash, or with None all. Returns how many went."""
-    return db.execute("DELETE FROM harmless WHERE coalesce(hash = ?, 1)", (digest,)).rowcount
+    return db.run("DELETE FROM harmless WHERE coalesce(hash = ?, 1)", digest).rowcount
 
 
 def _select(db: Connection, where: str, *parameters: object) -> list[Finding]:
     query = f"""SELECT f.rowid AS row, f.*, ordinal AS number, author_name AS author,
                     coalesce(p.name, 'global') AS scope
                 FROM findings f LEFT JOIN projects p ON p.id = f.project WHERE {where}"""
-    rows = db.execute(query, parameters)
+    rows = db.run(query, *parameters)
     return [from_row(Finding, row, find=from_row(Find, row)) for row in rows]

@@ -4,10 +4,8 @@ import json
 from dataclasses import asdict, dataclass
 
 from memdesk.core.model import Project
-from memdesk.core.store import visibility
-from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import IS_VOUCHED_FOR
-from memdesk.core.store.sql import first_column, one_number, one_value
+from memdesk.core.store.sql import Connection
 from memdesk.core.store.visibility import View
 
 
@@ -26,12 +24,12 @@ class LearningState:
 
 
 def get(db: Connection, project: Project | None) -> LearningState:
-    stored = one_value(db, "SELECT value FROM meta WHERE key = ?", _key(project))
+    stored = db.value("SELECT value FROM meta WHERE key = ?", _key(project))
     return LearningState(**json.loads(stored or "{}"))
 
 
 def put(db: Connection, project: Project | None, state: LearningState) -> None:
-    db.execute("REPLACE INTO meta VALUES (?, ?)", (_key(project), json.dumps(asdict(state))))
+    db.run("REPLACE INTO meta VALUES (?, ?)", _key(project), json.dumps(asdict(state)))
 
 
 def without_triggers(db: Connection, view: View, since: int, after: int, most: int) -> list[int]:
@@ -40,9 +38,8 @@ def without_triggers(db: Connection, view: View, since: int, after: int, most: i
     A rule file's own folder or globs do not count, until triggers have been proposed for it. A
     locked rule is left out, since no proposal can change it.
     """
-    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row FROM memories m
-                WHERE {rule} AND {IS_VOUCHED_FOR} AND m.change > :since AND m.row > :after
+                WHERE {view.rule} AND {IS_VOUCHED_FOR} AND m.change > :since AND m.row > :after
                     AND m.tier = 'durable' AND m.type NOT IN ('fact', 'handoff', 'task_state')
                     AND NOT is_passage
                     AND coalesce(commands, stops, forbids, requires) IS NULL
@@ -51,14 +48,14 @@ def without_triggers(db: Connection, view: View, since: int, after: int, most: i
                         ON asking.id = p.memory WHERE target = m.id
                             AND (asking.status = 'pending' OR m.paths IS NOT NULL))
                 ORDER BY m.row LIMIT :most"""
-    return first_column(db, query, since=since, after=after, most=most, **parameters)
+    return db.column(query, since=since, after=after, most=most, **view.parameters)
 
 
 def count_waiting_imports(db: Connection, view: View) -> int:
     """How many of the project's imported rules still wait for review."""
     query = """SELECT count(*) FROM memories
                WHERE status = 'pending' AND source IS NOT NULL AND NOT is_passage AND project = ?"""
-    return one_number(db, query, view.project)
+    return db.number(query, view.project)
 
 
 def _key(project: Project | None) -> str:

@@ -27,8 +27,7 @@ from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS
 from memdesk.core.store import crash_points, fact_rows, status_sql, tidy_rows, visibility
 from memdesk.core.store.audit import Transaction
 from memdesk.core.store.crash_points import CrashPoint
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, from_row, has_row, insert_row, to_row
+from memdesk.core.store.sql import Connection, from_row, project_in
 from memdesk.core.text.similarity import text_hash
 
 _SELECT = f"""
@@ -64,10 +63,9 @@ def put(change: Transaction, memory: Memory, number: int, *, is_new: bool) -> No
     """Store a new or changed memory. `number` is that of the audit event for the change."""
     values = _to_row(memory) | {"change": number}
     if is_new:
-        insert_row(change.db, "memories", values)
+        change.db.insert("memories", values)
     else:
-        assignments = ", ".join(f"{column} = :{column}" for column in values)
-        change.db.execute(f"UPDATE memories SET {assignments} WHERE id = :id", values)
+        change.db.update("memories", memory.id, values)
     fact_rows.update_clocks(change.db, memory)
     crash_points.reached(CrashPoint.MEMORY_STORED)
 
@@ -96,9 +94,8 @@ def with_ids(db: Connection, ids: Iterable[str]) -> list[Memory]:
 def get_visible(db: Connection, id_or_prefix: str, view: visibility.View) -> Memory:
     """The one memory in a view whose id starts so. Raises NotFound otherwise."""
     prefix = id_prefix(id_or_prefix, "memory")
-    rule, parameters = visibility.condition(view, db.now)
-    where = f"m.id BETWEEN :id AND :id || 'g' AND {rule} LIMIT 2"
-    found = list(select(db, where, id=prefix, **parameters))
+    where = f"m.id BETWEEN :id AND :id || 'g' AND {view.rule} LIMIT 2"
+    found = list(select(db, where, id=prefix, **view.parameters))
     if len(found) != 1:
         raise NotFound(
             f"No single memory in use here has the id {prefix}. Give one that recall returned."
@@ -108,7 +105,7 @@ def get_visible(db: Connection, id_or_prefix: str, view: visibility.View) -> Mem
 
 def at_rows(db: Connection, rows: Sequence[int]) -> list[Memory]:
     """The memories at these rows, in the order given."""
-    found = select(db, "m.row IN (SELECT value FROM json_each(:rows))", rows=json.dumps(rows))
+    found = select(db, "m.row IN (SELECT value FROM json_each(:rows))", rows=rows)
     by_row = {memory.row: memory for memory in found}
     return [by_row[row] for row in rows if row in by_row]
 
@@ -120,29 +117,27 @@ def with_text(
     digest, lookup = text_hash(text), "memories m INDEXED BY memories_by_words"
     same = f"text_hash = :hash AND is_passage = {passages:d}"
     # Most texts are new, and building the rule costs more than looking.
-    if not has_row(db, f"SELECT 1 FROM {lookup} WHERE {same}", hash=digest):
+    if not db.has_row(f"SELECT 1 FROM {lookup} WHERE {same}", hash=digest):
         return []
-    rule, parameters = visibility.condition(view, db.now)
-    where = f"m.row IN (SELECT row FROM {lookup} WHERE {same} AND {rule}) ORDER BY m.row DESC"
-    return list(select(db, where, hash=digest, **parameters))
+    where = f"m.row IN (SELECT row FROM {lookup} WHERE {same} AND {view.rule}) ORDER BY m.row DESC"
+    return list(select(db, where, hash=digest, **view.parameters))
 
 
 def select(db: Connection, where: str, /, **parameters: object) -> Iterator[Memory]:
     """The memories that meet a condition on `memories m`, which may end in an order or a limit."""
-    common = {"now": db.now.timestamp(), "work_trees": db.work_trees}
-    rows = db.execute(f"{_SELECT} WHERE {where}", common | parameters)
+    rows = db.run(f"{_SELECT} WHERE {where}", work_trees=db.work_trees, **parameters)
     return map(_from_row, rows)
 
 
-def after_row(db: Connection, row: int, most: int) -> list[Memory]:
-    """The next few memories after a row, in any status, for a walk through the whole store."""
-    return list(select(db, "m.row > :row ORDER BY m.row LIMIT :most", row=row, most=most))
+def between(db: Connection, first: int, last: int) -> Iterator[Memory]:
+    """The memories whose rows lie in a range, in order and in any status."""
+    return select(db, "m.row BETWEEN :first AND :last ORDER BY m.row", first=first, last=last)
 
 
 def revisions(db: Connection, memory_id: str) -> list[Revision]:
     """A memory's earlier texts, oldest first."""
     query = "SELECT * FROM revisions WHERE memory = ? ORDER BY replaced_at, number"
-    return [from_row(Revision, row) for row in db.execute(query, (memory_id,))]
+    return [from_row(Revision, row) for row in db.run(query, memory_id)]
 
 
 def all_texts(db: Connection, memory: Memory) -> list[str]:
@@ -154,18 +149,18 @@ def add_revision(
     db: Connection, memory_id: str, text: str, replaced_at: datetime, replaced_by: str
 ) -> None:
     """Keep a text that an edit has replaced."""
-    values = (memory_id, replaced_at.timestamp(), replaced_by, text)
-    db.execute("INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?)", values)
+    insert = "INSERT INTO revisions VALUES (NULL, ?, ?, ?, ?)"
+    db.run(insert, memory_id, replaced_at, replaced_by, text)
 
 
 def rewrite_revision(db: Connection, revision: Revision, text: str) -> None:
     """Replace an earlier text, as when a secret in it is masked."""
-    db.execute("UPDATE revisions SET text = ? WHERE number = ?", (text, revision.number))
+    db.run("UPDATE revisions SET text = ? WHERE number = ?", text, revision.number)
 
 
 def remove_revisions(db: Connection, memory_id: str) -> None:
     """Delete all of a memory's earlier texts."""
-    db.execute("DELETE FROM revisions WHERE memory = ?", (memory_id,))
+    db.run("DELETE FROM revisions WHERE memory = ?", memory_id)
 
 
 def put_tombstone(db: Connection, memory: Memory, hashed: bytes) -> None:
@@ -174,38 +169,37 @@ def put_tombstone(db: Connection, memory: Memory, hashed: bytes) -> None:
     The hash is taken with case and white space folded, and with any secret masked. It outlives a
     purge, so that neither an agent nor a file brings the text back.
     """
-    values = (memory.id, hashed, memory.project_id)
-    db.execute("INSERT OR REPLACE INTO tombstones VALUES (?, ?, ?)", values)
+    db.run("REPLACE INTO tombstones VALUES (?, ?, ?)", memory.id, hashed, memory.project)
 
 
 def remove_tombstone(db: Connection, memory_id: str) -> None:
     """Forget that a memory's text was turned down."""
-    db.execute("DELETE FROM tombstones WHERE memory = ?", (memory_id,))
+    db.run("DELETE FROM tombstones WHERE memory = ?", memory_id)
 
 
 def has_tombstones(db: Connection) -> bool:
     """Whether any text has been turned down."""
-    return has_row(db, "SELECT 1 FROM tombstones")
+    return db.has_row("SELECT 1 FROM tombstones")
 
 
 def tombstone_of(db: Connection, memory_id: str) -> str | None:
     """The hash, in hex, under which a memory was turned down, if it was."""
-    row = db.execute("SELECT hash FROM tombstones WHERE memory = ?", (memory_id,)).fetchone()
-    return row[0].hex() if row else None
+    return db.value("SELECT lower(hex(hash)) FROM tombstones WHERE memory = ?", memory_id)
 
 
 def tombstones_matching(db: Connection, hashed: bytes, project: Project | None) -> list[str]:
     """The ids of the memories that were turned down with this hash, here or globally."""
     query = """SELECT memory FROM tombstones WHERE hash = ? AND (project IS NULL OR project = ?)
                ORDER BY memory"""
-    return first_column(db, query, hashed, project and project.id)
+    return db.column(query, hashed, project)
 
 
 def _to_row(memory: Memory) -> dict[str, object]:
-    row = to_row(memory, _SAME_NAME)
-    for name in (*TRIGGER_LISTS, "said"):  # Queries know a memory that has none by NULL.
-        if row[name] == "[]":
-            row[name] = None
+    row = {name: getattr(memory, name) for name in _SAME_NAME}
+    # Erasure searches these for a text as it is written, so nothing in them is escaped.
+    for name in ("tags", "said", *TRIGGER_LISTS):
+        is_stored = row[name] or name == "tags"  # Queries know an empty list of the others by NULL.
+        row[name] = json.dumps(row[name], ensure_ascii=False) if is_stored else None
     return row | {
         "text_hash": text_hash(memory.text),
         "project": memory.project_id,
@@ -222,7 +216,7 @@ def _from_row(row: sqlite3.Row) -> Memory:
         Memory,
         row,
         status=Status(row["status_now"]),
-        project=Project(row["project"], row["project_name"]) if row["project"] else None,
+        project=project_in(row),
         author=Actor(AuthorKind(row["author_kind"]), row["author_name"], row["session"]),
         valid=Interval.stored(row["valid_from"], row["valid_to"]) if is_fact else None,
         said=tuple(starmap(Quote, json.loads(row["said"]))) if row["said"] else (),

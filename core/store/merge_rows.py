@@ -14,8 +14,7 @@ from memdesk.core.model import RETIRED, Memory
 from memdesk.core.model.activity import Action
 from memdesk.core.model.triggers import TRIGGERS
 from memdesk.core.store import audit, memory_rows
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, from_row, insert_row, one_value, to_row
+from memdesk.core.store.sql import Connection, from_row
 
 MERGE_AUTHOR = "merge"
 """The author of the review items that a merge raises."""
@@ -53,10 +52,7 @@ class Aspect(StrEnum):
 
 CONTENT, STANDING = Aspect
 _FIELDS = {
-    CONTENT: (
-        *("text", "context", "tags", "type", "project", "confidence", "said"),
-        *TRIGGERS,
-    ),
+    CONTENT: (*("text", "context", "tags", "type", "project", "confidence", "said"), *TRIGGERS),
     STANDING: (
         *("status", "tier", "expires_at", "reviewed_by", "reviewed_at", "review_reason"),
         *("superseded_by", "promoted_from", "duplicate_of"),
@@ -117,13 +113,7 @@ class Group(StrEnum):
 def next_number(db: Connection, records: str, least: int) -> int | None:
     """The first number from `least` on that one of the "events", "runs" or "memories" has."""
     query = f"SELECT n FROM ({_NUMBERS[records]}) WHERE n >= ? ORDER BY n LIMIT 1"
-    return one_value(db, query, least)
-
-
-def memories_between(db: Connection, first: int, last: int) -> Iterator[Memory]:
-    """The memories whose rows lie in a range, in order."""
-    where = "m.row BETWEEN :first AND :last ORDER BY m.row"
-    return memory_rows.select(db, where, first=first, last=last)
+    return db.value(query, least)
 
 
 def harmless_values(db: Connection) -> list[sqlite3.Row]:
@@ -135,7 +125,7 @@ def replaced_by(db: Connection, memory_id: str) -> list[str]:
     """The ids of what a memory has replaced, itself or through a duplicate folded into it."""
     query = """SELECT id FROM memories WHERE superseded_by = :id OR superseded_by IN
         (SELECT id FROM memories WHERE superseded_by = :id AND duplicate_of = :id)"""
-    return first_column(db, query, id=memory_id)
+    return db.column(query, id=memory_id)
 
 
 @dataclass(frozen=True, order=True)
@@ -178,7 +168,7 @@ Versions = Mapping[Aspect, Version]
 
 def versions_of(db: Connection, memory_id: str) -> dict[Aspect, Version]:
     """A memory's version of each aspect."""
-    rows = db.execute("SELECT * FROM versions WHERE memory = ?", (memory_id,))
+    rows = db.run("SELECT * FROM versions WHERE memory = ?", memory_id)
     stored = {Aspect(row["aspect"]): from_row(Version, row) for row in rows}
     return dict.fromkeys(Aspect, Version()) | stored
 
@@ -188,7 +178,7 @@ def put_versions(db: Connection, memory_id: str, versions: Versions) -> None:
     for aspect, version in versions.items():
         if version.id:
             key = {"memory": memory_id, "aspect": aspect, "reviews": 0}
-            insert_row(db, "versions", to_row(version, vars(version)) | key, "REPLACE")
+            db.insert("versions", vars(version) | key, "REPLACE")
 
 
 def advance_versions(db: Connection, before: Memory, after: Memory, action: Action) -> None:

@@ -1,11 +1,8 @@
 """The few switches and marks that are kept in the store itself."""
 
-import sqlite3
 from enum import StrEnum
 
-from memdesk.core.store.sql import (
-    one_value,
-)
+from memdesk.core.store.sql import Connection
 
 
 class Key(StrEnum):
@@ -22,14 +19,14 @@ class Key(StrEnum):
     """A digest of the schema when it was last found complete."""
 
 
-def get(db: sqlite3.Connection, key: Key) -> str | None:
+def get(db: Connection, key: Key) -> str | None:
     """The value of a key, or None if it is not set."""
-    return one_value(db, "SELECT value FROM meta WHERE key = ?", key)
+    return db.value("SELECT value FROM meta WHERE key = ?", key)
 
 
-def put(db: sqlite3.Connection, key: Key, value: str | None) -> None:
+def put(db: Connection, key: Key, value: str | None) -> None:
     """Set a key, or with None clear it."""
     if value is None:
-        db.execute("DELETE FROM meta WHERE key = ?", (key,))
+        db.run("DELETE FROM meta WHERE key = ?", key)
     else:
-        db.execute("INSERT OR REPLACE INTO meta VALUES (?, ?)", (key, value))
+        db.run("INSERT OR REPLACE INTO meta VALUES (?, ?)", key, value)

@@ -6,9 +6,6 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.store.sql import (
-    first_column,
-)
 from memdesk.core.text import text_files
 
 
@@ -57,7 +54,7 @@ def tables(db: sqlite3.Connection) -> set[str]:
 
 def columns(db: sqlite3.Connection, table: str) -> list[str]:
     """The names of a table's columns."""
-    return first_column(db, "SELECT name FROM pragma_table_info(?)", table)
+    return [name for (name,) in db.execute("SELECT name FROM pragma_table_info(?)", (table,))]
 
 
 def rows(db: sqlite3.Connection, table: str, **equal: str) -> Iterator[dict[str, object]]:

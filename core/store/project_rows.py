@@ -5,8 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from memdesk.core.model import Key, Project
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, has_row
+from memdesk.core.store.sql import Connection
 
 _NAMING_A_PROJECT = ("tombstones", "findings", "sessions", "runs", "noted_names", "merged_projects")
 """Memories and sources do too, and each move in their own way."""
@@ -32,24 +31,27 @@ def find(db: Connection, project_id: str | None) -> Project | None:
     """The project with this id, or the one that it was merged into."""
     query = """SELECT id, name FROM projects
                WHERE id IN (?1, (SELECT project FROM merged_projects WHERE id = ?1))"""
-    return next((Project(*row) for row in db.execute(query, (project_id,))), None)
+    return next((Project(*row) for row in db.run(query, project_id)), None)
 
 
 def save(db: Connection, known: Project | None, name: str, keys: Iterable[Key]) -> Project:
     """Record a project, or teach a known one its present name and further keys."""
     project = Project(known.id if known else uuid.uuid4().hex, name)
-    db.execute(
+    db.run(
         """INSERT INTO projects (id, name) VALUES (?1, ?2)
            ON CONFLICT (id) DO UPDATE SET name = ?2 WHERE name <> ?2""",
-        (project.id, name),
+        project.id,
+        name,
     )
     for kind, key in keys:
         if kind == "folder":
-            db.execute(
+            db.run(
                 "DELETE FROM project_keys WHERE kind = ? AND key = ? AND project <> ?",
-                (kind, key, project.id),
+                kind,
+                key,
+                project.id,
             )
-        db.execute("INSERT OR IGNORE INTO project_keys VALUES (?, ?, ?)", (kind, key, project.id))
+        db.run("INSERT OR IGNORE INTO project_keys VALUES (?, ?, ?)", kind, key, project)
     return project
 
 
@@ -83,47 +85,46 @@ def set_name(db: Connection, project: Project, name: str, at: float) -> Project:
     update = (
         "UPDATE projects SET name = ?1, named_at = ?2 WHERE id = ?3 AND coalesce(named_at, 0) <= ?2"
     )
-    has_changed = db.execute(update, (name, at, project.id)).rowcount
+    has_changed = db.run(update, name, at, project).rowcount
     return Project(project.id, name) if has_changed else project
 
 
 def is_named(db: Connection, project: Project) -> bool:
     """Whether a person chose the project's name."""
     query = "SELECT 1 FROM projects WHERE id = ? AND named_at IS NOT NULL"
-    return has_row(db, query, project.id)
+    return db.has_row(query, project)
 
 
 def has_memories(db: Connection, project: Project) -> bool:
     """Whether any memory, in any status, belongs to the project."""
-    return has_row(db, "SELECT 1 FROM memories WHERE project = ?", project.id)
+    return db.has_row("SELECT 1 FROM memories WHERE project = ?", project)
 
 
 def rows_of_memories(db: Connection, project: Project) -> list[int]:
     """The rows of all a project's memories, in any status."""
-    return first_column(db, "SELECT row FROM memories WHERE project = ?", project.id)
+    return db.column("SELECT row FROM memories WHERE project = ?", project)
 
 
 def merge_into(db: Connection, gone: Project, kept: Project) -> None:
     """Delete a project, and give its keys, runs, findings and sessions to another."""
     for table in (*_NAMING_A_PROJECT, "project_keys"):
-        db.execute(
-            f"UPDATE OR REPLACE {table} SET project = ? WHERE project = ?", (kept.id, gone.id)
-        )
-    db.execute("DELETE FROM noting_marks WHERE project = ?", (gone.id,))
-    db.execute("DELETE FROM projects WHERE id = ?", (gone.id,))
+        db.run(f"UPDATE OR REPLACE {table} SET project = ? WHERE project = ?", kept, gone)
+    db.run("DELETE FROM noting_marks WHERE project = ?", gone)
+    db.run("DELETE FROM projects WHERE id = ?", gone)
     record_merged(db, gone.id, kept)
 
 
 def record_merged(db: Connection, gone_id: str, kept: Project) -> None:
     """Record that a project's id now leads to another project."""
     insert = "INSERT OR IGNORE INTO merged_projects SELECT ?1, ?2 WHERE ?1 <> ?2"
-    db.execute(insert, (gone_id, kept.id))
+    db.run(insert, gone_id, kept)
 
 
-def forget_remotes(db: Connection, project: Project, remotes: Iterable[str]) -> None:
+def forget_remotes(db: Connection, project: Project, remotes: set[str]) -> None:
     """Stop recognising a project by these remotes."""
-    delete = "DELETE FROM project_keys WHERE kind = 'remote' AND key = ? AND project = ?"
-    db.executemany(delete, [(remote, project.id) for remote in remotes])
+    delete = """DELETE FROM project_keys WHERE kind = 'remote' AND project = ?
+                AND key IN (SELECT value FROM json_each(?))"""
+    db.run(delete, project, remotes)
 
 
 def list_recorded(db: Connection) -> list[RecordedProject]:
@@ -134,9 +135,9 @@ def list_recorded(db: Connection) -> list[RecordedProject]:
     return [
         RecordedProject(
             Project(own, name),
-            list(map(tuple, db.execute(keys, (own,)))),
+            list(map(tuple, db.run(keys, own))),
             named_at,
-            tuple(first_column(db, merged, own)),
+            tuple(db.column(merged, own)),
         )
         for own, name, named_at in rows
     ]
@@ -144,20 +145,21 @@ def list_recorded(db: Connection) -> list[RecordedProject]:
 
 def projects_with_key(db: Connection, kind: str, key: str) -> list[Project]:
     """The projects that are known by a folder, a remote or a root commit."""
-    rows = db.execute(
+    rows = db.run(
         "SELECT id, name FROM projects JOIN project_keys ON project = id"
         " WHERE kind = ? AND key = ? ORDER BY named_at, name, id",
-        (kind, key),
+        kind,
+        key,
     )
     return [Project(*row) for row in rows]
 
 
 def all_keys(db: Connection, kind: str) -> list[tuple[Project, str]]:
     """Every key of one kind, beside its project."""
-    rows = db.execute(
+    rows = db.run(
         "SELECT id, name, key FROM projects JOIN project_keys ON project = id"
         " WHERE kind = ? ORDER BY named_at, name, id",
-        (kind,),
+        kind,
     )
     return [(Project(own, name), key) for own, name, key in rows]
 
@@ -165,7 +167,7 @@ def all_keys(db: Connection, kind: str) -> list[tuple[Project, str]]:
 def keys_of_kind(db: Connection, project: Project, kind: str) -> list[str]:
     """A project's keys of one kind: "folder", "remote" or "root"."""
     query = "SELECT key FROM project_keys WHERE kind = ? AND project = ?"
-    return first_column(db, query, kind, project.id)
+    return db.column(query, kind, project)
 
 
 def memory_counts(db: Connection) -> dict[str, int]:

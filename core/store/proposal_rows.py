@@ -9,8 +9,7 @@ from memdesk.core.model import Memory, MemoryType, Tier
 from memdesk.core.model.activity import Usage
 from memdesk.core.model.review import Advice, Duplicate, Proposal, ProposalKind, Waiting
 from memdesk.core.store import memory_rows, visibility
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, has_row, one_number, one_value
+from memdesk.core.store.sql import Connection
 from memdesk.core.text.similarity import text_hash
 
 NO_BASIS = "0" * 32
@@ -32,29 +31,27 @@ def put(db: Connection, memory_id: str, proposal: Proposal, basis: str | None = 
     `basis` is for a proposal from another store, which was made against the text there.
     """
     advice = proposal.advice and json.dumps(asdict(proposal.advice), default=datetime.isoformat)
-    db.execute("DELETE FROM proposals WHERE memory = ?", (memory_id,))
+    db.run("DELETE FROM proposals WHERE memory = ?", memory_id)
     for position, target_id in enumerate(proposal.targets):
         target = memory_rows.find(db, target_id)
         own = target and basis_of(proposal.kind, target)
         given = basis if position == 0 else None
-        db.execute(
+        db.run(
             "INSERT OR IGNORE INTO proposals VALUES (?, ?, ?, ?, ?, ?, ?)",
-            (
-                memory_id,
-                position,
-                proposal.kind,
-                target_id,
-                given or own,
-                proposal.usefulness,
-                advice,
-            ),
+            memory_id,
+            position,
+            proposal.kind,
+            target_id,
+            given or own,
+            proposal.usefulness,
+            advice,
         )
 
 
 def get(db: Connection, memory_id: str) -> Proposal | None:
     """What a memory asks beyond being remembered, or None if that is all."""
     query = "SELECT * FROM proposals WHERE memory = ? ORDER BY position"
-    rows = db.execute(query, (memory_id,)).fetchall()
+    rows = db.run(query, memory_id).fetchall()
     if not rows:
         return None
     first, others = rows[0], tuple(row["target"] for row in rows[1:])
@@ -82,49 +79,47 @@ def basis_of(kind: ProposalKind, target: Memory) -> str:
 def basis(db: Connection, memory_id: str, target_id: str) -> str | None:
     """The hash of a target as it stood when the proposal came. None if it was not in the store."""
     query = "SELECT basis FROM proposals WHERE memory = ? AND target = ?"
-    return one_value(db, query, memory_id, target_id)
+    return db.value(query, memory_id, target_id)
 
 
 def pin_bases(db: Connection, target: Memory) -> None:
     """Tie a merge's proposals to their target's present text, before a person edits it."""
-    db.executemany(
-        "UPDATE proposals SET basis = ? WHERE target = ? AND kind = ? AND basis = ?",
-        [(basis_of(kind, target), target.id, kind, ANY_BASIS) for kind in ProposalKind],
-    )
+    update = "UPDATE proposals SET basis = ? WHERE target = ? AND kind = ? AND basis = ?"
+    for kind in ProposalKind:
+        db.run(update, basis_of(kind, target), target.id, kind, ANY_BASIS)
 
 
 def forget_bases(db: Connection, target_id: str) -> None:
     """Drop the hashes of an erased text. What was proposed against it cannot be approved now."""
     update = "UPDATE proposals SET basis = ? WHERE target = ? AND basis IS NOT ?"
-    db.execute(update, (NO_BASIS, target_id, ANY_BASIS))
+    db.run(update, NO_BASIS, target_id, ANY_BASIS)
 
 
 def set_basis(db: Connection, memory_id: str, basis: str) -> None:
     """Replace the hash of the first target that a proposal was made against."""
     update = "UPDATE proposals SET basis = ? WHERE memory = ? AND position = 0"
-    db.execute(update, (basis, memory_id))
+    db.run(update, basis, memory_id)
 
 
 def edits_of(db: Connection, target: str) -> list[str]:
     """The ids of the proposals to edit a memory."""
     query = "SELECT memory FROM proposals WHERE target = ? AND kind = ?"
-    return first_column(db, query, target, ProposalKind.EDIT)
+    return db.column(query, target, ProposalKind.EDIT)
 
 
 def count_waiting(db: Connection, session: str | None) -> int:
     """How many of a session's proposals wait for review, apart from those that it imported."""
     query = """SELECT count(*) FROM memories
                WHERE session = ? AND status = 'pending' AND source IS NULL"""
-    return one_number(db, query, session)
+    return db.number(query, session)
 
 
 def waiting_by_source(db: Connection, view: visibility.View) -> list[Waiting]:
     """How many of a view's memories each source brought, in each project."""
-    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.source, coalesce(p.name, 'global'), count(*)
                 FROM memories m LEFT JOIN projects p ON p.id = m.project
-                WHERE {rule} AND m.source IS NOT NULL GROUP BY m.source, m.project"""
-    return [Waiting(*row) for row in db.execute(query, parameters)]
+                WHERE {view.rule} AND m.source IS NOT NULL GROUP BY m.source, m.project"""
+    return [Waiting(*row) for row in db.run(query, **view.parameters)]
 
 
 def by_file_and_heading(db: Connection, rows: Sequence[int]) -> list[list[list[int]]]:
@@ -132,28 +127,27 @@ def by_file_and_heading(db: Connection, rows: Sequence[int]) -> list[list[list[i
     query = """SELECT row, project, source, context FROM memories
                WHERE row IN (SELECT value FROM json_each(?)) AND +source IS NOT NULL ORDER BY row"""
     files: dict[tuple[str, str], dict[str, list[int]]] = {}
-    for row, project, source, heading in db.execute(query, (json.dumps(rows),)):
+    for row, project, source, heading in db.run(query, rows):
         files.setdefault((project, source), {}).setdefault(heading, []).append(row)
     return [list(headings.values()) for headings in files.values()]
 
 
 def reminders(db: Connection, view: visibility.View) -> list[int]:
     """The rows of a project's own proposals, not imported, that only add a memory or triggers."""
-    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row FROM memories m
-                WHERE {rule} AND m.project IS :own AND m.source IS NULL
+                WHERE {view.rule} AND m.project IS :project AND m.source IS NULL
                     AND m.type <> 'handoff' AND m.tier = 'durable'
                     AND m.id NOT IN (SELECT memory FROM facts) AND NOT EXISTS (
                         SELECT 1 FROM proposals p LEFT JOIN memories t ON t.id = p.target
                         WHERE p.memory = m.id AND NOT (p.kind = 'edit' AND t.text IS m.text
                                                        AND t.project IS m.project))
                 ORDER BY m.row"""
-    return first_column(db, query, own=view.project, **parameters)
+    return db.column(query, **view.parameters)
 
 
 def was_promoted(db: Connection, scratch_id: str) -> bool:
     """Whether this scratch was ever proposed for keeping, whatever the decision."""
-    return has_row(db, "SELECT 1 FROM memories WHERE promoted_from = ?", scratch_id)
+    return db.has_row("SELECT 1 FROM memories WHERE promoted_from = ?", scratch_id)
 
 
 def _advice(stored: str) -> Advice:

@@ -1,22 +1,11 @@
 """Rows of captured runs, and of the links from lessons to them. Lists come newest first."""
 
-import json
 import sqlite3
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import timedelta
 
-from memdesk.core.model import Project
 from memdesk.core.model.activity import Run
-from memdesk.core.store import visibility
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import (
-    first_column,
-    from_row,
-    has_row,
-    insert_row,
-    one_number,
-    to_row,
-)
+from memdesk.core.store.sql import Connection, from_row, project_in
 from memdesk.core.store.visibility import View
 
 FINGERPRINT_VERSION = 2
@@ -32,14 +21,14 @@ _DISMISSED = "SELECT failure FROM runs m WHERE is_dismissed AND failure NOT NULL
 def is_known(db: Connection, run_id: str) -> bool:
     """Whether a run is in the store, or was and has been purged."""
     query = "SELECT 1 FROM runs WHERE id = :id UNION ALL SELECT 1 FROM purged_runs WHERE id = :id"
-    return has_row(db, query, id=run_id)
+    return db.has_row(query, id=run_id)
 
 
 def insert(db: Connection, run: Run) -> bool:
     """Store a run. Returns False if it is known already."""
     if is_known(db, run.id):
         return False
-    insert_row(db, "runs", to_row(run, vars(run)) | {"project": run.project and run.project.id})
+    db.insert("runs", vars(run))
     return True
 
 
@@ -49,46 +38,42 @@ def compact(db: Connection, run: Run, shrunk: Run) -> bool:
     Returns False if the output has changed since it was read, as when a rescan has masked it.
     """
     update = "UPDATE runs SET output = ?, compacted_by = ? WHERE id = ? AND output = ?"
-    values = (shrunk.output, shrunk.compacted_by, run.id, run.output)
-    return bool(db.execute(update, values).rowcount)
+    return bool(db.run(update, shrunk.output, shrunk.compacted_by, run.id, run.output).rowcount)
 
 
 def count(db: Connection) -> int:
     """How many captured runs the store holds."""
-    return one_number(db, "SELECT count(*) FROM runs")
+    return db.number("SELECT count(*) FROM runs")
 
 
 def numbers(db: Connection) -> list[int]:
     """The number of every run, oldest first."""
-    return first_column(db, "SELECT number FROM runs ORDER BY number")
+    return db.column("SELECT number FROM runs ORDER BY number")
 
 
 def with_approved_lessons(db: Connection) -> set[str]:
     """The ids of the runs and failures that a kept, approved memory came from."""
-    approved, parameters = visibility.condition(EVERYWHERE, db.now)
     query = f"""SELECT evidence FROM lessons JOIN memories m ON m.id = memory
-                WHERE {approved} AND m.tier IN ('durable', 'locked')"""
-    return set(first_column(db, query, **parameters))
+                WHERE {EVERYWHERE.rule} AND m.tier IN ('durable', 'locked')"""
+    return set(db.column(query, **EVERYWHERE.parameters))
 
 
 def count_agents_successes_with_output(db: Connection) -> int:
     """How many of agents' successful commands still have their output stored."""
     query = """SELECT count(*) FROM runs
                WHERE origin = 'hook' AND exit_code = 0 AND failure IS NULL AND output <> '' """
-    return one_number(db, query)
+    return db.number(query)
 
 
 def mask(db: Connection, run_id: str, fields: Mapping[str, str]) -> bool:
     """Replace a run's texts, and drop the findings that quote them. False if it has been purged."""
-    db.execute("DELETE FROM findings WHERE run = ?", (run_id,))
+    db.run("DELETE FROM findings WHERE run = ?", run_id)
     return rewrite(db, run_id, fields)
 
 
 def rewrite(db: Connection, run_id: str, fields: Mapping[str, object]) -> bool:
     """Replace some of a run's columns. Returns False if it has been purged."""
-    assignments = ", ".join(f"{name} = :{name}" for name in fields)
-    update = f"UPDATE runs SET {assignments} WHERE id = :id"
-    return bool(db.execute(update, {**fields, "id": run_id}).rowcount)
+    return db.update("runs", run_id, fields)
 
 
 def dismiss(db: Connection, view: View, failure: str, is_dismissed: bool) -> bool:
@@ -96,18 +81,17 @@ def dismiss(db: Connection, view: View, failure: str, is_dismissed: bool) -> boo
 
     The mark is on the runs, so that it outlives their fingerprint.
     """
-    within, scope = visibility.project_rule(view)
-    runs = f"SELECT number FROM runs m WHERE failure = :failure AND {within}"
+    runs = f"SELECT number FROM runs m WHERE failure = :failure AND {view.project_rule}"
     update = f"""UPDATE runs SET is_dismissed = :it, dismissals = dismissals + 1
                  WHERE is_dismissed <> :it AND number IN ({runs})"""
-    return bool(db.execute(update, scope | {"failure": failure, "it": is_dismissed}).rowcount)
+    return bool(db.run(update, **view.parameters, failure=failure, it=is_dismissed).rowcount)
 
 
 def take_dismissal(db: Connection, theirs: Run) -> bool:
     """Take over another store's dismissal of a run, or its undoing, if that is the later choice."""
     update = """UPDATE runs SET dismissals = ?1, is_dismissed = ?2
                 WHERE id = ?3 AND (dismissals, is_dismissed) < (?1, ?2)"""
-    return bool(db.execute(update, (theirs.dismissals, theirs.is_dismissed, theirs.id)).rowcount)
+    return bool(db.run(update, theirs.dismissals, theirs.is_dismissed, theirs.id).rowcount)
 
 
 def outdated_failures(db: Connection, like: Run | None) -> list[str]:
@@ -121,30 +105,30 @@ def outdated_failures(db: Connection, like: Run | None) -> list[str]:
                    max(failure IS :failure OR instr(:headline, rtrim(headline, '.:'))) DESC,
                    max(command IS :command) DESC, max(at) DESC"""
     likeness = {name: like and getattr(like, name) for name in ("failure", "headline", "command")}
-    return first_column(db, query, version=FINGERPRINT_VERSION, **likeness)
+    return db.column(query, version=FINGERPRINT_VERSION, **likeness)
 
 
 def purge(db: Connection, run_id: str) -> bool:
     """Delete a run, and keep it from being stored again. Returns whether it was there."""
-    db.execute("INSERT OR IGNORE INTO purged_runs VALUES (?)", (run_id,))
+    db.run("INSERT OR IGNORE INTO purged_runs VALUES (?)", run_id)
     # The fingerprint is a hash of the error's text, so it goes with the last run that has it.
-    db.execute(
+    db.run(
         """DELETE FROM lessons WHERE evidence = :id
            OR evidence = (SELECT failure FROM runs WHERE id = :id)
            AND NOT EXISTS (SELECT 1 FROM runs WHERE failure = evidence AND id <> :id)""",
-        {"id": run_id},
+        id=run_id,
     )
-    db.execute("DELETE FROM findings WHERE run = ?", (run_id,))
-    return bool(db.execute("DELETE FROM runs WHERE id = ?", (run_id,)).rowcount)
+    db.run("DELETE FROM findings WHERE run = ?", run_id)
+    return bool(db.run("DELETE FROM runs WHERE id = ?", run_id).rowcount)
 
 
 def request_lesson(db: Connection, session: str | None, failed: Run) -> bool:
     """Note that a session is asked for this failure's lesson. False if it was asked before."""
     asked = """SELECT 1 FROM lesson_requests r JOIN runs ON runs.id = r.run
                WHERE r.session = ? AND failure = ?"""
-    if has_row(db, asked, session, failed.failure):
+    if db.has_row(asked, session, failed.failure):
         return False
-    db.execute("INSERT OR IGNORE INTO lesson_requests VALUES (?, ?)", (session, failed.id))
+    db.run("INSERT OR IGNORE INTO lesson_requests VALUES (?, ?)", session, failed.id)
     return True
 
 
@@ -158,21 +142,23 @@ def select(
     **parameters: object,
 ) -> list[Run]:
     """The runs in a view that meet a condition, newest first."""
-    within, scope = visibility.project_rule(view)
-    rows = db.execute(
+    rows = db.run(
         f"""SELECT m.id, at, origin, author, session, folder, command, exit_code, seconds, failure,
                    headline, compacted_by, fingerprint_version, is_dismissed, dismissals, project,
-                   p.name, {"output" if with_output else "''"} AS kept
+                   p.name AS project_name, {"output" if with_output else "''"} AS output
             FROM runs m LEFT JOIN projects p ON p.id = project
-            WHERE {within} AND ({where}) ORDER BY at DESC, number DESC LIMIT :limit""",
-        parameters | scope | {"limit": limit},
+            WHERE {view.project_rule} AND ({where}) ORDER BY at DESC, number DESC LIMIT :limit""",
+        **parameters,
+        **view.parameters,
+        limit=limit,
     )
-    return [_from_row(row) for row in rows]
+    return [from_row(Run, row, project=project_in(row)) for row in rows]
 
 
-def with_id(db: Connection, run_id: str) -> list[Run]:
-    """The run with this id, with its output, or nothing."""
-    return select(db, EVERYWHERE, "m.id = :id", with_output=True, id=run_id)
+def find(db: Connection, run_id: str) -> Run | None:
+    """The run with this id, with its output."""
+    found = select(db, EVERYWHERE, "m.id = :id", with_output=True, id=run_id)
+    return found[0] if found else None
 
 
 def with_prefix(db: Connection, view: View, prefix: str) -> list[Run]:
@@ -183,7 +169,7 @@ def with_prefix(db: Connection, view: View, prefix: str) -> list[Run]:
 
 def with_words(db: Connection, view: View, words: Sequence[str], limit: int) -> list[Run]:
     """The runs whose command or output has every one of the words, in any letter case."""
-    return select(db, view, _HAS_WORDS, limit=limit, words=json.dumps(words))
+    return select(db, view, _HAS_WORDS, limit=limit, words=words)
 
 
 def containing(db: Connection, text: str) -> list[Run]:
@@ -214,7 +200,7 @@ def behind_lesson(db: Connection, memory_id: str) -> list[Run]:
 
 def last_failed(db: Connection, view: View) -> list[Run]:
     """The latest failed run of the view's session, or else anyone's, or nothing."""
-    own = select(db, view, "failure IS NOT NULL AND session = :own", limit=1, own=view.session)
+    own = select(db, view, "failure IS NOT NULL AND session = :session", limit=1)
     return own or select(db, view, "failure IS NOT NULL", limit=1)
 
 
@@ -228,16 +214,15 @@ def openly_failed(db: Connection, view: View, *, failure: str = "", program: str
 def leading_up_to(db: Connection, view: View, run: Run, span: timedelta) -> list[Run]:
     """The other recent runs of a run's session."""
     where = "at > :since AND session IS :own AND m.id <> :id"
-    since = (run.at - span).timestamp()
-    return select(db, view, where, limit=_RECENT, since=since, own=run.session, id=run.id)
+    return select(db, view, where, limit=_RECENT, since=run.at - span, own=run.session, id=run.id)
 
 
 def following(db: Connection, view: View, failure: str, span: timedelta) -> list[Run]:
     """A failure's last twenty runs and what came after each in its session, oldest first."""
-    within, _ = visibility.project_rule(view)
     where = f"""m.number IN (
         SELECT later.number
-        FROM (SELECT at, session, project FROM runs m WHERE failure = :failure AND {within}
+        FROM (SELECT at, session, project FROM runs m
+              WHERE failure = :failure AND {view.project_rule}
               ORDER BY at DESC, number DESC LIMIT 20) failed
         CROSS JOIN runs later WHERE later.number IN (
             SELECT number FROM runs WHERE at BETWEEN failed.at AND failed.at + :seconds
@@ -261,7 +246,7 @@ def to_regroup(db: Connection, failure: str) -> list[Run]:
 def is_current(db: Connection, failure: str) -> bool:
     """Whether today's rules have given any run this fingerprint."""
     query = "SELECT 1 FROM runs WHERE failure = ? AND fingerprint_version >= ?"
-    return has_row(db, query, failure, FINGERPRINT_VERSION)
+    return db.has_row(query, failure, FINGERPRINT_VERSION)
 
 
 def failure_ids(
@@ -271,95 +256,82 @@ def failure_ids(
 
     By count, a failure's runs weigh less as they age, so today's trouble leads.
     """
-    within, scope = visibility.project_rule(view)
     weight = "sum(1 / (1 + max(0, :now - at) / 604800)) DESC," if by_count else ""
-    query = f"""SELECT failure FROM runs m WHERE failure IS NOT NULL AND {within}
-                AND (failure IN ({_DISMISSED} AND {within})) = :dismissed
+    query = f"""SELECT failure FROM runs m WHERE failure IS NOT NULL AND {view.project_rule}
+                AND (failure IN ({_DISMISSED} AND {view.project_rule})) = :dismissed
                 GROUP BY failure HAVING max({_HAS_WORDS})
                 ORDER BY {weight} max(at) DESC, max(number) DESC"""
-    return first_column(
-        db, query, words=json.dumps(words), now=db.now.timestamp(), dismissed=dismissed, **scope
-    )
+    return db.column(query, words=words, dismissed=dismissed, **view.parameters)
 
 
 def count_failure(db: Connection, view: View, failure: str) -> tuple[int, bool]:
     """How many runs a failure has, and whether it was dismissed."""
-    within, scope = visibility.project_rule(view)
-    query = f"""SELECT count(*), :failure IN ({_DISMISSED} AND {within})
-                FROM runs m WHERE failure = :failure AND {within}"""
-    count, is_dismissed = db.execute(query, scope | {"failure": failure}).fetchone()
+    query = f"""SELECT count(*), :failure IN ({_DISMISSED} AND {view.project_rule})
+                FROM runs m WHERE failure = :failure AND {view.project_rule}"""
+    count, is_dismissed = db.run(query, **view.parameters, failure=failure).fetchone()
     return count, bool(is_dismissed)
 
 
 def headlines(db: Connection, view: View) -> dict[str, str]:
     """Each failure's fingerprint, with the headline of its latest run."""
-    within, scope = visibility.project_rule(view)
     query = f"""SELECT failure, headline, max(at) FROM runs m
-                WHERE failure IS NOT NULL AND {within} GROUP BY failure"""
-    return {row[0]: row[1] for row in db.execute(query, scope)}
+                WHERE failure IS NOT NULL AND {view.project_rule} GROUP BY failure"""
+    return {row[0]: row[1] for row in db.run(query, **view.parameters)}
 
 
 def lessons_for(db: Connection, view: View, failure: str) -> list[int]:
     """The rows of the memories in a view that are tied to a failure, newest first."""
-    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row FROM lessons CROSS JOIN memories m ON m.id = memory
-                WHERE evidence = :failure AND {rule} ORDER BY m.row DESC"""
-    return first_column(db, query, failure=failure, **parameters)
+                WHERE evidence = :failure AND {view.rule} ORDER BY m.row DESC"""
+    return db.column(query, failure=failure, **view.parameters)
 
 
 def texts_with_clues(db: Connection, view: View, clues: Sequence[str]) -> list[sqlite3.Row]:
     """The row and text of the memories that hold two or more of an error's words, most first."""
-    rule, parameters = visibility.condition(view, db.now)
     named = {f"clue{at}": word for at, word in enumerate(clues)}
     held = " + ".join(f"(instr(m.text, :{name}) > 0)" for name in named)
-    query = f"""SELECT m.row, m.text FROM memories m WHERE {held} >= 2 AND {rule}
+    query = f"""SELECT m.row, m.text FROM memories m WHERE {held} >= 2 AND {view.rule}
                 AND NOT is_passage ORDER BY {held} DESC, m.row DESC LIMIT {_RECENT}"""
-    return db.execute(query, parameters | named).fetchall()
+    return db.run(query, **view.parameters, **named).fetchall()
 
 
 def lesson_evidence(db: Connection, memory_id: str) -> list[str]:
     """The ids of the runs and failures that a memory is tied to."""
     query = "SELECT evidence FROM lessons WHERE memory = ?"
-    return first_column(db, query, memory_id)
+    return db.column(query, memory_id)
 
 
 def link_lesson(db: Connection, memory_id: str, evidence: Iterable[str]) -> None:
     """Tie a memory to runs and to their failures. What this store does not hold is passed over."""
     given = set(evidence)
     query = "SELECT id, failure FROM runs WHERE id IN (SELECT value FROM json_each(?))"
-    runs = db.execute(query, (json.dumps(list(given)),)).fetchall()
+    runs = db.run(query, given).fetchall()
     failures = {failure for _, failure in runs if failure}
     if not failures <= given:  # Any fingerprints that it names were made by other rules.
         given = {run for run, _ in runs} | failures
-    db.executemany(
-        "INSERT OR IGNORE INTO lessons SELECT :memory, :evidence"
-        " WHERE EXISTS (SELECT 1 FROM runs WHERE id = :evidence OR failure = :evidence)",
-        [{"memory": memory_id, "evidence": each} for each in given],
-    )
+    link = """INSERT OR IGNORE INTO lessons SELECT ?, value FROM json_each(?)
+              WHERE EXISTS (SELECT 1 FROM runs WHERE id = value OR failure = value)"""
+    db.run(link, memory_id, given)
 
 
 def unlink_lesson(db: Connection, memory_id: str, failure: str) -> None:
     """Untie a memory from a failure and from its runs."""
-    db.execute(
+    db.run(
         """DELETE FROM lessons WHERE memory = :memory
            AND evidence IN (SELECT :failure UNION SELECT id FROM runs WHERE failure = :failure)""",
-        {"memory": memory_id, "failure": failure},
+        memory=memory_id,
+        failure=failure,
     )
 
 
 def lesson_sources(db: Connection, failure: str) -> dict[str, list[str]]:
     """Each of a failure's lessons, with those of its runs that the lesson was written from."""
-    memories = first_column(db, "SELECT memory FROM lessons WHERE evidence = ?", failure)
+    memories = db.column("SELECT memory FROM lessons WHERE evidence = ?", failure)
     query = "SELECT id FROM lessons JOIN runs ON id = evidence WHERE memory = ? AND failure = ?"
-    return {it: first_column(db, query, it, failure) for it in memories}
+    return {it: db.column(query, it, failure) for it in memories}
 
 
 def move_lesson(db: Connection, memory_id: str, old: str, new: Iterable[str]) -> None:
     """Tie a memory to other evidence in place of an old fingerprint."""
-    db.execute("DELETE FROM lessons WHERE memory = ? AND evidence = ?", (memory_id, old))
+    db.run("DELETE FROM lessons WHERE memory = ? AND evidence = ?", memory_id, old)
     link_lesson(db, memory_id, new)
-
-
-def _from_row(row: sqlite3.Row) -> Run:
-    project = Project(row["project"], row["name"]) if row["project"] else None
-    return from_row(Run, row, project=project, output=row["kept"])

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from memdesk.core.errors import StoreError
 from memdesk.core.store import meta
-from memdesk.core.store.sql import first_column, one_number, one_value
+from memdesk.core.store.sql import Connection
 from memdesk.core.store.sqlite_errors import damaged
 from memdesk.core.text.similarity import text_hash
 
@@ -19,7 +19,7 @@ _OLDEST_SQLITE = (3, 30)
 
 def require_capable_sqlite() -> None:
     """Raise StoreError if this Python's SQLite is too old, or lacks JSON."""
-    with closing(sqlite3.connect(":memory:")) as db, suppress(sqlite3.OperationalError):
+    with closing(in_memory()) as db, suppress(sqlite3.OperationalError):
         db.execute("SELECT * FROM json_each('[]')")  # Until 3.38, a build could leave this out.
         if sqlite3.sqlite_version_info >= _OLDEST_SQLITE:
             return
@@ -30,15 +30,20 @@ def require_capable_sqlite() -> None:
     )
 
 
+def in_memory() -> Connection:
+    """An empty database that no file holds."""
+    return sqlite3.connect(":memory:", isolation_level=None, factory=Connection)
+
+
 def migrations() -> list[str]:
     """The SQL of each migration, in order."""
     scripts = sorted(Path(__file__).with_name("migrations").glob("[0-9]*.sql"))
     return [script.read_text(encoding="utf-8") for script in scripts]
 
 
-def is_outdated(db: sqlite3.Connection, path: Path) -> bool:
+def is_outdated(db: Connection, path: Path) -> bool:
     """Whether the store needs migrating. Refuses what is not a store, or is a newer one."""
-    if one_value(db, "PRAGMA application_id") != APPLICATION_ID:
+    if db.value("PRAGMA application_id") != APPLICATION_ID:
         raise damaged(path, "it lacks memdesk's mark")
     found, known = version(db), len(migrations())
     if found > known:
@@ -49,17 +54,17 @@ def is_outdated(db: sqlite3.Connection, path: Path) -> bool:
     return found < known
 
 
-def version(db: sqlite3.Connection) -> int:
+def version(db: Connection) -> int:
     """How many migrations a store has had."""
-    return one_number(db, "PRAGMA user_version")
+    return db.number("PRAGMA user_version")
 
 
-def size_in_bytes(db: sqlite3.Connection) -> int:
+def size_in_bytes(db: Connection) -> int:
     """How large the store is, with what is still in its write-ahead log."""
-    return one_number(db, "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
+    return db.number("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size")
 
 
-def migrate(db: sqlite3.Connection) -> None:
+def migrate(db: Connection) -> None:
     """Apply the migrations that a store lacks, inside the caller's transaction."""
     scripts = migrations()
     db.create_function("text_hash", 1, lambda text: text_hash(text).hex())
@@ -73,7 +78,7 @@ def migrate(db: sqlite3.Connection) -> None:
         meta.put(db, meta.Key.VERIFIED_SCHEMA, _digest(db))
 
 
-def verify(db: sqlite3.Connection, path: Path) -> None:
+def verify(db: Connection, path: Path) -> None:
     """Refuse a schema that lacks a column or a trigger: no weaker filter is ever tried."""
     # Running every migration to compare would slow each start, and more with each release.
     with suppress(sqlite3.OperationalError):
@@ -85,32 +90,29 @@ def verify(db: sqlite3.Connection, path: Path) -> None:
         )
 
 
-def check_integrity(db: sqlite3.Connection, path: Path) -> None:
+def check_integrity(db: Connection, path: Path) -> None:
     """Raise StoreDamaged unless the whole file passes SQLite's own check."""
-    verdict = str(one_value(db, "PRAGMA integrity_check(1)"))
+    verdict = str(db.value("PRAGMA integrity_check(1)"))
     if verdict != "ok":
         raise damaged(path, verdict.splitlines()[-1])
 
 
-def _missing(db: sqlite3.Connection) -> set[str]:
-    with closing(sqlite3.connect(":memory:")) as fresh:
+def _missing(db: Connection) -> set[str]:
+    with closing(in_memory()) as fresh:
         migrate(fresh)
         return _parts(fresh) - _parts(db)
 
 
-def _digest(db: sqlite3.Connection) -> str:
+def _digest(db: Connection) -> str:
     """Of the schema as it stands, and of the migrations that it must satisfy."""
-    found = first_column(db, "SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
+    found = db.column("SELECT sql FROM sqlite_master WHERE sql IS NOT NULL")
     return sha256("\0".join((*sorted(found), *migrations())).encode()).hexdigest()
 
 
-def _parts(db: sqlite3.Connection) -> set[str]:
-    parts = first_column(
-        db,
-        """SELECT 'the column ' || t.name || '.' || c.name
+def _parts(db: Connection) -> set[str]:
+    parts = db.column("""SELECT 'the column ' || t.name || '.' || c.name
            FROM sqlite_master t, pragma_table_info(t.name) c WHERE t.type = 'table'
-           UNION SELECT 'the trigger ' || name FROM sqlite_master WHERE type = 'trigger'""",
-    )
+           UNION SELECT 'the trigger ' || name FROM sqlite_master WHERE type = 'trigger'""")
     return set(parts)
 
 

@@ -1,6 +1,5 @@
 """Finding a text in every cell of the store, rewriting it, and scrubbing it from the files."""
 
-import json
 import os
 import shutil
 import time
@@ -15,7 +14,6 @@ from memdesk.core.store import crash_points, finding_rows, memory_rows, meta, wr
 from memdesk.core.store.crash_points import CrashPoint
 from memdesk.core.store.database import Connection, Database, busy_timeout
 from memdesk.core.store.meta import Key
-from memdesk.core.store.sql import first_column, has_row, one_value
 from memdesk.core.store.sqlite_errors import explained
 from memdesk.core.store.store_files import locked
 from memdesk.core.text.similarity import text_hash
@@ -84,7 +82,7 @@ def matching_cells(db: Connection, matches: Callable[[str], bool]) -> Iterator[C
 
 def schema_text(db: Connection) -> str:
     """The SQL of the store's tables, indexes and triggers."""
-    return "\n".join(first_column(db, "SELECT sql FROM sqlite_master WHERE sql <> ''"))
+    return "\n".join(db.column("SELECT sql FROM sqlite_master WHERE sql <> ''"))
 
 
 def rewrite_cells(db: Connection, cells: list[Cell], mask: Callable[[str], str]) -> None:
@@ -95,11 +93,11 @@ def rewrite_cells(db: Connection, cells: list[Cell], mask: Callable[[str], str])
     lock = "SELECT sql FROM sqlite_master WHERE name = 'events_refuse_update'"
     trigger = None
     if any(cell.table == "events" for cell in cells):
-        trigger = one_value(db, lock)
+        trigger = db.value(lock)
         db.execute("DROP TRIGGER events_refuse_update")
     for table, column, old in {(cell.table, cell.column, cell.content) for cell in cells}:
         new = mask(old) if isinstance(old, str) else os.fsencode(mask(os.fsdecode(old)))
-        db.execute(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?", (new, old))
+        db.run(f"UPDATE OR REPLACE {table} SET {column} = ? WHERE {column} = ?", new, old)
     if trigger:
         db.execute(trigger)
 
@@ -110,16 +108,16 @@ def forget_hashes(db: Connection, of_the_text: bytes) -> None:
     The value may have been a whole query, or the whole text of a memory that is purged.
     """
     db.execute("UPDATE usage SET query_hashes = '' WHERE query_hashes <> ''")
-    db.execute("DELETE FROM tombstones WHERE hash = ?", (of_the_text,))
+    db.run("DELETE FROM tombstones WHERE hash = ?", of_the_text)
 
 
 def move_failure(db: Connection, old: str, new: str) -> None:
     """Move a failure's lessons to its new fingerprint, and drop the old one with its last run."""
     copy = "INSERT OR IGNORE INTO lessons SELECT memory, ? FROM lessons WHERE evidence = ?"
-    db.execute(copy, (new, old))
-    if not has_row(db, "SELECT 1 FROM runs WHERE failure = ?", old):
-        db.execute("DELETE FROM lessons WHERE evidence = ?", (old,))
-        if has_row(db, "SELECT 1 FROM events WHERE other = ?", old):
+    db.run(copy, new, old)
+    if not db.has_row("SELECT 1 FROM runs WHERE failure = ?", old):
+        db.run("DELETE FROM lessons WHERE evidence = ?", old)
+        if db.has_row("SELECT 1 FROM events WHERE other = ?", old):
             rewrite_cells(db, [Cell("events", "other", None, old)], lambda _: new)
 
 
@@ -132,9 +130,9 @@ def ids_holding(db: Connection, ids: Collection[str], texts: Collection[str]) ->
                  UNION SELECT memory FROM revisions WHERE text = :text
                  UNION SELECT id FROM runs WHERE length(:text) >= 20
                      AND (instr(output, :text) OR instr(command, :text))"""
-    found = first_column(db, by_id, ids=json.dumps(list(ids)))
+    found = db.column(by_id, ids=tuple(ids))
     for text in texts:
-        found += first_column(db, by_text, hash=text_hash(text), text=text)
+        found += db.column(by_text, hash=text_hash(text), text=text)
     return list(dict.fromkeys(found))
 
 
@@ -148,18 +146,18 @@ def folded_copies(db: Connection, memory_id: str) -> list[str]:
     """The ids of the duplicates that were folded into a memory."""
     query = """SELECT id FROM memories
                WHERE status = 'superseded' AND superseded_by = :id AND duplicate_of = :id"""
-    return first_column(db, query, id=memory_id)
+    return db.column(query, id=memory_id)
 
 
 def is_linked_to_a_file(db: Connection, memory_id: str) -> bool:
     """Whether a memory stands for an item of a followed file."""
-    return has_row(db, "SELECT 1 FROM source_items WHERE memory = ?", memory_id)
+    return db.has_row("SELECT 1 FROM source_items WHERE memory = ?", memory_id)
 
 
 def forget_history(db: Connection, memory_id: str) -> None:
     """Delete a memory's earlier texts, and the findings that quote it."""
     memory_rows.remove_revisions(db, memory_id)
-    db.execute("DELETE FROM findings WHERE memory = ?", (memory_id,))
+    db.run("DELETE FROM findings WHERE memory = ?", memory_id)
 
 
 def rewrite_excerpts(

@@ -3,13 +3,11 @@
 The indexes know a memory by its row, and follow the store by the audit log's change numbers.
 """
 
-import json
 import sqlite3
 from collections.abc import Iterable
 
 from memdesk.core.store import visibility
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, has_row, one_number, one_value
+from memdesk.core.store.sql import Connection
 from memdesk.core.store.visibility import View
 
 _RUNS = 5
@@ -38,17 +36,17 @@ _UNEMBEDDED = """FROM memories m WHERE m.status <> 'purged'
 
 def last_row(db: Connection) -> int:
     """The highest row that a memory has, or 0 in an empty store."""
-    return one_number(db, "SELECT max(row) FROM memories")
+    return db.number("SELECT max(row) FROM memories")
 
 
 def count_changed(db: Connection, since: int) -> int:
     """How many memories have changed since a change number."""
-    return one_number(db, "SELECT count(*) FROM memories WHERE change > ?", since)
+    return db.number("SELECT count(*) FROM memories WHERE change > ?", since)
 
 
 def has_active_changed(db: Connection, since: int) -> bool:
     """Whether any active memory has changed since a change number."""
-    return has_row(db, "SELECT 1 FROM memories WHERE change > ? AND +status = 'active'", since)
+    return db.has_row("SELECT 1 FROM memories WHERE change > ? AND +status = 'active'", since)
 
 
 def to_index(db: Connection, since: int) -> Iterable[sqlite3.Row]:
@@ -60,13 +58,13 @@ def to_index(db: Connection, since: int) -> Iterable[sqlite3.Row]:
             ON heir.id = old.superseded_by WHERE old.change > :since)"""
     query = f"""SELECT row, type, tier, confidence, status, project, {_SEQUENCE} AS sequence,
                 {_WORDS} FROM memories m WHERE {changed if since else 1}"""
-    return db.execute(query, {"since": since})
+    return db.run(query, since=since)
 
 
 def words_of(db: Connection, row: int) -> sqlite3.Row:
     """The columns that a memory is found by, with the words of the failures that it answers."""
     query = f"SELECT {_WORDS} FROM memories m WHERE row = ?"
-    memory: sqlite3.Row = db.execute(query, (row,)).fetchone()
+    memory: sqlite3.Row = db.run(query, row).fetchone()
     return memory
 
 
@@ -75,14 +73,14 @@ def failure_headlines(db: Connection, rows: list[int]) -> Iterable[tuple[int, st
     query = """SELECT DISTINCT key, headline FROM json_each(?) CROSS JOIN memories m ON row = value
                CROSS JOIN lessons ON memory = m.id CROSS JOIN runs ON runs.id = evidence
                WHERE failure IS NOT NULL"""
-    return db.execute(query, (json.dumps(rows),))
+    return db.run(query, rows)
 
 
 def paths_of(db: Connection, rows: list[int], project: str | None) -> Iterable[tuple[int, str]]:
     """The paths, as JSON, of the global and this project's memories, by their place in `rows`."""
     query = """SELECT key, paths FROM json_each(?) CROSS JOIN memories m ON m.row = value
                WHERE paths IS NOT NULL AND (project IS NULL OR project = ?)"""
-    return db.execute(query, (json.dumps(rows), project))
+    return db.run(query, rows, project)
 
 
 def neighbours(db: Connection, reach: int, rows: list[int]) -> list[int]:
@@ -93,7 +91,7 @@ def neighbours(db: Connection, reach: int, rows: list[int]) -> list[int]:
                 SELECT m.row FROM leaders CROSS JOIN memories m NOT INDEXED
                     ON m.row BETWEEN leaders.row - :reach AND leaders.row + :reach
                 WHERE sequence IS NOT NULL AND {_SEQUENCE} = sequence"""
-    return first_column(db, query, rows=json.dumps(rows), reach=reach)
+    return db.column(query, rows=rows, reach=reach)
 
 
 def handoffs_and_task_states(db: Connection) -> list[int]:
@@ -101,18 +99,18 @@ def handoffs_and_task_states(db: Connection) -> list[int]:
     # The last clause lets SQLite use the index of what a briefing can hold.
     query = """SELECT row FROM memories WHERE type IN ('handoff', 'task_state')
                AND (type <> 'note' OR tier = 'locked') ORDER BY created_at DESC"""
-    return first_column(db, query)
+    return db.column(query)
 
 
 def rows_with_id(db: Connection, prefix: str) -> list[int]:
     """The rows of the memories whose id starts with a prefix."""
     query = "SELECT row FROM memories WHERE id BETWEEN :id AND :id || 'g'"
-    return first_column(db, query, id=prefix)
+    return db.column(query, id=prefix)
 
 
 def project_names(db: Connection) -> str | None:
     """A text that changes whenever a project is added or renamed."""
-    return one_value(db, "SELECT group_concat(id || name) FROM projects")
+    return db.value("SELECT group_concat(id || name) FROM projects")
 
 
 def visible_rows(db: Connection, view: View) -> str | None:
@@ -120,15 +118,16 @@ def visible_rows(db: Connection, view: View) -> str | None:
 
     One string crosses into Python several times faster than a tuple for each row.
     """
-    rule, parameters = visibility.condition(view, db.now)
-    return one_value(db, f"SELECT group_concat(m.row) FROM memories m WHERE {rule}", **parameters)
+    return db.value(
+        f"SELECT group_concat(m.row) FROM memories m WHERE {view.rule}", **view.parameters
+    )
 
 
 def rows_written_in(db: Connection, view: View, start: float, end: float) -> str | None:
     """The rows with a view's statuses that were written in a period, joined by commas."""
     query = f"""SELECT group_concat(row) FROM memories WHERE created_at >= ? AND created_at < ?
                 AND status IN ({visibility.stored_statuses(view)})"""
-    return one_value(db, query, start, end)
+    return db.value(query, start, end)
 
 
 def visibility_since(
@@ -148,25 +147,24 @@ def visibility_in_session(db: Connection, view: View) -> Iterable[tuple[int, int
 
 
 def _visibility_of(db: Connection, view: View, rows: str, **named: object) -> sqlite3.Cursor:
-    rule, parameters = visibility.condition(view, db.now)
-    query = f"SELECT m.row, {rule} FROM memories m WHERE m.row IN ({rows})"
-    return db.execute(query, parameters | named)
+    query = f"SELECT m.row, {view.rule} FROM memories m WHERE m.row IN ({rows})"
+    return db.run(query, **view.parameters, **named)
 
 
 def count_unembedded(db: Connection, model: str) -> int:
     """How many memories have no vector from a model."""
-    return one_number(db, f"SELECT count(*) {_UNEMBEDDED}", model)
+    return db.number(f"SELECT count(*) {_UNEMBEDDED}", model)
 
 
 def unembedded(db: Connection, model: str, after: int) -> Iterable[sqlite3.Row]:
     """The memories after a row that have no vector from a model, as `to_embed` gives them."""
-    return db.execute(f"SELECT {_EMBEDDED} {_UNEMBEDDED} AND row > ? ORDER BY row", (model, after))
+    return db.run(f"SELECT {_EMBEDDED} {_UNEMBEDDED} AND row > ? ORDER BY row", model, after)
 
 
 def to_embed(db: Connection, row: int) -> sqlite3.Row:
     """The columns that a memory's vectors are made from, as `insert_vectors` needs them."""
     query = f"SELECT {_EMBEDDED} FROM memories WHERE row = ?"
-    memory: sqlite3.Row = db.execute(query, (row,)).fetchone()
+    memory: sqlite3.Row = db.run(query, row).fetchone()
     return memory
 
 
@@ -176,7 +174,7 @@ def insert_vectors(db: Connection, model: str, memory: sqlite3.Row, vectors: byt
                 SELECT row, :model, :vectors FROM memories WHERE row = :row
                 AND text_hash = :text_hash AND context IS :context
                 AND applies_when IS :applies_when"""
-    db.execute(insert, dict(memory, model=model, vectors=vectors))
+    db.run(insert, **memory, model=model, vectors=vectors)
 
 
 def vectors_since(db: Connection, model: str, number: int, change: int) -> sqlite3.Cursor:
@@ -184,19 +182,19 @@ def vectors_since(db: Connection, model: str, number: int, change: int) -> sqlit
     query = """SELECT row, vector FROM vectors WHERE number > :number AND model = :model
                UNION ALL SELECT m.row, vector FROM memories m CROSS JOIN vectors v ON v.row = m.row
                WHERE change > :change AND +number <= :number AND model = :model"""
-    return db.execute(query, {"model": model, "number": number, "change": change})
+    return db.run(query, model=model, number=number, change=change)
 
 
 def changed_rows(db: Connection, since: int) -> list[int]:
     """The rows of the memories that have changed since a change number."""
-    return first_column(db, "SELECT row FROM memories WHERE change > ?", since)
+    return db.column("SELECT row FROM memories WHERE change > ?", since)
 
 
 def last_vector_number(db: Connection) -> int:
     """The highest number that a vector has ever had."""
-    return one_number(db, "SELECT max(seq) FROM sqlite_sequence WHERE name = 'vectors'")
+    return db.number("SELECT max(seq) FROM sqlite_sequence WHERE name = 'vectors'")
 
 
 def keep_vectors_of(db: Connection, model: str) -> None:
     """Delete the vectors of every other model."""
-    db.execute("DELETE FROM vectors WHERE model <> ?", (model,))
+    db.run("DELETE FROM vectors WHERE model <> ?", model)

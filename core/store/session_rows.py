@@ -18,10 +18,9 @@ from itertools import groupby
 from memdesk.core.display import count
 from memdesk.core.model import Actor, Memory, Project
 from memdesk.core.model.activity import Action, AuditEvent, Delivered, Session, Usage
-from memdesk.core.store import audit, memory_rows, meta, status_sql, visibility
+from memdesk.core.store import audit, memory_rows, meta, status_sql
 from memdesk.core.store.audit import Transaction
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, from_row, has_row, one_number, one_value
+from memdesk.core.store.sql import Connection, from_row
 from memdesk.core.store.visibility import View
 from memdesk.core.text.similarity import text_hash
 
@@ -41,7 +40,7 @@ def new_id() -> str:
 
 def exists(db: Connection, actor: Actor) -> bool:
     """Whether the actor's session is recorded."""
-    return has_row(db, "SELECT 1 FROM sessions WHERE handle = ?", actor.session)
+    return db.has_row("SELECT 1 FROM sessions WHERE handle = ?", actor.session)
 
 
 def record(change: Transaction, project: Project | None) -> None:
@@ -54,17 +53,21 @@ def insert(
     db: Connection, handle: str, agent: str, run: str, project: Project | None, at: datetime
 ) -> None:
     """Record a session, unless it is known already."""
-    db.execute(
+    db.run(
         "INSERT OR IGNORE INTO sessions (handle, agent, run, project, started_at)"
         " VALUES (?, ?, ?, ?, ?)",
-        (handle, agent, run, project and project.id, at.timestamp()),
+        handle,
+        agent,
+        run,
+        project,
+        at,
     )
 
 
 def record_resumed(change: Transaction) -> None:
     """Record that a session goes on in another run of its client."""
     actor = change.actor
-    change.db.execute("UPDATE sessions SET run = ? WHERE handle = ?", (actor.run, actor.session))
+    change.db.run("UPDATE sessions SET run = ? WHERE handle = ?", actor.run, actor.session)
     change.log(Action.SESSION_RESUMED)
 
 
@@ -88,11 +91,11 @@ def earlier_notes(change: Transaction, new: Memory) -> list[Memory]:
         change.db,
         where,
         session=change.actor.session,
-        project=new.project_id,
+        project=new.project,
         status=new.status,
         workplace=new.workplace,
         type=new.type,
-        tags='["checkpoint"]' if new.tags else "[]",
+        tags=["checkpoint"] if new.tags else [],
         id=new.id,
     )
     return list(earlier)
@@ -100,11 +103,10 @@ def earlier_notes(change: Transaction, new: Memory) -> list[Memory]:
 
 def newest_written(db: Connection, view: View) -> list[int]:
     """The row of the newest memory in the view that the view's own session wrote, if any."""
-    rule, parameters = visibility.condition(view, db.now)
     # With the plus, SQLite does not walk every memory in order of date to find the first.
-    query = f"""SELECT m.row FROM memories m WHERE {rule} AND m.session = :session
+    query = f"""SELECT m.row FROM memories m WHERE {view.rule} AND m.session = :session
                 ORDER BY +m.created_at DESC, m.row DESC LIMIT 1"""
-    return first_column(db, query, **parameters)
+    return db.column(query, **view.parameters)
 
 
 def handoffs(db: Connection, view: View, since: datetime) -> list[int]:
@@ -113,7 +115,6 @@ def handoffs(db: Connection, view: View, since: datetime) -> list[int]:
     A clock may have been fast. So a date in the future counts as that of the log's next entry with
     a true one, and no handoff is newer than one that was written in this store after it.
     """
-    rule, parameters = visibility.condition(view, db.now)
     written = f"""CASE WHEN m.created_at <= :now THEN m.created_at ELSE coalesce(
         (SELECT at FROM {audit.ACTIVITY} WHERE number >= m.change AND at <= :now
          ORDER BY number LIMIT 1), :now) END"""
@@ -123,12 +124,12 @@ def handoffs(db: Connection, view: View, since: datetime) -> list[int]:
             SELECT row, {written} AS written, {is_merged} AS is_merged
             FROM memories m INDEXED BY memories_handed_off
             WHERE m.type = 'handoff' AND m.project IS :project AND m.created_at >= :oldest
-                AND {rule} AND ({status_sql.WAITING_HANDOFF} OR m.status = 'active'
+                AND {view.rule} AND ({status_sql.WAITING_HANDOFF} OR m.status = 'active'
                                 AND (m.author_kind = 'person' OR m.reviewed_by IS NOT NULL)))
         WHERE written >= :oldest
         ORDER BY min(written, coalesce(min(written) FILTER (WHERE NOT is_merged)
                                        OVER (ORDER BY row DESC), written)) DESC, row DESC"""
-    return first_column(db, query, oldest=since.timestamp(), **parameters)
+    return db.column(query, oldest=since, **view.parameters)
 
 
 def _select(db: Connection, rest: str, parameter: object) -> list[Session]:
@@ -139,7 +140,7 @@ def _select(db: Connection, rest: str, parameter: object) -> list[Session]:
                         started_at) AS last_at,
                     showings + (SELECT count(*) FROM events WHERE session = handle) AS events
                 FROM sessions LEFT JOIN projects p ON p.id = project {rest}"""
-    return [from_row(Session, row) for row in db.execute(query, (parameter,))]
+    return [from_row(Session, row) for row in db.run(query, parameter)]
 
 
 @dataclass(frozen=True)
@@ -194,26 +195,23 @@ def is_new_showing(db: Connection, event: AuditEvent) -> bool:
 
     One as old as those that were folded may be among them, and must not count twice.
     """
-    is_kept = has_row(db, "SELECT 1 FROM showings WHERE id = ?", event.id)
+    is_kept = db.has_row("SELECT 1 FROM showings WHERE id = ?", event.id)
     return not is_kept and event.at.timestamp() > _folded_until(db)
 
 
 def add_to_log(db: Connection, event: AuditEvent, ids: Sequence[str]) -> None:
     """List a showing that is counted already, and fold away the oldest."""
-    who = (event.actor.kind, event.actor.name, event.actor.session)
-    listed = json.dumps(ids, separators=(",", ":"))
-    db.execute(
-        f"INSERT INTO showings VALUES ({audit.NEXT_NUMBER}, ?, ?, ?, ?, ?, ?, ?, ?)",
-        (event.id, event.at.timestamp(), *who, event.action, event.detail, listed),
-    )
-    if one_number(db, "SELECT count(*) FROM showings") >= KEPT_SHOWINGS + _FOLDED_AT_ONCE:
+    insert = f"""INSERT INTO showings VALUES
+        ({audit.NEXT_NUMBER}, :id, :at, :kind, :name, :session, :action, :detail, json(:ids))"""
+    db.run(insert, **vars(event), **vars(event.actor), ids=ids)
+    if db.number("SELECT count(*) FROM showings") >= KEPT_SHOWINGS + _FOLDED_AT_ONCE:
         _fold(db)
 
 
 def recall_counts(db: Connection, memory_id: str) -> Usage:
     """How often, and for how many different queries, a memory was recalled."""
     query = "SELECT recalls, queries, last_recall, relevance FROM usage WHERE memory = ?"
-    recalls, queries, last, relevance = db.execute(query, (memory_id,)).fetchone() or (0,) * 4
+    recalls, queries, last, relevance = db.run(query, memory_id).fetchone() or (0,) * 4
     if not recalls:
         return Usage()
     return Usage(recalls, queries, datetime.fromtimestamp(last, UTC), round(relevance / recalls, 2))
@@ -222,7 +220,7 @@ def recall_counts(db: Connection, memory_id: str) -> Usage:
 def delivery_counts(db: Connection, memory_id: str) -> Delivered:
     """How often a memory was shown to an agent, asked or unasked, and when last."""
     query = "SELECT times_shown, last_shown FROM usage WHERE memory = ?"
-    row = db.execute(query, (memory_id,)).fetchone()
+    row = db.run(query, memory_id).fetchone()
     return Delivered(row[0], datetime.fromtimestamp(row[1], UTC)) if row else Delivered()
 
 
@@ -231,7 +229,7 @@ def delivery_period(db: Connection, project: str | None) -> tuple[float, float] 
     query = """SELECT min(started_at), max(last_shown) FROM sessions
                WHERE last_shown AND (:project IS NULL OR project = :project)
                    AND EXISTS (SELECT 1 FROM usage)"""
-    first, last = db.execute(query, {"project": project}).fetchone()
+    first, last = db.run(query, project=project).fetchone()
     return (first, last) if last else None
 
 
@@ -273,37 +271,38 @@ def counts_of_the_week(
         WHERE m.status = 'active' AND m.tier IN ('durable', 'locked') AND m.type <> 'handoff'
         GROUP BY memory ORDER BY is_suspect DESC, sum(denied) - sum(overridden) DESC,
             sum(denied) DESC, sum(delivered) DESC, m.row LIMIT 10"""
-    asked = {"project": project, "now": db.now.timestamp()}
-    return db.execute(week + by_day, asked).fetchall(), db.execute(week + by_rule, asked).fetchall()
+    days = db.run(week + by_day, project=project).fetchall()
+    return days, db.run(week + by_rule, project=project).fetchall()
 
 
 def sessions_served(db: Connection, memory_ids: Sequence[str]) -> dict[str, int]:
     """In how many sessions each memory came first for a query. One agent cannot run this up."""
-    rows = db.execute(
+    rows = db.run(
         "SELECT memory, sessions_served FROM usage"
         " WHERE memory IN (SELECT value FROM json_each(?))",
-        (json.dumps(memory_ids),),
+        memory_ids,
     )
     return dict(rows.fetchall())
 
 
 def ids_shown_by(db: Connection, event: AuditEvent) -> list[str]:
     """The ids of the memories that a showing held, in order."""
-    stored = one_value(db, "SELECT memories FROM showings WHERE id = ?", event.id)
+    stored = db.value("SELECT memories FROM showings WHERE id = ?", event.id)
     return json.loads(stored) if stored else []
 
 
 def rows_shown_by(db: Connection, event: AuditEvent) -> list[int]:
     """The rows of the memories that a showing held, in order."""
-    query = "SELECT row FROM json_each(?) j JOIN memories m ON m.id = j.value ORDER BY j.key"
-    return first_column(db, query, json.dumps(ids_shown_by(db, event)))
+    query = """SELECT row FROM showings s, json_each(s.memories) j JOIN memories m ON m.id = j.value
+               WHERE s.id = ? ORDER BY j.key"""
+    return db.column(query, event.id)
 
 
 def texts_shown_in(db: Connection, session: str, most: int) -> dict[int, str]:
     """By row, the texts of the last memories that a session was shown."""
     query = """SELECT row, text FROM memories WHERE id IN
                (SELECT memory FROM shown_in_session WHERE session = ? ORDER BY at DESC LIMIT ?)"""
-    return dict(db.execute(query, (session, most)).fetchall())
+    return dict(db.run(query, session, most).fetchall())
 
 
 def forget_queries(db: Connection, memory_id: str) -> None:
@@ -313,13 +312,13 @@ def forget_queries(db: Connection, memory_id: str) -> None:
     of them go, and the counts stay.
     """
     query = "SELECT 1 FROM usage WHERE memory = ? AND query_hashes <> ''"
-    if has_row(db, query, memory_id):
+    if db.has_row(query, memory_id):
         db.execute("UPDATE usage SET query_hashes = '' WHERE query_hashes <> ''")
 
 
 def _count(db: Connection, event: AuditEvent, ids: Sequence[str], tokens: int = 0) -> None:
-    session, at = event.actor.session, event.at.timestamp()
-    db.execute(
+    session, at = event.actor.session, event.at
+    db.run(
         """INSERT INTO daily_counts
            SELECT date(?1, 'unixepoch', 'localtime'),
                coalesce((SELECT project FROM sessions WHERE handle = ?2), ''), value,
@@ -330,49 +329,46 @@ def _count(db: Connection, event: AuditEvent, ids: Sequence[str], tokens: int = 
            ON CONFLICT (day, project, memory, change) DO UPDATE
            SET delivered = delivered + excluded.delivered, tokens = tokens + excluded.tokens,
                denied = denied + excluded.denied, overridden = overridden + excluded.overridden""",
-        (at, session, event.action, tokens, json.dumps(ids)),
+        at,
+        session,
+        event.action,
+        tokens,
+        ids,
     )
     if event.action is Action.OVERRIDDEN:  # The agent was shown nothing.
         ids = ()
-    db.executemany(
-        """INSERT INTO usage (memory, times_shown, last_shown) VALUES (?, 1, ?)
-           ON CONFLICT (memory) DO UPDATE
-           SET times_shown = times_shown + 1, last_shown = max(last_shown, excluded.last_shown)""",
-        [(memory, at) for memory in ids],
-    )
-    db.executemany(
-        """INSERT INTO shown_in_session VALUES (?, ?, ?, 0)
-           ON CONFLICT (session, memory) DO UPDATE SET at = max(at, excluded.at)""",
-        [(session, memory, at) for memory in ids if session],
-    )
-    db.execute(
+    count_use = """INSERT INTO usage (memory, times_shown, last_shown)
+        SELECT value, 1, ? FROM json_each(?) WHERE true ON CONFLICT (memory) DO UPDATE
+        SET times_shown = times_shown + 1, last_shown = max(last_shown, excluded.last_shown)"""
+    db.run(count_use, at, ids)
+    note_in_session = """INSERT INTO shown_in_session
+        SELECT ?1, value, ?2, 0 FROM json_each(?3) WHERE ?1 <> ''
+        ON CONFLICT (session, memory) DO UPDATE SET at = max(at, excluded.at)"""
+    db.run(note_in_session, session, at, ids)
+    db.run(
         "UPDATE sessions SET showings = showings + 1,"
         " last_shown = max(coalesce(last_shown, :at), :at) WHERE handle = :session",
-        {"at": at, "session": session},
+        at=at,
+        session=session,
     )
 
 
 def _count_recall(db: Connection, session: str | None, showing: ShownMemories, query: str) -> None:
-    common = {"at": showing.at.timestamp(), "word": f"{query} ", "most": COUNTED_QUERIES}
-    hits = [common | {"id": id_, "score": score or 0} for id_, score in showing.memories]
-    db.executemany(
-        """UPDATE usage SET recalls = recalls + 1, relevance = relevance + :score,
-               last_recall = max(coalesce(last_recall, :at), :at) WHERE memory = :id""",
-        hits,
-    )
+    count_recall = """UPDATE usage SET recalls = recalls + 1, relevance = relevance + ?1,
+        last_recall = max(coalesce(last_recall, ?2), ?2) WHERE memory = ?3"""
     # After an erasure the hashes start again, and a query must not be counted a second time.
-    db.executemany(
-        """UPDATE usage SET query_hashes = query_hashes || :word,
-               queries = max(queries, length(query_hashes) / length(:word) + 1)
-           WHERE memory = :id AND NOT instr(query_hashes, :word)
-               AND length(query_hashes) < :most * length(:word)""",
-        hits,
-    )
+    count_query = """UPDATE usage SET query_hashes = query_hashes || ?1,
+        queries = max(queries, length(query_hashes) / length(?1) + 1)
+        WHERE memory = ?2 AND NOT instr(query_hashes, ?1)
+            AND length(query_hashes) < ?3 * length(?1)"""
+    for memory, score in showing.memories:
+        db.run(count_recall, score or 0, showing.at, memory)
+        db.run(count_query, f"{query} ", memory, COUNTED_QUERIES)
     best = showing.memories[0][0]
     mark = "UPDATE shown_in_session SET was_best = 1 WHERE session = ? AND memory = ?"
-    if db.execute(f"{mark} AND NOT was_best", (session, best)).rowcount:
+    if db.run(f"{mark} AND NOT was_best", session, best).rowcount:
         serve = "UPDATE usage SET sessions_served = sessions_served + 1 WHERE memory = ?"
-        db.execute(serve, (best,))
+        db.run(serve, best)
 
 
 def _folded_until(db: Connection) -> float:
@@ -381,17 +377,18 @@ def _folded_until(db: Connection) -> float:
 
 def _fold(db: Connection) -> None:
     # The highest number stays whatever its time, so that no number is given out twice.
-    old = db.execute(
+    old = db.run(
         """SELECT number, at FROM showings WHERE number < (SELECT max(number) FROM showings)
            ORDER BY at DESC, number DESC LIMIT -1 OFFSET ?""",
-        (KEPT_SHOWINGS - 1,),
+        KEPT_SHOWINGS - 1,
     ).fetchall()
-    db.executemany("DELETE FROM showings WHERE number = ?", [(number,) for number, _ in old])
+    for number, _ in old:
+        db.run("DELETE FROM showings WHERE number = ?", number)
     meta.put(db, meta.Key.FOLDED_UNTIL, repr(max(old[0][1], _folded_until(db))))
-    db.execute("DELETE FROM daily_counts WHERE day < date(?, 'unixepoch', '-8 days')", (old[0][1],))
-    db.execute(
+    db.run("DELETE FROM daily_counts WHERE day < date(?, 'unixepoch', '-8 days')", old[0][1])
+    db.run(
         """DELETE FROM shown_in_session WHERE session IN (
                SELECT session FROM shown_in_session GROUP BY session
                ORDER BY max(at) DESC LIMIT -1 OFFSET ?)""",
-        (KEPT_SESSIONS,),
+        KEPT_SESSIONS,
     )

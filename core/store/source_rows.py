@@ -1,23 +1,18 @@
 """Rows of the followed files: each source, its copy in each work tree, and the notes they held."""
 
-import json
 import os
-import sqlite3
 import uuid
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
 
 from memdesk.core.model import Memory, Project, activity
 from memdesk.core.model.imports import FileRole
 from memdesk.core.store import audit, memory_rows, visibility
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, has_row, one_number
+from memdesk.core.store.sql import Connection, from_row, project_in
 
 REMOVED = "removed"
 """In place of a digest, for the question whether to retire the memory that the key names."""
-_IN_LIST = "IN (SELECT value FROM json_each(?))"
 _OF_THE_FILE = "m.id IN (SELECT memory FROM source_items WHERE source = :id)"
 _HELD = "source_items i JOIN held_items ON item = i.id JOIN source_copies c ON c.id = copy"
 
@@ -102,55 +97,49 @@ class NoteVersion:
 def put(db: Connection, copy: WorkTreeCopy, held: Iterable[NoteVersion] | None = None) -> None:
     """Store a copy with its source, and if they are given, the versions that it holds."""
     put_source(db, copy.source)
-    db.execute(
-        """INSERT OR REPLACE INTO source_copies
-           VALUES (:id, :source, :top, :signature, :head, :read_at, :has_ended, :problem)""",
-        vars(copy) | {"source": copy.source.id, "top": os.fsencode(copy.top or "")},
-    )
+    row = vars(copy) | {"source": copy.source.id, "top": copy.top or b""}
+    db.insert("source_copies", row, "REPLACE")
     if held is not None:
-        db.execute("DELETE FROM held_items WHERE copy = ?", (copy.id,))
+        db.run("DELETE FROM held_items WHERE copy = ?", copy.id)
         hold(db, copy, held)
 
 
 def put_source(db: Connection, source: FollowedFile) -> None:
-    db.execute(
-        """INSERT OR REPLACE INTO sources VALUES (:id, :role, :repository, :path, :project, :label,
-               :encoding, :hops, :included_under, :included_when, :is_folder, :left_out)""",
-        _columns(source),
-    )
+    db.insert("sources", vars(source), "REPLACE")
 
 
 def hold(db: Connection, copy: WorkTreeCopy, versions: Iterable[NoteVersion]) -> None:
-    db.executemany(
-        "INSERT OR IGNORE INTO held_items VALUES (?, ?)", [(copy.id, it.id) for it in versions]
-    )
+    insert = "INSERT OR IGNORE INTO held_items SELECT ?, value FROM json_each(?)"
+    db.run(insert, copy.id, [it.id for it in versions])
 
 
 def exchange_held(
     db: Connection, copy: WorkTreeCopy, gone: list[NoteVersion], added: list[NoteVersion]
 ) -> None:
     """Have a copy hold some versions in place of others. One that it once had keeps its row."""
-    query = "DELETE FROM held_items WHERE copy = ? AND item IN (SELECT id FROM source_items"
-    db.executemany(f"{query} WHERE digest = ?)", [(copy.id, each.digest) for each in gone])
+    delete = """DELETE FROM held_items
+                WHERE copy = ? AND item IN (SELECT id FROM source_items WHERE digest = ?)"""
+    for each in gone:
+        db.run(delete, copy.id, each.digest)
     for each in added:
         hold(db, copy, [put_version(db, each, *with_digest(db, copy.source, each.digest)[:1])])
 
 
 def remove_copy(db: Connection, copy: WorkTreeCopy) -> None:
-    db.execute("DELETE FROM held_items WHERE copy = ?", (copy.id,))
-    db.execute("DELETE FROM source_copies WHERE id = ?", (copy.id,))
+    db.run("DELETE FROM held_items WHERE copy = ?", copy.id)
+    db.run("DELETE FROM source_copies WHERE id = ?", copy.id)
 
 
 def remove_source(db: Connection, source: FollowedFile) -> None:
     for copy in copies_of(db, source):
         remove_copy(db, copy)
-    db.execute("DELETE FROM source_items WHERE source = ?", (source.id,))
-    db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
+    db.run("DELETE FROM source_items WHERE source = ?", source.id)
+    db.run("DELETE FROM sources WHERE id = ?", source.id)
 
 
 def move_project(db: Connection, gone: Project, kept: Project) -> None:
     """A file that both projects followed becomes one source, with one copy in each work tree."""
-    for old in _sources(db, ":id IN (project, repository)", vars(gone)):
+    for old in _sources(db, ":id IN (project, repository)", id=gone.id):
         new = replace(
             old,
             project=kept if old.project == gone else old.project,
@@ -160,7 +149,7 @@ def move_project(db: Connection, gone: Project, kept: Project) -> None:
         if twin is None:
             put_source(db, new)
             continue
-        db.execute("UPDATE source_items SET source = ? WHERE source = ?", (twin.id, old.id))
+        db.run("UPDATE source_items SET source = ? WHERE source = ?", twin.id, old.id)
         twins = {copy.top: copy for copy in copies_of(db, twin)}
         for copy in copies_of(db, old):
             joined = replace(twins.get(copy.top, copy), source=twin, signature=None)
@@ -171,7 +160,7 @@ def move_project(db: Connection, gone: Project, kept: Project) -> None:
 def find(db: Connection, like: FollowedFile) -> FollowedFile | None:
     """The stored source for the same file, role and project."""
     where = "path = :path AND role = :role AND repository IS :repository AND project IS :project"
-    found = _sources(db, where, _columns(like))
+    found = _sources(db, where, **vars(like))
     return found[0] if found else None
 
 
@@ -180,19 +169,18 @@ def followed_from(
 ) -> dict[FollowedFile, list[WorkTreeCopy]]:
     """The sources of this project and the global ones, each with its copies, the latest first."""
     where = "(project IS NULL OR :here IN (project, repository))"
-    here = {"here": project and project.id}
-    found = {it.id: it for it in _sources(db, f"{where} ORDER BY label", here)}
+    found = {it.id: it for it in _sources(db, f"{where} ORDER BY label", here=project)}
     copies: dict[FollowedFile, list[WorkTreeCopy]] = {source: [] for source in found.values()}
     query = f"SELECT c.* FROM source_copies c JOIN sources s ON s.id = source WHERE {where}"
-    for row in db.execute(f"{query} ORDER BY read_at DESC", here):
+    for row in db.run(f"{query} ORDER BY read_at DESC", here=project):
         source = found[row["source"]]
-        copies[source].append(_copy(row, source))
+        copies[source].append(from_row(WorkTreeCopy, row, source=source))
     return copies
 
 
 def copies_of(db: Connection, source: FollowedFile) -> list[WorkTreeCopy]:
     query = "SELECT * FROM source_copies WHERE source = ? ORDER BY read_at DESC"
-    return [_copy(row, source) for row in db.execute(query, (source.id,))]
+    return [from_row(WorkTreeCopy, row, source=source) for row in db.run(query, source.id)]
 
 
 def put_version(
@@ -201,16 +189,12 @@ def put_version(
     """Store a version, in the place of another if one is given."""
     if over:
         version = replace(version, id=over.id)
-    db.execute(
-        """INSERT OR REPLACE INTO source_items (source, key, digest, memory, agreed, id)
-           VALUES (:source, :key, :digest, :memory, :agreed, :id)""",
-        vars(version),
-    )
+    db.insert("source_items", vars(version), "REPLACE")
     return version
 
 
 def relink(db: Connection, memory_id: str, to: str) -> None:
-    db.execute("UPDATE source_items SET memory = ? WHERE memory = ?", (to, memory_id))
+    db.run("UPDATE source_items SET memory = ? WHERE memory = ?", to, memory_id)
 
 
 def versions_of(db: Connection, source: FollowedFile) -> list[NoteVersion]:
@@ -246,8 +230,8 @@ def removal(db: Connection, source: FollowedFile, memory_id: str) -> NoteVersion
 
 def forget_removal(db: Connection, source: FollowedFile, memory_id: str) -> None:
     if row := removal(db, source, memory_id):
-        db.execute("DELETE FROM held_items WHERE item = ?", (row.id,))
-        db.execute("DELETE FROM source_items WHERE id = ?", (row.id,))
+        db.run("DELETE FROM held_items WHERE item = ?", row.id)
+        db.run("DELETE FROM source_items WHERE id = ?", row.id)
 
 
 def was_followed(db: Connection, memory: Memory) -> bool:
@@ -260,13 +244,14 @@ def labels_holding(db: Connection, memory_id: str, but: FollowedFile) -> set[str
     """The other followed files that still say what this memory says."""
     query = f"""SELECT label FROM {_HELD} JOIN sources s ON s.id = i.source
                 WHERE memory = ? AND i.source <> ? AND digest <> ? AND NOT has_ended"""
-    return set(first_column(db, query, memory_id, but.id, REMOVED))
+    return set(db.column(query, memory_id, but.id, REMOVED))
 
 
 def files_holding(db: Connection, memory_ids: Sequence[str]) -> tuple[Path, ...]:
     query = f"""SELECT DISTINCT top, path FROM {_HELD} JOIN sources s ON s.id = i.source
-                WHERE memory {_IN_LIST} AND digest <> ? AND NOT has_ended"""
-    rows = db.execute(query, (json.dumps(memory_ids), REMOVED))
+                WHERE memory IN (SELECT value FROM json_each(?))
+                    AND digest <> ? AND NOT has_ended"""
+    rows = db.run(query, memory_ids, REMOVED)
     return tuple(Path(os.fsdecode(top), os.fsdecode(path)) for top, path in rows)
 
 
@@ -276,24 +261,25 @@ def all_files(db: Connection) -> list[Path]:
     return [Path(os.fsdecode(top), os.fsdecode(path)) for top, path in db.execute(query)]
 
 
-def read_again(db: Connection, memory_ids: Collection[str], but: FollowedFile) -> None:
+def read_again(db: Connection, memory_ids: list[str] | set[str], but: FollowedFile) -> None:
     """Have the other sources that hold these memories, or ask about them, read once more."""
-    db.execute(
-        f"""UPDATE source_copies SET signature = NULL
-            WHERE NOT has_ended AND source <> ? AND source IN (
-                SELECT source FROM source_items WHERE memory {_IN_LIST} OR key {_IN_LIST})""",
-        (but.id, *[json.dumps(list(memory_ids))] * 2),
-    )
+    update = """UPDATE source_copies SET signature = NULL
+                WHERE NOT has_ended AND source <> :but AND source IN (
+                    SELECT source FROM source_items
+                    WHERE memory IN (SELECT value FROM json_each(:ids))
+                        OR key IN (SELECT value FROM json_each(:ids)))"""
+    db.run(update, but=but.id, ids=memory_ids)
 
 
 def forget_digests(db: Connection, memory_id: str) -> None:
     """Replace the hashes of a memory that held a secret. The shared file's own keys are none."""
-    db.execute(
+    db.run(
         """UPDATE source_items SET digest = lower(hex(randomblob(16))), agreed = '',
                key = CASE WHEN length(key) = 32 OR instr(digest, key) = 1
                           THEN lower(hex(randomblob(6))) ELSE key END
            WHERE memory = ? AND digest <> ?""",
-        (memory_id, REMOVED),
+        memory_id,
+        REMOVED,
     )
 
 
@@ -336,9 +322,8 @@ def passages_elsewhere(db: Connection, source: FollowedFile, key: str) -> list[M
 
 def editable_memories(db: Connection, view: visibility.View) -> list[Memory]:
     """The memories of a view that are its project's own and are no passages, oldest first."""
-    rule, parameters = visibility.condition(view, db.now)
-    where = f"{rule} AND m.project IS :project AND NOT m.is_passage ORDER BY m.row"
-    return list(memory_rows.select(db, where, **parameters))
+    where = f"{view.rule} AND m.project IS :project AND NOT m.is_passage ORDER BY m.row"
+    return list(memory_rows.select(db, where, **view.parameters))
 
 
 def edited_since_import(db: Connection) -> set[tuple[str, str | None]]:
@@ -354,14 +339,14 @@ def edited_since_import(db: Connection) -> set[tuple[str, str | None]]:
 def count_waiting(db: Connection, copy: WorkTreeCopy) -> int:
     query = """SELECT count(DISTINCT memory) FROM held_items JOIN source_items i ON i.id = item
                JOIN memories m ON m.id = memory WHERE copy = ? AND status = 'pending'"""
-    return one_number(db, query, copy.id)
+    return db.number(query, copy.id)
 
 
 def count_waiting_imports(db: Connection) -> int:
     """How many memories that agents and files have imported await review."""
     query = """SELECT count(*) FROM memories
                WHERE status = 'pending' AND author_kind = 'agent' AND +source IS NOT NULL"""
-    return one_number(db, query)
+    return db.number(query)
 
 
 def waiting_additions(db: Connection, source: FollowedFile) -> list[Memory]:
@@ -373,41 +358,27 @@ def waiting_additions(db: Connection, source: FollowedFile) -> list[Memory]:
 
 def has_approved_any(db: Connection) -> bool:
     query = "SELECT 1 FROM memories WHERE reviewed_by IS NOT NULL AND status = 'active'"
-    return has_row(db, query)
+    return db.has_row(query)
 
 
 def last_delivery(db: Connection) -> activity.AuditEvent | None:
     """The latest event in which an agent was handed a memory."""
     query = "SELECT max(number) FROM showings WHERE actor_kind = 'agent' AND memories <> '[]'"
-    number = one_number(db, query)
+    number = db.number(query)
     return audit.events_between(db, number, number)[0] if number else None
 
 
 def _versions(db: Connection, where: str, *parameters: object) -> list[NoteVersion]:
     query = f"SELECT source, key, digest, memory, agreed, id FROM source_items i WHERE {where}"
-    return [NoteVersion(*row) for row in db.execute(query, parameters)]
+    return [NoteVersion(*row) for row in db.run(query, *parameters)]
 
 
 def _memories(db: Connection, source: FollowedFile, where: str, **more: str) -> list[Memory]:
-    return list(memory_rows.select(db, where, **_columns(source), **more))
+    return list(memory_rows.select(db, where, **vars(source), **more))
 
 
-def _columns(source: FollowedFile) -> dict[str, Any]:
-    project = source.project and source.project.id
-    return vars(source) | {"path": os.fsencode(source.path), "project": project}
-
-
-def _sources(db: Connection, where: str, parameters: dict[str, Any]) -> list[FollowedFile]:
-    query = f"SELECT s.*, name FROM sources s LEFT JOIN projects p ON p.id = project WHERE {where}"
-    found = []
-    for row in map(dict, db.execute(query, parameters)):
-        name = row.pop("name")
-        project = row["project"] and Project(row["project"], name)
-        row.update(role=FileRole(row["role"]), path=Path(os.fsdecode(row["path"])), project=project)
-        found.append(FollowedFile(**row))
-    return found
-
-
-def _copy(row: sqlite3.Row, source: FollowedFile) -> WorkTreeCopy:
-    top = Path(os.fsdecode(row["top"])) if row["top"] else None
-    return replace(WorkTreeCopy(**row), source=source, top=top)
+def _sources(db: Connection, where: str, **parameters: object) -> list[FollowedFile]:
+    query = f"""SELECT s.*, name AS project_name
+                FROM sources s LEFT JOIN projects p ON p.id = project WHERE {where}"""
+    rows = db.run(query, **parameters)
+    return [from_row(FollowedFile, row, project=project_in(row)) for row in rows]

@@ -1,7 +1,6 @@
 """The files that make up a store, the locks beside them, and its backups' files."""
 
 import os
-import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +17,7 @@ from memdesk.config.private_files import (
 from memdesk.core.errors import StoreBusy
 from memdesk.core.store import crash_points
 from memdesk.core.store.crash_points import CrashPoint
+from memdesk.core.store.sql import Connection
 from memdesk.core.store.sqlite_errors import explained
 
 # SQLite's write-ahead log needs memory that every process shares, which these cannot give.
@@ -101,14 +101,14 @@ def locked(path: Path, seconds: float) -> Iterator[None]:
         lock.release()
 
 
-def write_copy(source: sqlite3.Connection, target: Path) -> None:
+def write_copy(source: Connection, target: Path) -> None:
     """Write one self-contained file with the store's committed state and none of its free pages."""
     partial = partial_of(target)
     with explained(target):
         start_private_file(partial)
         try:
-            # As bytes, since a file's name need not be UTF-8.
-            source.execute("VACUUM INTO CAST(? AS TEXT)", (bytes(partial),))
+            # It is bound as bytes, since a file's name need not be UTF-8.
+            source.run("VACUUM INTO CAST(? AS TEXT)", partial)
             crash_points.reached(CrashPoint.BACKUP_WRITTEN)
             # SQLite would replay the log of an earlier file of this name into the copy.
             for orphan in StoreFiles(target).journals:
@@ -122,22 +122,21 @@ def install_replacement(files: StoreFiles) -> None:
     """Rename a store that was built aside into place, so that no process sees half of one."""
     # A log whose store was moved away may hold that store's last writes.
     if any(journal.exists() for journal in files.journals):
-        set_aside(files.journals, set_aside_names(files).journals)
+        set_aside(files)
     move_into_place(files.replacement, files.database)
     with suppress(FileExistsError):
         files.index.mkdir(PRIVATE_FOLDER)
 
 
-def set_aside_names(files: StoreFiles) -> StoreFiles:
-    """New names for files that cannot stay where they are, and must not be deleted."""
-    return StoreFiles(automatic_path(files, _SET_ASIDE))
-
-
-def set_aside(files: tuple[Path, ...], new_names: tuple[Path, ...]) -> None:
-    """Rename those of the files that exist."""
-    for old, new in zip(files, new_names, strict=True):
+def set_aside(files: StoreFiles) -> Path:
+    """Move a store's database and journals among its backups, and return the new path."""
+    aside = StoreFiles(automatic_path(files, _SET_ASIDE))
+    for old, new in zip(
+        (files.database, *files.journals), (aside.database, *aside.journals), strict=True
+    ):
         if old.exists():
             old.rename(new)
+    return aside.database
 
 
 def automatic_path(files: StoreFiles, occasion: str) -> Path:
@@ -147,12 +146,12 @@ def automatic_path(files: StoreFiles, occasion: str) -> Path:
     return files.backups / f"{stamp}-{os.urandom(2).hex()}-{occasion}.db"
 
 
-def record_backup(db: sqlite3.Connection, path: Path) -> None:
+def record_backup(db: Connection, path: Path) -> None:
     """Record where a backup is, so that a purge can say that it may hold the text."""
-    db.execute("INSERT OR IGNORE INTO backups VALUES (?)", (bytes(path),))
+    db.run("INSERT OR IGNORE INTO backups VALUES (?)", path)
 
 
-def list_backups(db: sqlite3.Connection, files: StoreFiles) -> list[Path]:
+def list_backups(db: Connection, files: StoreFiles) -> list[Path]:
     """Every copy that memdesk made and can still find, with those that a kill left unfinished."""
     noted = [Path(os.fsdecode(row[0])) for row in db.execute("SELECT path FROM backups")]
     # Each partial file comes before its target, so one that is being renamed is not missed.

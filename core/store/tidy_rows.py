@@ -11,9 +11,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from memdesk.core.model import Memory, Missing, Name, NameKind
-from memdesk.core.store import visibility
-from memdesk.core.store.database import Connection
-from memdesk.core.store.sql import first_column, has_row, one_number
+from memdesk.core.store.sql import Connection
 from memdesk.core.store.visibility import View
 from memdesk.core.text.similarity import text_hash
 
@@ -132,7 +130,7 @@ def read_missing_names(column: str, memory: Memory) -> tuple[Missing, ...]:
 def has_recorded_mentions(db: Connection, memory: Memory) -> bool:
     """Whether the memory's present wording has been searched for names."""
     query = "SELECT 1 FROM notings WHERE memory = ? AND wording = ?"
-    return has_row(db, query, memory.id, wording_hash(memory))
+    return db.has_row(query, memory.id, wording_hash(memory))
 
 
 def record_mentions(db: Connection, memory: Memory, locations: Mapping[Name, NameLocation]) -> None:
@@ -144,67 +142,56 @@ def record_mentions(db: Connection, memory: Memory, locations: Mapping[Name, Nam
     same = "SELECT 1 FROM memories WHERE id = ? AND change = ?"
     own = (memory.id, wording_hash(memory))
     if (
-        has_row(db, same, memory.id, memory.change)
-        and db.execute("INSERT OR IGNORE INTO notings VALUES (?, ?)", own).rowcount
+        db.has_row(same, memory.id, memory.change)
+        and db.run("INSERT OR IGNORE INTO notings VALUES (?, ?)", *own).rowcount
     ):
-        db.executemany(
-            "INSERT INTO noted_names VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 0)",
-            [
-                (*own, memory.project_id, name.kind, name.text, *astuple(location))
-                for name, location in locations.items()
-            ],
-        )
+        insert = "INSERT INTO noted_names VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, 0)"
+        for name, location in locations.items():
+            db.run(insert, *own, memory.project, *astuple(name), *astuple(location))
 
 
 def carry_over(db: Connection, old: Memory, new: Memory, names: Iterable[Name]) -> None:
     """Have a new wording answer for names that were missing already when it was written."""
-    db.executemany(
-        """INSERT INTO noted_names
-           SELECT NULL, memory, :new, project, kind, name, witness, base, work_tree, 0
-           FROM noted_names WHERE memory = :id AND kind = :kind AND name = :name
-               AND wording IN (:old, :new) GROUP BY memory HAVING NOT max(wording = :new)""",
-        [
-            {"id": old.id, "old": wording_hash(old), "new": wording_hash(new)}
-            | {"kind": name.kind, "name": name.text}
-            for name in names
-        ],
-    )
+    copy = """INSERT INTO noted_names
+              SELECT NULL, memory, :new, project, kind, name, witness, base, work_tree, 0
+              FROM noted_names WHERE memory = :id AND kind = :kind AND name = :text
+                  AND wording IN (:old, :new) GROUP BY memory HAVING NOT max(wording = :new)"""
+    for name in names:
+        db.run(copy, id=old.id, old=wording_hash(old), new=wording_hash(new), **vars(name))
 
 
 def keep_names(db: Connection, memory_id: str, names: Iterable[Name], is_kept: bool) -> None:
     """Record that a person keeps a memory although these names are gone, or undo that."""
-    db.executemany(
-        "UPDATE noted_names SET is_kept = ? WHERE memory = ? AND kind = ? AND name = ?",
-        [(is_kept, memory_id, name.kind, name.text) for name in names],
-    )
+    update = "UPDATE noted_names SET is_kept = ? WHERE memory = ? AND kind = ? AND name = ?"
+    for name in names:
+        db.run(update, is_kept, memory_id, name.kind, name.text)
 
 
 def forget_mentions(db: Connection, memory_id: str) -> None:
     """Delete a memory's mentions, for an erasure: they are pieces and hashes of its text."""
     own = "SELECT number FROM noted_names WHERE memory = ?"
-    db.execute(f"DELETE FROM name_verdicts WHERE noted IN ({own})", (memory_id,))
-    db.execute("DELETE FROM noted_names WHERE memory = ?", (memory_id,))
-    db.execute("DELETE FROM notings WHERE memory = ?", (memory_id,))
+    db.run(f"DELETE FROM name_verdicts WHERE noted IN ({own})", memory_id)
+    db.run("DELETE FROM noted_names WHERE memory = ?", memory_id)
+    db.run("DELETE FROM notings WHERE memory = ?", memory_id)
 
 
 def unseen_changes(db: Connection, project: str, most: int) -> list[tuple[int, int, bool]]:
     """The change and the row of each memory past the project's mark, and whether it is its own."""
-    marked = db.execute("SELECT change, row FROM noting_marks WHERE project = ?", (project,))
+    marked = db.run("SELECT change, row FROM noting_marks WHERE project = ?", project)
     query = """SELECT change, row, project IS ? FROM memories WHERE (change, row) > (?, ?)
                ORDER BY 1, 2 LIMIT ?"""
-    rows = db.execute(query, (project, *(marked.fetchone() or (0, 0)), most))
-    return [(change, row, bool(is_own)) for change, row, is_own in rows]
+    return db.run(query, project, *(marked.fetchone() or (0, 0)), most).fetchall()
 
 
 def move_mark(db: Connection, project: str, mark: tuple[int, int]) -> None:
     """Record the change and the row up to which a project's memories were searched for names."""
-    db.execute("INSERT OR REPLACE INTO noting_marks VALUES (?, ?, ?)", (project, *mark))
+    db.run("INSERT OR REPLACE INTO noting_marks VALUES (?, ?, ?)", project, *mark)
 
 
 def last_mention_number(db: Connection, project: str) -> int:
     """The number of a project's newest mention, or 0."""
     query = "SELECT coalesce(max(number), 0) FROM noted_names WHERE project = ?"
-    return one_number(db, query, project)
+    return db.number(query, project)
 
 
 def watched_files(db: Connection, project: str, work_tree: str, most: int) -> list[str]:
@@ -216,13 +203,13 @@ def watched_files(db: Connection, project: str, work_tree: str, most: int) -> li
                UNION SELECT * FROM (
                    SELECT witness FROM name_verdicts WHERE work_tree = :work_tree
                        AND state = 'gone' AND went_in IS NULL LIMIT :most)"""
-    return first_column(db, query, project=project, work_tree=work_tree, most=most)
+    return db.column(query, project=project, work_tree=work_tree, most=most)
 
 
 def has_due(db: Connection, work_tree: str) -> bool:
     """Whether a name is missing from a work tree, and git has yet to be asked why."""
     query = "SELECT 1 FROM name_verdicts WHERE work_tree = ? AND state = 'due'"
-    return has_row(db, query, work_tree)
+    return db.has_row(query, work_tree)
 
 
 def mentions_to_check(
@@ -232,7 +219,7 @@ def mentions_to_check(
 
     The newest come first.
     """
-    rows = db.execute(
+    rows = db.run(
         """SELECT number, kind, name, n.witness, base, n.work_tree,
                state, v.witness, went_in, new_name, new_place
            FROM noted_names n NOT INDEXED
@@ -243,8 +230,11 @@ def mentions_to_check(
                    ON witness = value
                UNION SELECT noted FROM name_verdicts WHERE work_tree = :work_tree)
            ORDER BY number DESC""",
-        {"project": project, "work_tree": work_tree, "witnesses": json.dumps(list(files))}
-        | {"after": numbers[0], "last": numbers[1]},
+        project=project,
+        work_tree=work_tree,
+        witnesses=list(files),
+        after=numbers[0],
+        last=numbers[1],
     )
     return [
         MentionedName(
@@ -262,43 +252,38 @@ def mentions_to_check(
 def last_check(db: Connection, work_tree: str) -> NameCheck:
     """How a work tree stood when its names were last checked."""
     query = "SELECT head, stamps, noted FROM name_checks WHERE work_tree = ?"
-    return NameCheck(*db.execute(query, (work_tree,)).fetchone() or ())
+    return NameCheck(*db.run(query, work_tree).fetchone() or ())
 
 
 def record_check(
     db: Connection, work_tree: str, check: NameCheck, verdicts: Mapping[int, Verdict | None]
 ) -> None:
     """Store a work tree's check with the verdicts that it changed. None clears a verdict."""
-    db.executemany(
-        "DELETE FROM name_verdicts WHERE noted = ? AND work_tree = ?",
-        [(number, work_tree) for number in verdicts],
-    )
     # A name may have been erased while git was being asked about it.
-    db.executemany(
-        "INSERT INTO name_verdicts SELECT number, ?, ?, ?, ?, ?, ? FROM noted_names"
-        " WHERE number = ?",
-        [(work_tree, *astuple(it), number) for number, it in verdicts.items() if it],
-    )
-    values = (work_tree, *astuple(check), db.now.timestamp())
-    db.execute("INSERT OR REPLACE INTO name_checks VALUES (?, ?, ?, ?, ?)", values)
+    insert = """INSERT INTO name_verdicts
+                SELECT number, ?, ?, ?, ?, ?, ? FROM noted_names WHERE number = ?"""
+    for number, verdict in verdicts.items():
+        db.run("DELETE FROM name_verdicts WHERE noted = ? AND work_tree = ?", number, work_tree)
+        if verdict:
+            db.run(insert, work_tree, *astuple(verdict), number)
+    db.run("REPLACE INTO name_checks VALUES (?, ?, ?, ?, ?)", work_tree, *astuple(check), db.now)
     # Agents make and remove work trees all day.
     oldest = (
         "SELECT work_tree FROM name_checks WHERE work_tree <> ? ORDER BY at DESC LIMIT -1 OFFSET ?"
     )
     for table in ("name_verdicts", "name_checks"):
         delete = f"DELETE FROM {table} WHERE work_tree IN ({oldest})"
-        db.execute(delete, (work_tree, _KEPT_WORK_TREES))
+        db.run(delete, work_tree, _KEPT_WORK_TREES)
 
 
 def outdated_rows(db: Connection, top: Path, view: View) -> list[int]:
     """The rows in a view that may be outdated. The name may be one of an earlier wording."""
-    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT DISTINCT m.row FROM name_verdicts v
                     CROSS JOIN noted_names n ON n.number = noted
                     CROSS JOIN memories m ON m.id = memory
-                WHERE v.work_tree = :top AND state = 'gone' AND NOT is_kept AND {rule}
+                WHERE v.work_tree = :top AND state = 'gone' AND NOT is_kept AND {view.rule}
                 ORDER BY m.row"""
-    return first_column(db, query, top=work_tree_key(top), **parameters)
+    return db.column(query, top=work_tree_key(top), **view.parameters)
 
 
 def lasting_memories(db: Connection, view: View) -> list[ListedMemory]:
@@ -306,27 +291,26 @@ def lasting_memories(db: Connection, view: View) -> list[ListedMemory]:
 
     A fact has its own rules for two values, and scratch and handoffs tell of a moment.
     """
-    rule, parameters = visibility.condition(view, db.now)
     query = f"""SELECT m.row, text, context, paths, source, id, project IS NULL, tier = 'locked',
                     coalesce(stops, forbids, requires) IS NOT NULL,
                     created_at, max(created_at, coalesce(reviewed_at, 0)),
                     coalesce(times_shown, 0), last_shown
                 FROM memories m LEFT JOIN usage ON usage.memory = m.id
-                WHERE {rule} AND m.tier IN ('durable', 'locked') AND NOT m.is_passage
+                WHERE {view.rule} AND m.tier IN ('durable', 'locked') AND NOT m.is_passage
                     AND m.type NOT IN ('handoff', 'task_state')
                     AND NOT EXISTS (SELECT 1 FROM facts WHERE memory = m.id)
                 ORDER BY m.row"""
     return [
         ListedMemory(row, text, context, tuple(json.loads(paths or "[]")), *rest)
-        for row, text, context, paths, *rest in db.execute(query, parameters)
+        for row, text, context, paths, *rest in db.run(query, **view.parameters)
     ]
 
 
 def set_kept(db: Connection, item: KeptItem, is_kept: bool) -> None:
     """Record that a person keeps an item of Tidy, or undo that."""
-    db.execute("DELETE FROM kept_items WHERE memory = ? AND other = ?", item[:2])
+    db.run("DELETE FROM kept_items WHERE memory = ? AND other = ?", *item[:2])
     if is_kept:
-        db.execute("INSERT INTO kept_items VALUES (?, ?, ?)", item)
+        db.run("INSERT INTO kept_items VALUES (?, ?, ?)", *item)
 
 
 def all_kept(db: Connection) -> set[KeptItem]:
@@ -340,4 +324,4 @@ def drop_kept(db: Connection, memory_id: str) -> bool:
         "DELETE FROM kept_items WHERE memory = :id OR other = :id",
         "UPDATE noted_names SET is_kept = 0 WHERE memory = :id AND is_kept",
     )
-    return sum(db.execute(each, {"id": memory_id}).rowcount for each in statements) > 0
+    return sum(db.run(each, id=memory_id).rowcount for each in statements) > 0

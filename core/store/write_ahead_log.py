@@ -7,16 +7,13 @@ are no way out, since they carry on without that lock when it is busy. The check
 makes on closing is safe: only the last connection makes it, under an exclusive lock on the file.
 """
 
-import sqlite3
 import time
 from contextlib import suppress
 
 from memdesk.config.private_files import PRIVATE_FILE
 from memdesk.core.errors import StoreDamaged
 from memdesk.core.store import schema
-from memdesk.core.store.sql import (
-    one_number,
-)
+from memdesk.core.store.sql import Connection
 from memdesk.core.store.store_files import StoreFiles
 
 LONGEST = 4 * 1024 * 1024
@@ -25,7 +22,7 @@ LONGEST = 4 * 1024 * 1024
 _FRAME_HEADER = 24
 
 
-def configure(db: sqlite3.Connection) -> None:
+def configure(db: Connection) -> None:
     """Stop a connection from checkpointing by itself."""
     db.execute("PRAGMA wal_autocheckpoint = 0")
     db.execute(f"PRAGMA journal_size_limit = {LONGEST}")
@@ -38,7 +35,7 @@ def size(files: StoreFiles) -> int:
     return 0
 
 
-def checkpoint(writer: sqlite3.Connection, helper: sqlite3.Connection, seconds: float = 0) -> bool:
+def checkpoint(writer: Connection, helper: Connection, seconds: float = 0) -> bool:
     """Move the log into the store, and return whether all of it was moved.
 
     It waits `seconds` for readers of an older state.
@@ -59,9 +56,7 @@ def checkpoint(writer: sqlite3.Connection, helper: sqlite3.Connection, seconds: 
     return bool(is_whole)
 
 
-def empty(
-    files: StoreFiles, writer: sqlite3.Connection, helper: sqlite3.Connection, seconds: float
-) -> bool:
+def empty(files: StoreFiles, writer: Connection, helper: Connection, seconds: float) -> bool:
     """Try to leave only the schema's first page in the log, holding up writers for a short turn."""
     writer.execute("PRAGMA journal_size_limit = 0")
     try:
@@ -75,7 +70,7 @@ def empty(
     finally:
         writer.rollback()
         configure(writer)
-    frame = _FRAME_HEADER + one_number(writer, "PRAGMA page_size")
+    frame = _FRAME_HEADER + writer.number("PRAGMA page_size")
     return size(files) < 3 * frame  # SQLite may write a commit's last frame twice, as padding.
 
 

@@ -31,10 +31,10 @@ def test_a_prompt_gets_only_this_projects_approved_memory(open_desk, home, perso
     assert reply.notice == f"memdesk: 1 memory: {RULE}"
 
 
-def test_delivery_uses_the_one_visibility_rule(clock):
+def test_delivery_uses_the_one_visibility_rule():
     view = View(project="api", superprojects=("platform",))
 
-    assert visibility.condition(view, clock())[0] == visibility.DEFAULT_RULE
+    assert view.rule == visibility.DEFAULT_RULE
 
 
 def test_a_memory_comes_once_and_again_after_an_edit(person, client):

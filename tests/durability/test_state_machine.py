@@ -94,8 +94,8 @@ def test_a_tour_of_every_rule_keeps_the_promises(new_machine, seen_events):
 
 
 def _loosened(**fields):
-    sound = visibility.condition
-    return visibility, "condition", lambda view, now: sound(replace(view, **fields), now)
+    sound = visibility.View.rule.fget
+    return visibility.View, "rule", property(lambda view: sound(replace(view, **fields)))
 
 
 def _approving():

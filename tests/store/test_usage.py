@@ -13,6 +13,7 @@ from memdesk.core.model.activity import LogFilter
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
 from memdesk.core.store import audit, run_rows, schema, session_rows
+from memdesk.core.store.sql import Connection
 from tests.support import FakeModel, note, piped_in
 
 
@@ -104,7 +105,7 @@ def test_merging_again_counts_no_folded_recall_twice(monkeypatch, person, agent,
 def test_a_store_of_format_1_keeps_its_counts(settings):
     settings.store.parent.mkdir()
     first = mock.patch.object(schema, "migrations", return_value=schema.migrations()[:1])
-    with first, closing(sqlite3.connect(settings.store)) as db, db:
+    with first, closing(sqlite3.connect(settings.store, factory=Connection)) as db, db:
         schema.migrate(db)
         log = "INSERT INTO events VALUES (NULL, ?, ?, 'agent', 'codex', ?, ?, NULL, ?, '')"
         for n in range(2100):
