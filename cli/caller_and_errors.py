@@ -54,7 +54,7 @@ class Invocation(ExitStack):
         super().__init__()
         self.named_store = store
         self.exit_code = 0
-        self.callback(out.finish)  # An interrupted command still reports what it has done.
+        self.push(_print_json)
 
     @cached_property
     def settings(self) -> Settings:
@@ -153,6 +153,12 @@ def text_argument(words: list[str], limit: int) -> str:
         raise InvalidInput(f"The text is over the limit of {limit // 1024} KiB. Shorten it.")
     # Core reports bad bytes, with their place.
     return raw.decode("utf-8-sig", errors="surrogateescape").rstrip("\r\n")
+
+
+def _print_json(_kind: object, error: BaseException | None, _traceback: object) -> None:
+    """Report what a command has done, also if it was interrupted. An error joins that object."""
+    if not isinstance(error, MemdeskError | SettingsError):
+        out.finish()
 
 
 def run_command(

@@ -9,8 +9,11 @@ from pathlib import Path
 import pytest
 from typer.testing import CliRunner
 
+from memdesk.cli.caller_and_errors import run_command
 from memdesk.cli.help_and_parsing import MODULES, app
+from memdesk.cli.output import out
 from memdesk.config import locations
+from memdesk.core.errors import InvalidInput
 from memdesk.core.memories import new_memories
 from tests.support import PROGRAM, password
 
@@ -128,3 +131,13 @@ def test_the_wheel_holds_every_file_and_runs_outside_the_checkout(home):
 
     assert b"saved" in done.stdout, done.stderr
     assert (home / "site" / "memdesk" / "tui" / "app.tcss").exists()
+
+
+def test_an_error_after_a_result_joins_its_json_object(capsys, monkeypatch):
+    def command(call):
+        out.json({"items": []})
+        raise InvalidInput("The file is gone.")
+
+    monkeypatch.setattr(out, "as_json", False)
+    assert run_command(command, None, True, {}) == 2
+    assert json.loads(capsys.readouterr().out) == {"items": [], "error": "The file is gone."}
