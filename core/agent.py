@@ -46,9 +46,7 @@ from memdesk.core.model.queries import Fact, Filters, Question, Results
 from memdesk.core.model.review import Proposal, ProposalKind, Related
 from memdesk.core.model.triggers import Triggers
 from memdesk.core.store import memory_rows, session_rows
-from memdesk.core.store.database import Connection
 from memdesk.core.store.session_rows import ShownMemories
-from memdesk.core.store.visibility import View
 from memdesk.core.text import limits
 
 if TYPE_CHECKING:
@@ -136,14 +134,11 @@ class Agent:
             raise NotAllowed(f"{old.short_id} is locked or is no kept rule, so it stays as it is.")
         draft = Draft(text=old.text, type=old.type, tags=old.tags, confidence=old.confidence)
         new = new_memories.from_draft(self._desk, self.actor, draft)
-        new = replace(new, project=old.project, context=old.context, **old.triggers)
+        new = replace(new, context=old.context, **old.triggers)
         new = new.with_triggers(triggers.triggers)
         if new.triggers == old.triggers:
             raise InvalidInput(f"{old.short_id} has those triggers already. Give new ones.")
-        proposal = Proposal(ProposalKind.EDIT, old.id)
-        return new_memories.write(
-            self._desk, self._writer, new, keeps_scope=True, proposal=proposal
-        )
+        return self._propose(ProposalKind.EDIT, old, new)
 
     def notices(self, written: Written) -> list[Related]:
         """The approved memories that a new one repeats or contradicts."""
@@ -159,7 +154,7 @@ class Agent:
     @property
     def run_history(self) -> RunHistory:
         """The captured runs, and their failures."""
-        return RunHistory(self._desk, self.actor, self._own_view)
+        return RunHistory(self._desk, self.actor)
 
     def look_again(self) -> None:
         """Notice a new repository or remote. Call it before each request to a lasting agent."""
@@ -218,11 +213,8 @@ class Agent:
             with self._desk.change(self.actor) as change:
                 return Written(Outcome.SAVED, self._drop_scratch(change, old))
         draft = Draft(text=f"{old.short_id} is wrong: {reason.strip()}")
-        claim = replace(new_memories.from_draft(self._desk, self.actor, draft), project=old.project)
-        proposal = Proposal(ProposalKind.RETRACTION, old.id)
-        return new_memories.write(
-            self._desk, self._writer, claim, keeps_scope=True, proposal=proposal
-        )
+        claim = new_memories.from_draft(self._desk, self.actor, draft)
+        return self._propose(ProposalKind.RETRACTION, old, claim)
 
     def assert_fact(self, claim: Claim) -> Written:
         """Propose a fact."""
@@ -317,8 +309,7 @@ class Agent:
             if due := list(self._unrecorded):
                 with suppress(StoreError):
                     with self._desk.change(self.actor, wait=wait, synced=False) as change:
-                        if not session_rows.exists(change.db, self.actor):
-                            session_rows.record(change, self._desk.record_current_project(change))
+                        change.record_session()
                         for showing in due:
                             session_rows.record_shown(change, showing)
                     for _ in due:
@@ -353,12 +344,9 @@ class Agent:
                     scratch = self._visible_memory(memory.id)
                     promotion.promote(self._desk, self.actor, scratch, wait=False)
 
-    def _own_view(self, db: Connection) -> View:
-        return replace(self._desk.view(db), session=self.actor.session)
-
     def _visible_memory(self, id_or_prefix: str) -> Memory:
         with self._desk.database.read() as db:
-            view = replace(self._own_view(db), all_times=True)
+            view = replace(self._desk.view_of(db, self.actor), all_times=True)
             return memory_rows.get_visible(db, id_or_prefix, view)
 
     def _replace(self, old: Memory, new: Memory) -> Written:
@@ -372,9 +360,13 @@ class Agent:
                 with self._desk.change(self.actor) as change:
                     self._drop_scratch(change, old)
             return written
-        proposal = Proposal(ProposalKind.REPLACEMENT, old.id)
+        return self._propose(ProposalKind.REPLACEMENT, old, new)
+
+    def _propose(self, kind: ProposalKind, old: Memory, new: Memory) -> Written:
+        """Queue a request about a stored memory, in that memory's project."""
+        new = replace(new, project=old.project)
         return new_memories.write(
-            self._desk, self._writer, new, keeps_scope=True, proposal=proposal
+            self._desk, self._writer, new, keeps_scope=True, proposal=Proposal(kind, old.id)
         )
 
     def _drop_scratch(self, change: Change, scratch: Memory) -> Memory:

@@ -7,7 +7,7 @@ import threading
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from functools import cached_property, partial
 from pathlib import Path
@@ -40,7 +40,6 @@ from memdesk.core.secrets.masked_loader import MaskedLoader
 from memdesk.core.store import audit, project_rows, scrubbing, session_rows, tidy_rows
 from memdesk.core.store.audit import Transaction
 from memdesk.core.store.database import Connection, Database, DryRunDatabase, FileOnly
-from memdesk.core.store.store_files import network_warning
 from memdesk.core.store.visibility import View
 from memdesk.core.text.times import Clock, system_clock
 
@@ -60,6 +59,13 @@ class Change(Transaction):
     """A write transaction on a desk, with which a memory can pass the guard and be changed."""
 
     desk: "Desk"
+
+    def record_session(self) -> None:
+        """Record the actor's session, if it is new. One that never does anything leaves no row."""
+        actor = self.actor
+        if actor.session and not session_rows.exists(self.db, actor):
+            project = self.desk.record_current_project(self)
+            session_rows.insert(self.db, actor.session, actor.name, actor.run, project, self.now)
 
 
 class Desk:
@@ -116,7 +122,13 @@ class Desk:
     @property
     def warning(self) -> str | None:
         """What a person should know about where the store lies."""
-        return network_warning(self.database.network)
+        if not self.database.network:
+            return None
+        return (
+            f"The store is on a network file system ({self.database.network}), so it runs without "
+            "SQLite's write-ahead log and is only as safe as that system's locks. Move it: "
+            "memdesk backup /a/local/disk/memory.db, then set 'store' to that file."
+        )
 
     @property
     def engine(self) -> "Engine":
@@ -203,6 +215,10 @@ class Desk:
             project=self.project_id(db),
             superprojects=tuple(each.id for each in around if each),
         )
+
+    def view_of(self, db: Connection, actor: Actor) -> View:
+        """The same, with a session's own scratch, or for a person, with all scratch."""
+        return replace(self.view(db), session=actor.session, all_scratch=actor.is_person)
 
     def record_current_project(self, change: Change) -> Project | None:
         """This folder's project, recorded if it is new."""
@@ -296,12 +312,8 @@ class Desk:
         with self.database.write(wait=wait, synced=synced) as db:
             before = audit.position(db)
             yield (change := Change(db, actor, desk=self))
-            if (
-                actor.session
-                and audit.position(db) != before
-                and not session_rows.exists(db, actor)
-            ):
-                session_rows.record(change, self.record_current_project(change))
+            if actor.session and audit.position(db) != before:
+                change.record_session()
 
 
 class DeskPool:

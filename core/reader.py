@@ -415,9 +415,7 @@ class Reader:
         """The captured runs, and their failures."""
         from memdesk.core.failures.failures import RunHistory
 
-        return RunHistory(
-            self._desk, self.actor, lambda db: self._view(db, None, all_projects, False)
-        )
+        return RunHistory(self._desk, self.actor, all_projects)
 
     def runs_behind(self, memory: Memory) -> list[Run]:
         """The runs that a lesson was written from."""
@@ -437,17 +435,12 @@ class Reader:
     def _view(
         self, db: Connection, filters: Filters | None, all_projects: bool, retired: bool
     ) -> View:
-        filters = filters or Filters()
         statuses: tuple[Status, ...] = ACTIVE + RETIRED if retired else ACTIVE
         if not self.actor.is_person:  # What a person turned down is not an agent's to search.
             statuses = tuple(status for status in statuses if status is not Status.REJECTED)
+        view = self._desk.view_of(db, self.actor)
         return replace(
-            self._desk.view(db),
-            statuses=statuses,
-            all_projects=all_projects,
-            session=self.actor.session,
-            all_scratch=self.actor.is_person,
-            filters=filters,
+            view, statuses=statuses, all_projects=all_projects, filters=filters or Filters()
         )
 
 

@@ -262,8 +262,7 @@ class SessionDelivery:
         return delivery
 
     def _log(self, change: Change, action: Action, moment: str, delivery: Delivery) -> None:
-        if not session_rows.exists(change.db, self._actor):
-            session_rows.record(change, self._desk.record_current_project(change))
+        change.record_session()
         if delivery:
             ids = [(memory.id, None) for memory in delivery.memories]
             tokens = 0 if action is Action.OVERRIDDEN else delivery.tokens  # Nothing was sent.

@@ -127,7 +127,7 @@ def _store_shrunk(desk: Desk, actor: Actor, changed: list[tuple[Run, Run]]) -> N
 def rescan_runs(desk: Desk, actor: Actor, progress: Progress) -> None:
     """Mask the secrets that today's rules find in stored runs. Nobody is asked, as in capturing."""
     with desk.database.read() as db:
-        total, done = len(run_rows.numbers(db)), 0
+        total, done = run_rows.count(db), 0
     for batch in _batches(desk):
         for run in batch:
             with desk.database.read() as db:

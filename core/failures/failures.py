@@ -1,6 +1,6 @@
 """Looking up captured runs, and the failures that they are grouped into by fingerprint."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
@@ -47,8 +47,8 @@ _MOST_QUOTING = 2
 class RunHistory:
     """The captured runs and failures that one person or agent can see."""
 
-    def __init__(self, desk: Desk, actor: Actor, view: Callable[[Connection], View]) -> None:
-        self._desk, self._actor, self._view = desk, actor, view
+    def __init__(self, desk: Desk, actor: Actor, all_projects: bool = False) -> None:
+        self._desk, self._actor, self._all_projects = desk, actor, all_projects
 
     def capture(self, observed: ObservedRun, level: Capture) -> Run | None:
         """Store a command. `level` is the capture gate's answer, got before the store is opened."""
@@ -233,7 +233,7 @@ class RunHistory:
     @contextmanager
     def _read(self) -> Iterator[tuple[Connection, View]]:
         with self._desk.database.read() as db:
-            yield db, self._view(db)
+            yield db, replace(self._desk.view_of(db, self._actor), all_projects=self._all_projects)
 
 
 def _has_passed(db: Connection, run: Run) -> bool:

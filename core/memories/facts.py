@@ -37,7 +37,7 @@ def as_memory(desk: Desk, actor: Actor, claim: Claim) -> Memory:
 def assert_fact(desk: Desk, actor: Actor, claim: Claim, harmless: Sequence[int] = ()) -> Written:
     """Store a claim as a fact, or propose it if an agent makes it."""
     memory = as_memory(desk, actor, claim)
-    return new_memories.write(desk, actor, memory, is_global=claim.is_global, harmless=harmless)
+    return new_memories.write(desk, actor, memory, keeps_scope=claim.is_global, harmless=harmless)
 
 
 def timeline(desk: Desk, db: Connection, view: View, question: Question) -> list[Fact]:

@@ -47,7 +47,7 @@ _ORIGIN = attrgetter("author", "type", "tags", "status", "workplace")
 def remember(desk: Desk, actor: Actor, draft: Draft, harmless: Sequence[int] = ()) -> Written:
     """Store a draft as a new memory: in use if it is a person's or scratch, or else proposed."""
     memory = from_draft(desk, actor, draft)
-    return write(desk, actor, memory, is_global=draft.is_global, harmless=harmless)
+    return write(desk, actor, memory, keeps_scope=draft.is_global, harmless=harmless)
 
 
 def write(
@@ -55,20 +55,22 @@ def write(
     actor: Actor,
     memory: Memory,
     *,
-    is_global: bool = False,
     keeps_scope: bool = False,
     harmless: Sequence[int] = (),
     proposal: Proposal | None = None,
     then: Callable[[Change, Memory], None] | None = None,
     wait: bool = True,
 ) -> Written:
-    """Screen and store one memory. `then` runs in the same transaction, unless it is declined."""
+    """Screen and store one memory, in this folder's project unless it `keeps_scope`.
+
+    `then` runs in the same transaction, unless the memory is declined.
+    """
     with desk.database.read() as db:
         screening = desk.guard.screen(db, guard.fields_of(memory), doubts=True)
     with desk.change(actor, wait=wait) as change:
         home = desk.record_current_project(change)
         if not keeps_scope:
-            memory = replace(memory, project=None if is_global else home)
+            memory = replace(memory, project=home)
         written = add(change, memory, screening, harmless=harmless, proposal=proposal)
         if then and written.outcome is not Outcome.DECLINED:
             then(change, written.memory)

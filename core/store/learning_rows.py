@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass
 
 from memdesk.core.model import Project
+from memdesk.core.store import meta
 from memdesk.core.store.delivery_rows import IS_VOUCHED_FOR
 from memdesk.core.store.sql import Connection
 from memdesk.core.store.visibility import View
@@ -24,12 +25,12 @@ class LearningState:
 
 
 def get(db: Connection, project: Project | None) -> LearningState:
-    stored = db.value("SELECT value FROM meta WHERE key = ?", _key(project))
+    stored = meta.get(db, _key(project))
     return LearningState(**json.loads(stored or "{}"))
 
 
 def put(db: Connection, project: Project | None, state: LearningState) -> None:
-    db.run("REPLACE INTO meta VALUES (?, ?)", _key(project), json.dumps(asdict(state)))
+    meta.put(db, _key(project), json.dumps(asdict(state)))
 
 
 def without_triggers(db: Connection, view: View, since: int, after: int, most: int) -> list[int]:

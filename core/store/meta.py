@@ -19,12 +19,12 @@ class Key(StrEnum):
     """A digest of the schema when it was last found complete."""
 
 
-def get(db: Connection, key: Key) -> str | None:
+def get(db: Connection, key: str) -> str | None:
     """The value of a key, or None if it is not set."""
     return db.value("SELECT value FROM meta WHERE key = ?", key)
 
 
-def put(db: Connection, key: Key, value: str | None) -> None:
+def put(db: Connection, key: str, value: str | None) -> None:
     """Set a key, or with None clear it."""
     if value is None:
         db.run("DELETE FROM meta WHERE key = ?", key)

@@ -43,12 +43,6 @@ def exists(db: Connection, actor: Actor) -> bool:
     return db.has_row("SELECT 1 FROM sessions WHERE handle = ?", actor.session)
 
 
-def record(change: Transaction, project: Project | None) -> None:
-    """Record the session that makes a change. One that never does anything leaves no row."""
-    actor = change.actor
-    insert(change.db, actor.session or "", actor.name, actor.run, project, change.now)
-
-
 def insert(
     db: Connection, handle: str, agent: str, run: str, project: Project | None, at: datetime
 ) -> None:

@@ -72,17 +72,6 @@ def network_file_system(path: Path) -> str | None:
     return kind if kind in _NETWORK_TYPES else None
 
 
-def network_warning(kind: str | None) -> str | None:
-    """What to tell the user of a store on a network file system of this kind, if any."""
-    if not kind:
-        return None
-    return (
-        f"The store is on a network file system ({kind}), so it runs without "
-        "SQLite's write-ahead log and is only as safe as that system's locks. Move it: "
-        "memdesk backup /a/local/disk/memory.db, then set 'store' to that file."
-    )
-
-
 @contextmanager
 def locked(path: Path, seconds: float) -> Iterator[None]:
     """Hold a lock across processes and threads. The system frees it if its holder dies."""

@@ -115,7 +115,7 @@ def save_page(desk: Desk, actor: Actor, given: EditorPage, saved: str) -> BulkEd
 
 def _add(desk: Desk, actor: Actor, content: Content, is_global: bool) -> bool:
     new = content.onto(new_memories.from_draft(desk, actor, content.draft))
-    written = new_memories.write(desk, actor, new, is_global=is_global)
+    written = new_memories.write(desk, actor, new, keeps_scope=is_global)
     return written.outcome is model.Outcome.SAVED
 
 
