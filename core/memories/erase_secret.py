@@ -22,6 +22,7 @@ from memdesk.core.secrets.guard import Screening
 from memdesk.core.secrets.masking import MARKER_PATTERN, MARKER_START, marker
 from memdesk.core.store import (
     byte_search,
+    finding_rows,
     memory_rows,
     run_rows,
     scrubbing,
@@ -178,8 +179,7 @@ def found_value(change: Change, finding: Finding) -> tuple[Memory, Screening]:
 def mask_memory(change: Change, memory: Memory, screening: Screening) -> Memory:
     """Mask what `screening` found in a stored memory and in its earlier texts."""
     mask_history(change, memory, screening)
-    # The source's hash was taken over the secret too.
-    masked = replace(guard.with_fields(memory, screening.masked), source_hash=None)
+    masked = guard.with_fields(memory, screening.masked)
     kinds = ", ".join(dict.fromkeys(screening.kinds.values()))
     masked = write_path.apply(change, Action.SECRET_MASKED, masked, detail=kinds)
     del change.touched[memory.id]  # There is no undo for it.
@@ -266,7 +266,7 @@ def erase_value(change: Change, value: GivenValue) -> None:
     for run_id in runs:
         if run := run_rows.find(db, run_id):
             _mask_run(change, run, value)
-    scrubbing.rewrite_excerpts(db, value.masked_excerpt)
+    finding_rows.rewrite_excerpts(db, finding_rows.list_findings(db), value.masked_excerpt)
     if cells or was_harmless:
         amount = f"{count(len(memories), 'memory', 'memories')}, {count(len(runs), 'run')}"
         change.log(Action.VALUE_ERASED, detail=amount)
@@ -462,7 +462,7 @@ def mask_for_merge(change: Change, ours: Memory, values: list[GivenValue]) -> bo
         screening = _as_screening(change.db, ours, value)
         if screening.fields != guard.stored_fields(change.db, ours):
             mask_history(change, ours, screening)
-            masked = replace(guard.with_fields(ours, screening.masked), source_hash=None)
+            masked = guard.with_fields(ours, screening.masked)
             wanted = write_path.Admitted(masked, ())
             ours = write_path.apply(change, Action.MERGED, wanted, detail="an erased value")
             is_masked = True
@@ -508,7 +508,7 @@ class MaskedNotes:
                     values += behind_markers(one, other)
                 for value in values:
                     fields = {name: value.masked(it) for name, it in guard.fields_of(note).items()}
-                    note = replace(guard.with_fields(note, fields), source_hash=None)
+                    note = guard.with_fields(note, fields)
         return note
 
 

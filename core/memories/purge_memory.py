@@ -17,6 +17,7 @@ from memdesk.core.model.triggers import NO_TRIGGERS
 from memdesk.core.secrets import guard
 from memdesk.core.secrets.masking import MARKER_PATTERN
 from memdesk.core.store import (
+    finding_rows,
     memory_rows,
     proposal_rows,
     scrubbing,
@@ -84,9 +85,8 @@ def _blank_in_refusals(change: Change, memory: Memory) -> None:
     def blank(match: re.Match[str]) -> str:
         return "…" if match[1] and match[1].casefold() in erased else match[0]
 
-    scrubbing.rewrite_excerpts(
-        change.db, partial(_MASK_OR_WORD.sub, blank), only_without_memory=True
-    )
+    refusals = finding_rows.of_memory(change.db, None)
+    finding_rows.rewrite_excerpts(change.db, refusals, partial(_MASK_OR_WORD.sub, blank))
 
 
 def forget_traces(change: Change, memory: Memory) -> None:

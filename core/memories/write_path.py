@@ -104,7 +104,7 @@ def admit(
         screening = change.desk.guard.screen(change.db, fields, doubts=True)
     screening = guard.admit(change, screening, harmless, refuse=not memory.tier.is_scratch)
     if screening.kinds and memory.tier.is_scratch:
-        memory = replace(guard.with_fields(memory, screening.masked), source_hash=None)
+        memory = guard.with_fields(memory, screening.masked)
     return Admitted(memory, tuple(screening.finds))
 
 

@@ -12,7 +12,6 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import Any
 
-from memdesk.core.display import count
 from memdesk.core.errors import Find, InvalidInput, SecretRefused
 from memdesk.core.model import Memory, Statement
 from memdesk.core.model.activity import Action
@@ -172,12 +171,6 @@ def declare_harmless(
     return _digest(value)
 
 
-def withdraw_harmless(change: Transaction, digest: bytes | None) -> None:
-    """Withdraw the declaration with this hash, or with None all of them."""
-    gone = finding_rows.remove_harmless(change.db, digest)
-    change.log(Action.HARMLESS_WITHDRAWN, detail=count(gone, "value"))
-
-
 def forget_harmless(db: Connection, value: str) -> bool:
     """Drop a value's declaration, for an erasure. Returns whether there was one."""
     return bool(finding_rows.remove_harmless(db, _digest(value)))
@@ -226,7 +219,7 @@ def trigger_fields(memory: Memory) -> dict[str, str]:
 
 
 def with_fields(memory: Memory, fields: Mapping[str, str]) -> Memory:
-    """The memory with its free texts replaced. It is the reverse of `fields_of`."""
+    """The memory with its free texts replaced by masked ones. It is the reverse of `fields_of`."""
     given: dict[str, Any] = {name: fields.get(label) for name, label in _SINGLE_TRIGGERS.items()}
     for name in ("tags", *TRIGGER_LISTS):
         given[name] = tuple(it for label, it in fields.items() if label.startswith(f"{name[:-1]} "))
@@ -236,6 +229,7 @@ def with_fields(memory: Memory, fields: Mapping[str, str]) -> Memory:
         said=tuple(it._replace(quote=fields[f"quote {n}"]) for n, it in enumerate(memory.said, 1)),
         text=fields.get("text", ""),
         source=fields.get("source"),
+        source_hash=None,  # It was taken over the secret too.
         place=fields.get("place"),
         context=fields.get("heading"),
         author=replace(memory.author, name=fields.get("author", ""), session=fields.get("session")),

@@ -5,11 +5,12 @@ import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from memdesk.core.display import count
 from memdesk.core.errors import Find, NotAllowed
 from memdesk.core.model import Memory, Project
 from memdesk.core.model.activity import Action
 from memdesk.core.model.secrets import Finding, FindingState
-from memdesk.core.secrets.guard import Guard, Screening, declare_harmless, withdraw_harmless
+from memdesk.core.secrets.guard import Guard, Screening, declare_harmless
 from memdesk.core.store import finding_rows, memory_rows, search_rows
 from memdesk.core.store.audit import Transaction
 from memdesk.core.store.database import Database
@@ -76,8 +77,10 @@ def record_captured(
     )
 
 
-def record_stored(change: Transaction, memory: Memory, finds: Sequence[Find]) -> None:
-    """Make the memory's found secrets and doubts exactly these. An unchanged one keeps its id."""
+def refresh(change: Transaction, guard: Guard, memory_id: str) -> None:
+    """Bring one memory's found secrets and doubts up to date. An unchanged one keeps its id."""
+    memory = memory_rows.get(change.db, memory_id)
+    finds = guard.screen_stored(change.db, memory).finds
     doubts = [find for find in finds if not find.sure][:_MOST_PER_WRITE]
     current = {
         hashlib.sha256(f"{memory.id} {find}".encode()).hexdigest()[:32]: find
@@ -100,12 +103,6 @@ def clear(change: Transaction, finding: Finding) -> None:
     change.log(
         Action.FINDING_CLEARED, finding.memory, detail=f"{finding.state} {finding.find.kind}"
     )
-
-
-def refresh(change: Transaction, guard: Guard, memory_id: str) -> None:
-    """Bring one memory's entries in the secret report up to date."""
-    memory = memory_rows.get(change.db, memory_id)
-    record_stored(change, memory, guard.screen_stored(change.db, memory).finds)
 
 
 def scan_in_batches(database: Database, guard: Guard) -> Iterator[tuple[int, int, list[str]]]:
@@ -146,7 +143,8 @@ def declare(
 
 def withdraw(change: Transaction, guard: Guard, declared: HarmlessValue | None) -> None:
     """Withdraw a declaration that a value is harmless, or with None all of them."""
-    withdraw_harmless(change, declared.digest if declared else None)
+    gone = finding_rows.remove_harmless(change.db, declared.digest if declared else None)
+    change.log(Action.HARMLESS_WITHDRAWN, detail=count(gone, "value"))
     for memory_id in declared.memories if declared else ():
         refresh(change, guard, memory_id)
 

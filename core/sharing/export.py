@@ -318,15 +318,13 @@ def _memory_lines(desk: Desk, db: Connection, first: int, last: int) -> Iterator
         else:
             past = _history_of(desk, db, memory)
             line = {"record": "memory"} | line
-            if memory.exposed:
-                line["source_hash"] = None  # It was taken over the secret too.
             if proposal := proposal_rows.get(db, memory.id):
                 line |= {"proposes": proposal.kind, "target": proposal.target}
                 past.other_targets = list(proposal.others)
                 past.basis = proposal_rows.basis(db, memory.id, proposal.target)
                 target = memory_rows.find(db, proposal.target)
                 if target and target.exposed and past.basis != proposal_rows.ANY_BASIS:
-                    past.basis = proposal_rows.NO_BASIS  # So was this hash.
+                    past.basis = proposal_rows.NO_BASIS  # It was taken over the secret too.
         yield line | past.model_dump(mode="json", exclude_defaults=True)
 
 

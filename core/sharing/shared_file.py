@@ -273,9 +273,8 @@ def _publish(
         if stays:
             require_clean(change, memory)
             if change.desk.guard.screen(db, guard.fields_of(memory), doubts=True).doubted:
-                report.refresh(
-                    change, change.desk.guard, memory.id
-                )  # It may be older than the rule.
+                # It may be older than the rule.
+                report.refresh(change, change.desk.guard, memory.id)
                 doubted.append(replace(memory, doubted=True))
                 del wanted[key]
             elif in_file[key] != [Content.of(memory)]:

@@ -1,5 +1,7 @@
 """Rows of the secret report, and of the values that a person declared harmless."""
 
+from collections.abc import Callable
+
 from memdesk.core.errors import Find, NotFound
 from memdesk.core.model import Memory, Project, id_prefix
 from memdesk.core.model.secrets import Finding, FindingState
@@ -89,9 +91,11 @@ def remove(db: Connection, ids: set[str]) -> None:
     db.run("DELETE FROM findings WHERE id IN (SELECT value FROM json_each(?))", ids)
 
 
-def rewrite_excerpt(db: Connection, finding: Finding, excerpt: str) -> None:
-    """Replace the words that a finding quotes."""
-    db.run("UPDATE findings SET excerpt = ? WHERE id = ?", excerpt, finding.id)
+def rewrite_excerpts(db: Connection, findings: list[Finding], mask: Callable[[str], str]) -> None:
+    """Pass the words that these findings quote through `mask`."""
+    update = "UPDATE findings SET excerpt = ?1 WHERE id = ?2 AND excerpt <> ?1"
+    for finding in findings:
+        db.run(update, mask(finding.find.excerpt), finding.id)
 
 
 def is_harmless(db: Connection, digest: bytes) -> bool:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from memdesk.core.errors import CopyRemains, StoreBusy, StoreError
 from memdesk.core.model import Memory
-from memdesk.core.store import crash_points, finding_rows, memory_rows, meta, write_ahead_log
+from memdesk.core.store import crash_points, memory_rows, meta, write_ahead_log
 from memdesk.core.store.crash_points import CrashPoint
 from memdesk.core.store.database import Connection, Database, busy_timeout
 from memdesk.core.store.meta import Key
@@ -158,19 +158,6 @@ def forget_history(db: Connection, memory_id: str) -> None:
     """Delete a memory's earlier texts, and the findings that quote it."""
     memory_rows.remove_revisions(db, memory_id)
     db.run("DELETE FROM findings WHERE memory = ?", memory_id)
-
-
-def rewrite_excerpts(
-    db: Connection, mask: Callable[[str], str], *, only_without_memory: bool = False
-) -> None:
-    """Pass the excerpts in the secret report through `mask`."""
-    findings = (
-        finding_rows.of_memory(db, None) if only_without_memory else finding_rows.list_findings(db)
-    )
-    for finding in findings:
-        masked = mask(finding.find.excerpt)
-        if masked != finding.find.excerpt:
-            finding_rows.rewrite_excerpt(db, finding, masked)
 
 
 def schedule_scrub(db: Connection) -> None:

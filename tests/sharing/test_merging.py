@@ -523,7 +523,7 @@ def test_a_no_that_loses_to_a_change_of_mind_becomes_a_review_item(pair, clock):
     assert found(server.search("npm")) == []
 
 
-def test_an_export_holds_no_hash_of_a_secret_that_a_rescan_found(pair, home, monkeypatch):
+def test_no_reader_gets_a_hash_of_a_secret_that_a_rescan_found(pair, home, monkeypatch):
     laptop, _ = pair
     (file := home / "notes.md").write_text(f"- DB_PASSWORD={password()}\n")
     with monkeypatch.context() as patch:
@@ -534,6 +534,7 @@ def test_an_export_holds_no_hash_of_a_secret_that_a_rescan_found(pair, home, mon
     laptop.upkeep.rescan()
 
     assert leak.source_hash not in "".join(laptop.upkeep.export())
+    assert laptop.get(leak.id).source_hash is None
 
 
 def test_a_set_aside_edit_does_not_overwrite_a_later_one(pair):
