@@ -31,7 +31,7 @@ from benchmarks.bench import Bench
 from benchmarks.figures import Figure
 from memdesk.core.display import without_escapes
 from memdesk.core.text.error_fingerprints import fingerprint, is_remnant
-from memdesk.core.text.shell_commands import command_name
+from memdesk.core.text.shell_parser import command_name
 
 _HERE = Path(__file__).parents[1] / "tests" / "text" / "failures"
 ROUNDS = {

@@ -13,8 +13,8 @@ from typing import TYPE_CHECKING
 from memdesk.core.delivery import recall_budget
 from memdesk.core.delivery.session import SessionDelivery
 from memdesk.core.desk import Change, Desk
-from memdesk.core.display import Progress, framing, quietly
-from memdesk.core.display.framing import Delivery
+from memdesk.core.display import Progress, agent_text, quietly
+from memdesk.core.display.agent_text import Delivery
 from memdesk.core.errors import (
     InvalidInput,
     MemdeskError,
@@ -175,7 +175,7 @@ class Agent:
         """Record that this session was shown these memories."""
         if shown:
             ids = [(memory.id, None) for memory in shown]
-            tokens = framing.count_tokens(framing.frame(map(framing.entry, shown)))
+            tokens = agent_text.count_tokens(agent_text.frame(map(agent_text.entry, shown)))
             self._note(ShownMemories(Action.RECALLED, self.now(), ids, tokens))
 
     def checkpoint(self, state: str) -> Written:
@@ -274,7 +274,7 @@ class Agent:
             with self._desk.database.read() as db:
                 masked = self._desk.guard.mask(db, limits.check_query(query)[:2000])
             shown = [(hit.memory.id, hit.score) for hit in strong]
-            cost = framing.count_tokens(framing.framed_hits(results))
+            cost = agent_text.count_tokens(agent_text.framed_hits(results))
             asked = session_rows.query_hash(masked)
             if self._note(ShownMemories(Action.RECALLED, self.now(), shown, cost, asked)):
                 self._propose_useful_scratch([hit.memory for hit in strong])

@@ -13,10 +13,10 @@ from memdesk.config.settings import Settings
 from memdesk.core import clients
 from memdesk.core.desk import Desk, work_tree_of
 from memdesk.core.display import Progress, quietly
-from memdesk.core.display.framing import Delivery
+from memdesk.core.display.agent_text import Delivery
 from memdesk.core.errors import InvalidInput, ModelOff
 from memdesk.core.git.projects import ListedProject, list_projects
-from memdesk.core.imports.followed_files import changed_copies
+from memdesk.core.imports.changed_files import changed_copies
 from memdesk.core.memories import facts, related, review
 from memdesk.core.model import ACTIVE, PENDING, RETIRED, SHARED_FILE, Actor, Memory, Status, Written
 from memdesk.core.model.activity import (

@@ -17,8 +17,8 @@ from memdesk.config.settings import Settings, usable_settings
 from memdesk.core.agent import Agent, SessionDelivery
 from memdesk.core.clients import CLAUDE_CODE, CLIENTS, HookEvent, Moment, Reply, parse_json, render
 from memdesk.core.desk import Desk
-from memdesk.core.display import count, framing, one_line
-from memdesk.core.display.framing import Delivery
+from memdesk.core.display import agent_text, count, one_line
+from memdesk.core.display.agent_text import Delivery
 from memdesk.core.errors import InvalidInput, StoreError
 from memdesk.core.model import Origin
 from memdesk.core.model.activity import Failure, ObservedRun, OutputBuffer
@@ -341,15 +341,15 @@ def describe_failures(agent: Agent, failures: Sequence[Failure]) -> str:
 
     It makes statements and gives no orders, which a client might take for an injection.
     """
-    lines, failures = [], [framing.fit_lessons(failure) for failure in failures]
+    lines, failures = [], [agent_text.fit_lessons(failure) for failure in failures]
     for failure in failures:
         seen = f"seen {count(failure.count, 'time')}, last {ago(failure.latest.at, agent.now())}"
         matched = f"; matched as {failure.why}" if failure.why else ""
         lines.append(
             f"Failure {failure.short_id}, {seen}{matched}: {_short(failure.latest.headline)}"
         )
-        lines += [framing.entry(lesson, "lesson") for lesson in failure.lessons]
-        lines += [framing.entry(memory, "quotes this error") for memory in failure.quoting]
+        lines += [agent_text.entry(lesson, "lesson") for lesson in failure.lessons]
+        lines += [agent_text.entry(memory, "quotes this error") for memory in failure.quoting]
         for remedy in agent.run_history.remedies(failure):
             lines.append(
                 f"- [unreviewed: it passed {remedy.times} times after] {_short(remedy.command)}"
@@ -357,8 +357,8 @@ def describe_failures(agent: Agent, failures: Sequence[Failure]) -> str:
         if not failure.lessons and not failure.quoting:
             lines.append("A lesson awaits review." if failure.waiting else "It has no lesson yet.")
     agent.note_shown([it for failure in failures for it in (*failure.lessons, *failure.quoting)])
-    return framing.frame(lines)
+    return agent_text.frame(lines)
 
 
 def _short(text: str) -> str:
-    return framing.quoted(framing.cut(text, 100))
+    return agent_text.quoted(agent_text.cut(text, 100))

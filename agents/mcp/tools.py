@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError
 from memdesk.agents.hooks import answers
 from memdesk.agents.mcp import learn_instructions
 from memdesk.core.agent import Agent
-from memdesk.core.display import descriptions, framing, json_shapes
+from memdesk.core.display import agent_text, descriptions, json_shapes
 from memdesk.core.display.descriptions import span
 from memdesk.core.display.json_shapes import Json
 from memdesk.core.errors import InvalidInput, MemdeskError
@@ -34,7 +34,7 @@ from memdesk.core.text.times import TimeRole, parse_moment
 _MOST_HITS = 50
 _LATEST_FAILURES = 5
 _QUEUED = "Those queued wait for a person's review. Of the others, resend only what you can mend."
-_ABOUT: Json = {"about": f"Stored memories. {framing.STANDINGS}"}
+_ABOUT: Json = {"about": f"Stored memories. {agent_text.STANDINGS}"}
 
 
 @dataclass(frozen=True)
@@ -121,7 +121,7 @@ def recall(
     results = agent.recall(
         query, min(limit or 10, _MOST_HITS), filters=filters, tokens=budget or budgets.RECALL_TOKENS
     )
-    return ToolReply(_ABOUT | json_shapes.of_recall(results), framing.framed_hits(results))
+    return ToolReply(_ABOUT | json_shapes.of_recall(results), agent_text.framed_hits(results))
 
 
 def remember(
@@ -265,13 +265,13 @@ def facts(
         valid_at=_moment(agent, valid_at),
     )
     found, omitted = agent.facts(question, budgets.RECALL_TOKENS)
-    lines = [framing.entry(fact.memory, f"true {span(fact.valid)}") for fact in found]
+    lines = [agent_text.entry(fact.memory, f"true {span(fact.valid)}") for fact in found]
     notice = f"{omitted} more did not fit. Name a subject or a predicate." if omitted else None
     if not found and not omitted:
         notice = "No approved fact matches. A proposed one counts once a person approves it."
     listed = [json_shapes.of_fact(fact) for fact in found]
     content = _ABOUT | {"facts": listed, "omitted": omitted, "notice": notice}
-    return ToolReply(content, framing.frame(lines) + (f"\n{notice}" if notice else ""))
+    return ToolReply(content, agent_text.frame(lines) + (f"\n{notice}" if notice else ""))
 
 
 def failures(
@@ -285,16 +285,16 @@ def failures(
         found = evidence.like(command, error)
     else:
         found = evidence.failures(evidence.failure_ids(by_count=False)[:_LATEST_FAILURES])
-    found = [framing.fit_lessons(failure) for failure in found]
+    found = [agent_text.fit_lessons(failure) for failure in found]
     content = _ABOUT | {
         "failures": [json_shapes.of_failure(f, evidence.remedies(f)) for f in found]
     }
     text = answers.describe_failures(agent, found) if found else "It is not known."
     if not any(it.why == SAME_ERROR for it in found) and (quoting := evidence.quoting_text(error)):
-        quoting = framing.fit_texts(quoting)
+        quoting = agent_text.fit_texts(quoting)
         agent.note_shown(quoting)
         content |= {"quoted_by": [json_shapes.of_lesson(memory) for memory in quoting]}
-        text += "\n" + framing.frame(framing.entry(it, "quotes this error") for it in quoting)
+        text += "\n" + agent_text.frame(agent_text.entry(it, "quotes this error") for it in quoting)
     return ToolReply(content, text)
 
 

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
 from memdesk.core.desk import Desk
-from memdesk.core.display import framing
-from memdesk.core.display.framing import Delivery, count_tokens
+from memdesk.core.display import agent_text
+from memdesk.core.display.agent_text import Delivery, count_tokens
 from memdesk.core.memories import handoffs
 from memdesk.core.model import Actor, Memory, MemoryType, Status
 from memdesk.core.store import delivery_rows, visibility
@@ -119,7 +119,7 @@ def brief(
     if omitted or not more:
         lines.append(_last_line(stored, omitted, topics, topic_tokens))
     reasons = tuple(entry.section.reason for entry in given)
-    stated = framing.frame(lines) if omitted or more or given else "memdesk has nothing to add."
+    stated = agent_text.frame(lines) if omitted or more or given else "memdesk has nothing to add."
     text = f"{stated}\n{_ASKING_FOR_RULES}"
     return Delivery(text, tuple(entry.memory for entry in given), reasons, omitted, left_out)
 
@@ -178,7 +178,7 @@ def _carried_over(
         sections.append(_Section(title, "it is the last checkpoint", 0.25, [checkpoint], True))
     for handoff, share in zip(left, _SHARES_FOR_HANDOFFS, strict=False):
         standing = "reviewed" if handoff.is_vouched_for else "UNREVIEWED: no person has checked it"
-        author = framing.quoted(handoff.author.name)
+        author = agent_text.quoted(handoff.author.name)
         title = f"Handoff from {author}, {ago(handoff.created_at, now)} ({standing})"
         sections.append(_Section(title, "it is a recent handoff here", share, [handoff], True))
     return sections
@@ -202,11 +202,11 @@ def _fill(sections: Sequence[_Section], room: int) -> dict[int, _Entry]:
             bare = replace(memory, context=None) if memory.context else memory
             text = memory.text
             if section.may_cut:
-                around = count_tokens(framing.rule_entry(bare, text="")) + 1
-                text = framing.cut(text, allowed - cost - around)
+                around = count_tokens(agent_text.rule_entry(bare, text="")) + 1
+                text = agent_text.cut(text, allowed - cost - around)
             if len(text) < 2 or count_tokens(text) + _LEAST_OVERHEAD > allowed:
                 continue
-            line = framing.rule_entry(bare, text=text)
+            line = agent_text.rule_entry(bare, text=text)
             cost += count_tokens(f"{line}\n")
             if cost <= allowed:
                 chosen[memory.row] = _Entry(section, memory, line)
@@ -235,14 +235,14 @@ def _lay_out(sections: list[_Section], entries: list[_Entry]) -> tuple[list[str]
 
 def _heading(context: str | None) -> list[str]:
     """A heading's line. It is said once for all its rules, since it is often as long as they."""
-    return [f"Under {framing.quoted(context)}:"] if context else []
+    return [f"Under {agent_text.quoted(context)}:"] if context else []
 
 
 def _last_line(stored: int, omitted: int, topics: list[str], tokens: int) -> str:
     if not omitted:
         return "That is all."
     amount = f"{omitted:,}" if stored < _MOST_COUNTED else "Thousands"
-    listed = [framing.quoted(topic) for topic in topics]
+    listed = [agent_text.quoted(topic) for topic in topics]
     while listed and count_tokens(", ".join(listed)) > tokens:
         listed.pop()
     about = f" Topics left out: {', '.join(listed)}." if listed else ""

@@ -15,7 +15,7 @@ from memdesk.core.delivery.tool_calls import ReasonsByRow, Target, precedence
 from memdesk.core.store import delivery_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import Candidate
-from memdesk.core.text.shell_commands import SimpleCommand, only_reads, parse, programs_of
+from memdesk.core.text.shell_parser import SimpleCommand, only_reads, parse, programs_of
 from memdesk.core.text.words import FIRM, NEGATION, TOOLS
 
 _MOST_DELIVERED = 3

@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from memdesk.core.display import framing, visible
+from memdesk.core.display import agent_text, visible
 from memdesk.core.model.queries import Fact, Hit, Results
 from memdesk.core.text.limits import check_budget
 
@@ -24,7 +24,7 @@ def fit_hits(results: Results, budget: int) -> Results:
             bare = _cost(replace(hit, memory=replace(hit.memory, text=""), is_cut=True))
             if room - bare < _LEAST_WORTH_SHOWING:
                 continue
-            text = framing.cut(hit.memory.text, room - bare)
+            text = agent_text.cut(hit.memory.text, room - bare)
             hit = replace(hit, memory=replace(hit.memory, text=text), is_cut=True)
             cost = _cost(hit)
         kept.append(hit)
@@ -39,7 +39,7 @@ def fit_facts(facts: list[Fact], budget: int) -> list[Fact]:
     left, kept = check_budget(budget) - _AROUND_THE_HITS, []
     for fact in facts:
         line = json.dumps(json_shapes.of_fact(fact), ensure_ascii=False)
-        cost = framing.count_tokens(visible(line))
+        cost = agent_text.count_tokens(visible(line))
         if cost <= left:
             kept.append(fact)
             left -= cost
@@ -51,4 +51,6 @@ def _cost(hit: Hit) -> int:
 
     # The structured form is the larger one, and clients pass on either.
     fields = json.dumps(json_shapes.of_recalled(hit) | {"text": ""}, ensure_ascii=False)
-    return framing.count_tokens(fields) + framing.count_tokens(framing.quoted(hit.memory.text))
+    return agent_text.count_tokens(fields) + agent_text.count_tokens(
+        agent_text.quoted(hit.memory.text)
+    )

@@ -8,12 +8,18 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import TypeVar
 
-from memdesk.core.delivery import briefing, command_reminders, commits, prompts, tool_calls
+from memdesk.core.delivery import (
+    briefing,
+    command_reminders,
+    commit_checks,
+    prompt_reminders,
+    tool_calls,
+)
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
-from memdesk.core.delivery.denials import Denials
+from memdesk.core.delivery.deny_once import Denials
 from memdesk.core.delivery.tool_calls import ReasonsByRow, Target
 from memdesk.core.desk import Change, Desk
-from memdesk.core.display.framing import Delivery, frame_rules
+from memdesk.core.display.agent_text import Delivery, frame_rules
 from memdesk.core.errors import MemdeskError, ModelUnavailable, StoreBusy
 from memdesk.core.memories import handoffs
 from memdesk.core.model import PENDING, Actor, Memory, session_handle
@@ -24,7 +30,7 @@ from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.store.session_rows import ShownMemories
 from memdesk.core.store.visibility import View
-from memdesk.core.text import limits, shell_commands
+from memdesk.core.text import limits, shell_parser
 
 REAL_WORK = 5
 """How many changes to files, and commands that do more than look, call for a handoff."""
@@ -104,14 +110,14 @@ class SessionDelivery:
 
     def for_prompt(self, prompt: str, seconds: float = math.inf) -> Delivery:
         """Deliver what bears on a prompt: by keyword, if the model needs half of the `seconds`."""
-        if not self._desk.settings.deliver_prompts or prompts.is_small_talk(prompt):
+        if not self._desk.settings.deliver_prompts or prompt_reminders.is_small_talk(prompt):
             return Delivery()
         with self._desk.database.read() as db:
             view = self._desk.view(db)
             if not delivery_rows.has_any(db, view):
                 return Delivery()
         by_meaning = self._loads_model_within(seconds / 2)
-        chosen = prompts.for_prompt(self._desk, view, prompt, self._rule_files, by_meaning)
+        chosen = prompt_reminders.for_prompt(self._desk, view, prompt, self._rule_files, by_meaning)
         return self._deliver_once("for a prompt", chosen, _TOKENS)
 
     def before_tool(self, call: ToolCall, *, guesses: bool = True) -> Delivery:
@@ -139,7 +145,7 @@ class SessionDelivery:
         with self._desk.database.read() as db:
             for target in self._targets(db, call):
                 found += target.breaches()
-                found += commits.before_a_commit(db, target, self._session)
+                found += commit_checks.before_a_commit(db, target, self._session)
         return self._deny("against a command" if call.command else "against an edit", found)
 
     def at_turn_end(self) -> Delivery:
@@ -148,16 +154,16 @@ class SessionDelivery:
             return Delivery()
         with self._desk.database.read() as db:
             here = self._targets(db, ToolCall("", files=(str(self._desk.folder),)))
-            found = commits.at_turn_end(db, here, self._session)
+            found = commit_checks.at_turn_end(db, here, self._session)
         return self._deny(_AT_TURN_END, found)
 
     def after_tool(self, call: ToolCall, exit_code: int | None = 0, output: str = "") -> None:
         """Record a change to files, or a command, toward a handoff and for `requires`."""
-        is_work = not call.command or not shell_commands.is_read_only(call.command)
+        is_work = not call.command or not shell_parser.is_read_only(call.command)
         with self._desk.database.read() as db:
             targets = self._targets(db, call) if exit_code == 0 else []
             is_counted = is_work and delivery_rows.work_of(db, self._session).work < REAL_WORK
-        ids = [rule.id for target in targets for rule in commits.affected_by(target, output)]
+        ids = [rule.id for target in targets for rule in commit_checks.affected_by(target, output)]
 
         def record(change: Change) -> None:
             now, mark = change.now.timestamp(), Mark.PASSED if call.command else Mark.CHANGED

@@ -3,7 +3,7 @@
 from dataclasses import asdict, replace
 from datetime import datetime
 
-from memdesk.core.display import framing, one_line
+from memdesk.core.display import agent_text, one_line
 from memdesk.core.errors import Find, SecretRefused
 from memdesk.core.model import Interval, Memory, MemoryType, Outcome, Status, Tier, Written
 from memdesk.core.model.activity import AuditEvent, Delivered, Failure, Remedy, Run
@@ -69,7 +69,7 @@ def of_hit(hit: Hit) -> Json:
         **{key: record[key] for key in always},
         **given(context=memory.context, source=memory.source, place=memory.place),
         **memory.triggers,
-        "standing": framing.standing(memory),
+        "standing": agent_text.standing(memory),
         "score": hit.score,
         "reasons": [{"label": reason.label, "points": reason.points} for reason in hit.reasons],
         **_marks(hit),
@@ -80,7 +80,7 @@ def of_recalled(hit: Hit) -> Json:
     """A hit for an agent, which pays for each byte: nothing that is empty or as usual."""
     memory = hit.memory
     unusual = given(
-        standing=framing.standing(memory),
+        standing=agent_text.standing(memory),
         type=memory.type is not MemoryType.NOTE and memory.type,
         tier=memory.tier is not Tier.DURABLE and memory.tier,
         tags=list(memory.tags),
@@ -144,7 +144,7 @@ def of_fact(fact: Fact) -> Json:
         **_interval("valid", fact.valid),
         **_interval("believed", fact.believed),
         "scope": fact.memory.scope,
-        "standing": framing.standing(fact.memory),
+        "standing": agent_text.standing(fact.memory),
     }
 
 
@@ -155,7 +155,7 @@ def of_run(run: Run) -> Json:
 
 
 def of_lesson(lesson: Memory) -> Json:
-    return {"id": lesson.id, "text": lesson.text, "standing": framing.standing(lesson)}
+    return {"id": lesson.id, "text": lesson.text, "standing": agent_text.standing(lesson)}
 
 
 def of_failure(failure: Failure, remedies: list[Remedy]) -> Json:

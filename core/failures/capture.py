@@ -11,7 +11,7 @@ from pathlib import Path
 from memdesk.config.capture_gate import Capture
 from memdesk.config.private_files import PRIVATE_FOLDER, write_whole
 from memdesk.core.desk import Change, Desk
-from memdesk.core.display import framing
+from memdesk.core.display import agent_text
 from memdesk.core.errors import Find, StoreBusy, StoreError
 from memdesk.core.failures.compaction import NO_FAILURE, without_output
 from memdesk.core.failures.output import mask_output
@@ -24,8 +24,8 @@ from memdesk.core.store.database import Connection
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
 from memdesk.core.store.sqlite_errors import explained
 from memdesk.core.store.visibility import View
-from memdesk.core.text import shell_commands
-from memdesk.core.text.shell_commands import command_name, is_read_only, unpiped
+from memdesk.core.text import shell_parser
+from memdesk.core.text.shell_parser import command_name, is_read_only, unpiped
 from memdesk.core.text.similarity import text_hash
 
 _LONGEST_COMMAND = 4096
@@ -53,7 +53,7 @@ class _MaskedRun:
 
 def capture_run(desk: Desk, actor: Actor, observed: ObservedRun, level: Capture) -> Run | None:
     """Mask a command and its output, and store them. A busy store is never waited for."""
-    if level is Capture.OFF or shell_commands.runs_memdesk(observed.command):
+    if level is Capture.OFF or shell_parser.runs_memdesk(observed.command):
         return None
     is_unwanted = (
         level is Capture.FAILURES
@@ -61,11 +61,11 @@ def capture_run(desk: Desk, actor: Actor, observed: ObservedRun, level: Capture)
         and observed.exit_code in NO_FAILURE
     )
     # Unless a failure may hide in it, such output is not even read.
-    if is_unwanted and not shell_commands.piped_command(observed.command):
+    if is_unwanted and not shell_parser.piped_command(observed.command):
         level = Capture.COMMANDS
     run, finds = mask_run(desk, actor, observed, level)
     is_piped = run.exit_code == 0 and run.origin is not Origin.TRANSCRIPT and not observed.is_cut
-    hidden = shell_commands.may_have_failed(run.command, run.output) if is_piped else None
+    hidden = shell_parser.may_have_failed(run.command, run.output) if is_piped else None
     if run.failure or hidden:
         regroup(desk, actor, _SECONDS_TO_REGROUP, like=run)
     if hidden:
@@ -109,11 +109,11 @@ def mask_run(
     fields["command"] = fields["command"][: 16 * _LONGEST_COMMAND]
     with desk.database.read() as db:
         clean, finds = mask_output(db, desk.guard, buffer, fields)
-    command, output = map(framing.without_frames, (clean["command"], clean["output"]))
+    command, output = map(agent_text.without_frames, (clean["command"], clean["output"]))
     if len(command) > _LONGEST_COMMAND:
         command = command[:_LONGEST_COMMAND] + "…"
     # A search that finds nothing exits 1 and says nothing.
-    is_answer = not output.strip() and shell_commands.is_read_only(command)
+    is_answer = not output.strip() and shell_parser.is_read_only(command)
     has_failed = observed.exit_code not in NO_FAILURE and not is_answer
     failure, headline = None, ""
     if has_failed and observed.origin is not Origin.TRANSCRIPT:
@@ -145,7 +145,7 @@ def store_run(change: Change, run: Run, finds: list[Find]) -> bool:
     if is_new := run_rows.insert(change.db, run):
         change.log(Action.CAPTURED, other=run.id, detail=run.origin)
         report.record_captured(
-            change, run.id, shell_commands.command_name(run.command), run.project, finds
+            change, run.id, shell_parser.command_name(run.command), run.project, finds
         )
     return is_new
 

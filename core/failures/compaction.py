@@ -14,7 +14,7 @@ from memdesk.core.secrets import report
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import run_rows, scrubbing
 from memdesk.core.store.database import Connection
-from memdesk.core.text import shell_commands
+from memdesk.core.text import shell_parser
 
 # Being stopped by the person, or by a reader that has seen enough, is not failing.
 _STOPPED = (signal.SIGINT, signal.SIGPIPE, signal.SIGTSTP, signal.SIGHUP)
@@ -71,7 +71,7 @@ def shrunk(run: Run, rule: CompactionRule, limits: CompactionLimits) -> Run:
 
 def without_output(run: Run) -> Run:
     """Drop a run's output, and note if it was all that told `make | tail` from a pass."""
-    if run.output and not shell_commands.has_passed(run.command, run.output):
+    if run.output and not shell_parser.has_passed(run.command, run.output):
         return replace(run, output="", compacted_by=UNCLEAR)
     return replace(run, output="")
 
@@ -150,7 +150,7 @@ def _store_masked(change: Change, run: Run, screening: Screening) -> None:
     db, clean = change.db, screening.masked
     if run_rows.mask(db, run.id, clean):
         change.log(Action.SECRET_MASKED, other=run.id)
-        program = shell_commands.command_name(clean["command"])
+        program = shell_parser.command_name(clean["command"])
         report.record_captured(change, run.id, program, run.project, screening.finds)
         scrubbing.schedule_scrub(db)
 

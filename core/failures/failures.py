@@ -34,7 +34,7 @@ from memdesk.core.model.activity import (
 from memdesk.core.store import run_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.visibility import View
-from memdesk.core.text import shell_commands
+from memdesk.core.text import shell_parser
 
 HIDDEN_ERROR = "the same error, though the rest of the command line hid its exit code"
 
@@ -240,6 +240,6 @@ def _has_passed(db: Connection, run: Run) -> bool:
     """Whether a run passed. Where a pipe hid its exit code, its output must show that."""
     if run.exit_code != 0 or run.failure or run.compacted_by == UNCLEAR:
         return False
-    if not run.output and shell_commands.piped_command(run.command):
+    if not run.output and shell_parser.piped_command(run.command):
         run = run_rows.find(db, run.id) or run
-    return shell_commands.has_passed(run.command, run.output)
+    return shell_parser.has_passed(run.command, run.output)

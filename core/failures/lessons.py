@@ -12,8 +12,8 @@ from memdesk.core.model import Actor, Draft, Memory, MemoryType, Status, Written
 from memdesk.core.model.activity import Action, Remedy, Run
 from memdesk.core.store import memory_rows, run_rows
 from memdesk.core.store.visibility import View
-from memdesk.core.text import shell_commands
-from memdesk.core.text.shell_commands import unpiped
+from memdesk.core.text import shell_parser
+from memdesk.core.text.shell_parser import unpiped
 
 LONGEST_EPISODE = timedelta(hours=12)
 
@@ -93,7 +93,7 @@ def is_retry(run: Run, earlier: Run) -> bool:
 
 
 def changes_things(run: Run) -> bool:
-    return run.exit_code == 0 and not run.failure and not shell_commands.is_read_only(run.command)
+    return run.exit_code == 0 and not run.failure and not shell_parser.is_read_only(run.command)
 
 
 def remedies(

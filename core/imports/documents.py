@@ -10,11 +10,11 @@ from memdesk.core.display import Progress
 from memdesk.core.errors import InvalidInput, NotFound
 from memdesk.core.git import repository
 from memdesk.core.imports import find_files
+from memdesk.core.imports.changed_files import copies_here, successor
 from memdesk.core.imports.find_files import followed_includes
-from memdesk.core.imports.followed_files import copies_here, successor
+from memdesk.core.imports.follow_files import Sync
 from memdesk.core.imports.formats import document_passages
 from memdesk.core.imports.save_entries import ImportRun, withdraw
-from memdesk.core.imports.sync import Sync
 from memdesk.core.memories import edit_and_retire
 from memdesk.core.memories.permissions import CURRENT
 from memdesk.core.model import Actor, Memory, Status

@@ -16,7 +16,7 @@ from memdesk.core.display import from_home
 from memdesk.core.git import repository
 from memdesk.core.git.repository import git, real_path, work_tree_of, work_tree_unless_home
 from memdesk.core.imports import choose_project
-from memdesk.core.imports.followed_files import copies_here
+from memdesk.core.imports.changed_files import copies_here
 from memdesk.core.imports.formats import known_rule_files, markdown_to_memories
 from memdesk.core.imports.formats.document_passages import SUBTITLE_SUFFIXES
 from memdesk.core.imports.formats.known_rule_files import (

@@ -10,7 +10,7 @@ from memdesk.core.display import Progress, quietly
 from memdesk.core.errors import InvalidInput, MemdeskError
 from memdesk.core.git.repository import file_label as label_of
 from memdesk.core.git.repository import real_path
-from memdesk.core.imports import choose_project, find_files, sync
+from memdesk.core.imports import choose_project, find_files, follow_files
 from memdesk.core.imports.formats import recognition
 from memdesk.core.imports.formats.known_rule_files import is_rule_file
 from memdesk.core.imports.formats.recognition import Format, OpenedSource, Unrecognised
@@ -116,14 +116,14 @@ def sync_changed(desk: Desk, changed: list[WorkTreeCopy], abandoned: list[WorkTr
     """Propose what has changed in followed files, unasked. It never waits, and never fails."""
     with suppress(MemdeskError):  # The store is busy or read-only, and the next call tries again.
         # In this order, so that the shared file can take over the rules of a deleted file.
-        sync.sync_changed(desk, changed)
+        follow_files.sync_changed(desk, changed)
         if any(copy.source.role is FileRole.SHARED for copy in changed):
             shared_file.pull(desk, wait=False)
         for copy in abandoned:
-            sync.forget(desk, copy)
+            follow_files.forget(desk, copy)
 
 
-class _Importer(sync.Sync):
+class _Importer(follow_files.Sync):
     """Sends each input its way: to be followed, read once, merged, or pulled as the shared file."""
 
     def __post_init__(self) -> None:

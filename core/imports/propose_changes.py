@@ -13,7 +13,7 @@ from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import InvalidInput, NotAllowed, Refused
 from memdesk.core.git import file_history
 from memdesk.core.imports import match_notes
-from memdesk.core.imports.followed_files import in_use, successor, was_accepted
+from memdesk.core.imports.changed_files import in_use, successor, was_accepted
 from memdesk.core.imports.formats import document_passages, markdown_to_memories
 from memdesk.core.imports.formats.source_entries import (
     LapsedDecision,

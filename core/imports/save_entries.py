@@ -45,7 +45,7 @@ from memdesk.core.secrets.guard import Screening, fields_of
 from memdesk.core.secrets.masking import mask
 from memdesk.core.store import memory_rows, run_rows, source_rows
 from memdesk.core.store.database import Connection
-from memdesk.core.text import limits, shell_commands, text_files
+from memdesk.core.text import limits, shell_parser, text_files
 from memdesk.core.text.similarity import text_hash
 
 _UNAPPROVED = " (unapproved)"
@@ -383,7 +383,7 @@ class OneTimeImport(FileImport):
         if (
             level is Capture.OFF
             or run_rows.is_known(db, past.id)
-            or shell_commands.runs_memdesk(past.observed.command)
+            or shell_parser.runs_memdesk(past.observed.command)
         ):
             return None
         run, finds = capture.mask_run(self.desk, self.run.actor, past.observed, level)

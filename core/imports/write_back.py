@@ -16,7 +16,7 @@ from difflib import SequenceMatcher, unified_diff
 from memdesk.config.private_files import write_whole
 from memdesk.core.desk import Desk
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput
-from memdesk.core.imports.followed_files import changed_copies, copies_here, has_changed, successor
+from memdesk.core.imports.changed_files import changed_copies, copies_here, has_changed, successor
 from memdesk.core.imports.formats.known_rule_files import included_in
 from memdesk.core.imports.import_files import sync_changed
 from memdesk.core.imports.match_notes import KeyedNote, has_lost_words

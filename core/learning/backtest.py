@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from memdesk.core.clients.transcripts import Transcript
-from memdesk.core.delivery import checks, commits, tool_calls
+from memdesk.core.delivery import checks, commit_checks, tool_calls
 from memdesk.core.delivery.tool_calls import Target
 from memdesk.core.desk import Desk
 from memdesk.core.display import BACKTESTING, Progress, count
@@ -120,9 +120,9 @@ class _Trial:
             for rule, breach in target.breaches():
                 breaches[rule].append(breach)
             if target.edits:
-                owing.update(commits.affected_by(target, ""))
+                owing.update(commit_checks.affected_by(target, ""))
             elif target.command:
-                owing.difference_update(commits.affected_by(target, ""))
+                owing.difference_update(commit_checks.affected_by(target, ""))
             if checks.runs_any(["git commit"], target.calls):
                 breaches |= {it: [Breach(BreachKind.NOT_RUN, text=target.command)] for it in owing}
                 owing.clear()

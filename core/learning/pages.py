@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 
 from memdesk.core.desk import Desk
-from memdesk.core.display import framing
+from memdesk.core.display import agent_text
 from memdesk.core.errors import InvalidInput, NeedsPerson, NotAllowed
 from memdesk.core.learning import sessions
 from memdesk.core.learning.sessions import TypedPrompt
@@ -47,7 +47,7 @@ def offer(desk: Desk, *, from_the_start: bool) -> LearningOffer:
     prompts, total = _prompts(desk, state.since)
     clients = Counter(client for client, _ in {(it.client, it.session) for it in prompts})
     lines = [*(it.text for it in prompts), *map(_rule_line, rules)]
-    tokens = sum(map(framing.count_tokens, lines))
+    tokens = sum(map(agent_text.count_tokens, lines))
     left = total - len(prompts)
     return LearningOffer(
         dict(clients.most_common()), len(prompts), left, len(rules), tokens, unapproved
@@ -142,13 +142,13 @@ def _prompts(desk: Desk, since: float) -> tuple[list[TypedPrompt], int]:
     kept, tokens = [], 0
     with desk.database.read() as db:
         for prompt in found:
-            text = desk.guard.mask(db, framing.without_frames(prompt.text))
+            text = desk.guard.mask(db, agent_text.without_frames(prompt.text))
             if len(text) > _START + _END:
                 # Where the reading stopped, a secret may have been cut in two.
                 end = text[-_END:] if len(prompt.text) < sessions.LONGEST_PROMPT - 100 else ""
                 text = f"{text[:_START]} […] {end}"
             kept.append(prompt._replace(text=text))
-            tokens += framing.count_tokens(text)
+            tokens += agent_text.count_tokens(text)
             if tokens > _TOKENS_IN_A_RUN:
                 break
     return kept, total
@@ -163,7 +163,7 @@ def _prompt_lines(prompts: Sequence[TypedPrompt], start: int) -> tuple[list[str]
     """A page of prompts under their sessions' headings, and the place of the next one."""
     lines, session = [], ""
     for prompt in prompts[start:]:
-        line = framing.quoted(prompt.text)
+        line = agent_text.quoted(prompt.text)
         if prompt.session != session:
             session, day = prompt.session, datetime.fromtimestamp(prompt.at, UTC).date()
             line = f"Session {session[:SHORT_ID]}, {day}:\n{line}"
@@ -173,14 +173,14 @@ def _prompt_lines(prompts: Sequence[TypedPrompt], start: int) -> tuple[list[str]
 
 
 def _rule_line(rule: Memory) -> str:
-    return framing.entry(rule, text=framing.cut(rule.text, _TOKENS_OF_A_RULE))
+    return agent_text.entry(rule, text=agent_text.cut(rule.text, _TOKENS_OF_A_RULE))
 
 
 def _fitting(lines: list[str]) -> list[str]:
     """As many of the first lines as fit a page, and at least one."""
     tokens = 0
     for at, line in enumerate(lines):
-        tokens += framing.count_tokens(line)
+        tokens += agent_text.count_tokens(line)
         if at and tokens > _TOKENS_ON_A_PAGE:
             return lines[:at]
     return lines

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from memdesk.core import model
 from memdesk.core.desk import Change, Desk
-from memdesk.core.display import framing
+from memdesk.core.display import agent_text
 from memdesk.core.errors import Find, InvalidInput, NeedsPerson, NotAllowed, Refused
 from memdesk.core.memories import edit_and_retire, write_path
 from memdesk.core.memories.write_path import Declined
@@ -88,10 +88,10 @@ def from_draft(desk: Desk, actor: Actor, draft: Draft) -> Memory:
         raise NeedsPerson("Only a person can lock a memory. Propose it with the durable tier.")
     if draft.tier is Tier.LOCKED and draft.ttl:
         raise InvalidInput("A locked memory never expires. Leave out the time to live.")
-    if framing.holds_frame(draft.text):
+    if agent_text.holds_frame(draft.text):
         raise InvalidInput(
             "The text holds memories as memdesk handed them over, and those are stored already. "
-            f"Leave out all from {framing.BEGINNING} to {framing.END}."
+            f"Leave out all from {agent_text.BEGINNING} to {agent_text.END}."
         )
     now = desk.clock()
     memory = Memory(
@@ -356,7 +356,7 @@ def memory_saved_back(change: Change, new: Memory) -> Memory | None:
     session = change.actor.session
     if session is None or new.valid or _is_progress_note(new):
         return None
-    rows = framing.originals_of(
+    rows = agent_text.originals_of(
         new.text, session_rows.texts_shown_in(change.db, session, _LATELY_SHOWN)
     )
     if not rows:

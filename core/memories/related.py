@@ -6,7 +6,7 @@ from contextlib import suppress
 from memdesk.core.desk import Desk
 from memdesk.core.display import one_line
 from memdesk.core.memories import facts
-from memdesk.core.memories.conflicts import Comparison, compare
+from memdesk.core.memories.duplicates_and_conflicts import Comparison, compare
 from memdesk.core.model import (
     ACTIVE,
     ALIAS,

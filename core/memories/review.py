@@ -16,7 +16,7 @@ from memdesk.core.display.descriptions import why_held
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed, Refused
 from memdesk.core.git.repository import file_label
 from memdesk.core.memories import edit_and_retire, erase_secret, permissions, write_path
-from memdesk.core.memories.conflicts import are_near_copies
+from memdesk.core.memories.duplicates_and_conflicts import are_near_copies
 from memdesk.core.memories.new_memories import exact_copies
 from memdesk.core.model import PENDING, Actor, Memory, MemoryType, Status, Tier
 from memdesk.core.model.activity import Action

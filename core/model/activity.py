@@ -429,9 +429,9 @@ class ObservedRun:
 
     @property
     def runs_memdesk(self) -> bool:
-        from memdesk.core.text import shell_commands
+        from memdesk.core.text import shell_parser
 
-        return shell_commands.runs_memdesk(self.expanded)
+        return shell_parser.runs_memdesk(self.expanded)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from memdesk.core.model.queries import Hit, Reason, Results
 from memdesk.core.search import indexed_text, ranking, row_filter, tokenizer, vectors
 from memdesk.core.search.embedding_model import Embedder, Model
 from memdesk.core.search.keyword_index import KeywordIndex
-from memdesk.core.search.keyword_query import KeywordQuery, word_statistics
+from memdesk.core.search.keyword_scoring import KeywordQuery, word_statistics
 from memdesk.core.search.ranking import (
     CANDIDATES,
     CandidateFinder,

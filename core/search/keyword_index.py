@@ -70,7 +70,7 @@ class IndexSnapshot:
         self.position = position
         self.searcher = index.searcher()
         self.statistics: dict[tuple[str, ...], Any] = {}
-        """What `keyword_query.word_statistics` has counted in it, by scopes."""
+        """What `keyword_scoring.word_statistics` has counted in it, by scopes."""
 
 
 class KeywordIndex:

@@ -1,7 +1,8 @@
 """Gathers a query's candidates, judges whether it is on topic, and scores every point.
 
 Points come from the query's words, meaning and time, from a path that it names or output that it
-quotes, and from what the memory itself is. All the weights are here.
+quotes, and from what the memory itself is. Their weights are here, and those of BM25 in
+`keyword_scoring.py`.
 """
 
 import json
@@ -22,7 +23,7 @@ from numpy.typing import NDArray
 from memdesk.core.model import AUTOMATIC_REVIEWER, Memory, MemoryType, Status, Tier
 from memdesk.core.model.queries import Reason
 from memdesk.core.search.keyword_index import KINDS
-from memdesk.core.search.keyword_query import IndexEntries, Keyword, KeywordQuery
+from memdesk.core.search.keyword_scoring import IndexEntries, Keyword, KeywordQuery
 from memdesk.core.search.row_filter import Flags
 from memdesk.core.search.vectors import Rows, VectorTable
 from memdesk.core.store import search_rows

@@ -1,7 +1,7 @@
 """Splits memories and queries into what the keyword index holds. A query is never parsed.
 
 A *word* is a piece of the text with its case and accents folded, and a *term* is its stem, or a
-whole identifier. A *keyword*, in `keyword_query`, is a query's word with the terms that it matches.
+whole identifier. A *keyword*, in `keyword_scoring`, is a query's word and the terms it matches.
 """
 
 import re

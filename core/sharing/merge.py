@@ -50,7 +50,7 @@ from memdesk.core.store.merge_rows import CONTENT, STANDING, Aspect, Version
 from memdesk.core.store.project_rows import RecordedProject
 from memdesk.core.store.proposal_rows import ANY_BASIS, NO_BASIS
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
-from memdesk.core.text import limits, shell_commands
+from memdesk.core.text import limits, shell_parser
 
 _BATCH_CHARACTERS = 2_000_000
 
@@ -207,7 +207,7 @@ class _Merge:
         run = replace(run, project=self._project_of(change, record), **masked)
         run_rows.insert(change.db, run)
         change.log(Action.IMPORTED, other=run.id)
-        program = shell_commands.command_name(run.command)
+        program = shell_parser.command_name(run.command)
         report.record_captured(change, run.id, program, run.project, screening.finds)
         self._counts["runs"] += 1
 

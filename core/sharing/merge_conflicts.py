@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from itertools import groupby
 
 from memdesk.core.desk import Change, Desk
-from memdesk.core.imports.followed_files import in_use
+from memdesk.core.imports.changed_files import in_use
 from memdesk.core.memories import edit_and_retire, purge_memory, write_path
 from memdesk.core.memories.new_memories import is_same_text
 from memdesk.core.model import RETIRED, SHORT_ID, Actor, Interval, Memory, MemoryType, Status, Tier

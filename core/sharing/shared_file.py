@@ -16,11 +16,11 @@ from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
 from memdesk.core.git import changed_lines, file_history
 from memdesk.core.git.repository import git, git_output
 from memdesk.core.imports import match_notes
-from memdesk.core.imports.followed_files import copies_here, has_changed, in_use, successor
+from memdesk.core.imports.changed_files import copies_here, has_changed, in_use, successor
+from memdesk.core.imports.follow_files import unasked
 from memdesk.core.imports.formats.source_entries import Malformed
 from memdesk.core.imports.match_notes import CurrentNote, FileContents, KeyedNote
 from memdesk.core.imports.propose_changes import FileSync, withdraw_unheld
-from memdesk.core.imports.sync import unasked
 from memdesk.core.memories import permissions
 from memdesk.core.memories.write_path import require_clean
 from memdesk.core.model import SHARED_FILE, Actor, Memory, Project, Status

@@ -13,7 +13,7 @@ from itertools import chain
 from typing import NamedTuple
 
 from memdesk.core.errors import InvalidInput
-from memdesk.core.text.shell_commands import (
+from memdesk.core.text.shell_parser import (
     UNKNOWN,
     SimpleCommand,
     only_reads,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress, quietly
-from memdesk.core.memories.conflicts import compare
+from memdesk.core.memories.duplicates_and_conflicts import compare
 from memdesk.core.model import Actor, Memory
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import Relation, TidyEntry, TidyItem, TidyKind

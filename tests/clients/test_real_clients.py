@@ -6,7 +6,7 @@ import pytest
 
 from memdesk.core.clients import CLIENTS
 from memdesk.core.clients.base import LEARN_DESCRIPTION, LEARN_PROMPT
-from memdesk.core.display import framing
+from memdesk.core.display import agent_text
 from tests.clients.programs import PROGRAMS, ClaudeCode, Codex, Copilot, Gemini, OpenCode, OpenCode2
 from tests.clients.scripted_model import CONTEXT_IS_FULL
 from tests.support import PROGRAM, QUOTED_PROGRAM, repository
@@ -57,7 +57,9 @@ def teach(cli, failing):
 
 def framed(talk):
     """What came through memdesk, and not from a file that the client reads by itself."""
-    return "".join(it.partition(framing.END)[0] for it in talk.sent().split(framing.BEGINNING)[1:])
+    return "".join(
+        it.partition(agent_text.END)[0] for it in talk.sent().split(agent_text.BEGINNING)[1:]
+    )
 
 
 def test_the_first_five_minutes_put_a_rule_before_the_model(set_up, cli):
@@ -120,7 +122,7 @@ def test_a_session_and_its_subagent_are_briefed(program, set_up, cli):
     talk = client.run(PROMPT, *script)
 
     assert talk.sent(0).count(RULE) == 1 and LEARN_DESCRIPTION not in talk.sent(0)
-    assert RULE in talk.sent(0).partition(framing.BEGINNING)[2].partition(framing.END)[0]
+    assert RULE in talk.sent(0).partition(agent_text.BEGINNING)[2].partition(agent_text.END)[0]
     helpers = [talk.sent(at) for at in range(len(talk.requests)) if PROMPT not in talk.sent(at)]
     assert {each.count(RULE) for each in helpers} == ({1} if script else set())
 

@@ -6,7 +6,7 @@ import pytest
 from memdesk.agents.hooks import answers
 from memdesk.core.agent import Agent
 from memdesk.core.clients import HookEvent, Moment, Reply
-from memdesk.core.delivery import prompts
+from memdesk.core.delivery import prompt_reminders
 from memdesk.core.delivery.session import REAL_WORK
 from memdesk.core.model import Draft, Edit, Tier, activity
 from memdesk.core.model.queries import Hit, Reason
@@ -323,7 +323,7 @@ def test_a_prompt_gets_a_strong_match_and_at_most_two_close_behind_it(
     memory = note(person, RULE)
     hits = [Hit(memory, (Reason("", score, ""),), closeness=closeness) for score in scores]
 
-    assert prompts.relevant_hits(prompt, hits) == hits[:chosen]
+    assert prompt_reminders.relevant_hits(prompt, hits) == hits[:chosen]
 
 
 @pytest.mark.parametrize(
@@ -333,7 +333,7 @@ def test_a_prompt_gets_only_the_best_where_rules_have_triggers(person, triggers,
     memories = (note(person, RULE), note(person, RULE.replace("seed", "demo"), **triggers))
     hits = [Hit(memory, closeness=0.5) for memory in memories]
 
-    assert prompts.relevant_hits(PROMPT, hits) == hits[:chosen]
+    assert prompt_reminders.relevant_hits(PROMPT, hits) == hits[:chosen]
 
 
 @pytest.mark.parametrize("moment", ["prompt", "command"])

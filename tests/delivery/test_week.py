@@ -3,7 +3,7 @@
 import json
 
 from memdesk.core.agent import Agent
-from memdesk.core.display.framing import count_tokens
+from memdesk.core.display.agent_text import count_tokens
 from memdesk.core.model import Edit
 from memdesk.core.person import Person
 from memdesk.core.store import session_rows

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from memdesk.core.agent import Agent
-from memdesk.core.imports.followed_files import changed_copies
+from memdesk.core.imports.changed_files import changed_copies
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
 from memdesk.core.store import schema

@@ -3,7 +3,7 @@
 import pytest
 
 from memdesk.core.display import json_shapes
-from memdesk.core.display.framing import framed_hits
+from memdesk.core.display.agent_text import framed_hits
 from memdesk.core.model import Edit, MemoryType, Status, Tier
 from memdesk.core.model.imports import Options
 from memdesk.core.model.queries import Filters

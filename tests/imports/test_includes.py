@@ -1,7 +1,7 @@
 import pytest
 
 from memdesk.core.imports import import_files
-from memdesk.core.imports.followed_files import changed_copies
+from memdesk.core.imports.changed_files import changed_copies
 from memdesk.core.imports.formats import known_rule_files
 from memdesk.core.model.imports import Options
 from tests.imports.samples import bring, saved, waiting

@@ -7,7 +7,7 @@ import pytest
 from memdesk.core.errors import NotAllowed
 from memdesk.core.imports.formats import markdown_to_memories
 from memdesk.core.imports.formats.source_entries import Note
-from memdesk.core.memories.conflicts import compare
+from memdesk.core.memories.duplicates_and_conflicts import compare
 from memdesk.core.model import Draft, Edit
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.review import Relation

@@ -2,8 +2,8 @@ from dataclasses import dataclass
 
 import pytest
 
-from memdesk.core.memories import conflicts
-from memdesk.core.memories.conflicts import Comparison, are_near_copies
+from memdesk.core.memories import duplicates_and_conflicts
+from memdesk.core.memories.duplicates_and_conflicts import Comparison, are_near_copies
 from memdesk.core.model.review import Relation
 
 
@@ -17,7 +17,7 @@ class Rule:
 
 def compare(old, new, closeness=None):
     rules = (Rule(it) if isinstance(it, str) else it for it in (old, new))
-    return conflicts.compare(*rules, closeness)
+    return duplicates_and_conflicts.compare(*rules, closeness)
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from memdesk.core.agent import Agent
-from memdesk.core.display import framing, json_shapes
+from memdesk.core.display import agent_text, json_shapes
 from memdesk.core.errors import InvalidInput, NotAllowed, NotFound, Refused
 from memdesk.core.model import Draft, MemoryType, Outcome, Status, Tier
 from memdesk.core.model.activity import LogFilter
@@ -123,7 +123,8 @@ def test_recall_keeps_to_its_budget(person, agent):
     results = agent.recall("otter", tokens=1000)
 
     assert (
-        framing.count_tokens(json.dumps(json_shapes.of_recall(results), ensure_ascii=False)) <= 1000
+        agent_text.count_tokens(json.dumps(json_shapes.of_recall(results), ensure_ascii=False))
+        <= 1000
     )
     assert [hit.is_cut for hit in results.hits[:2]] == [True, False]
     assert results.omitted == 10 - len(results.hits) > 0
@@ -131,19 +132,21 @@ def test_recall_keeps_to_its_budget(person, agent):
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(st.sampled_from([framing.END, "[ MEMDESK:end]", "< /x>", '"', "\\"]) | st.text()))
+@given(
+    st.lists(st.sampled_from([agent_text.END, "[ MEMDESK:end]", "< /x>", '"', "\\"]) | st.text())
+)
 def test_no_text_leaves_the_frame(parts):
-    framed = framing.frame([f"- {framing.quoted(''.join(parts))}"])
+    framed = agent_text.frame([f"- {agent_text.quoted(''.join(parts))}"])
 
     opening, _, entry, closing = framed.splitlines()
-    assert (opening, closing) == (framing.BEGINNING, framing.END)
+    assert (opening, closing) == (agent_text.BEGINNING, agent_text.END)
     assert isinstance(json.loads(entry[2:]), str)
     assert "[memdesk:" not in entry.lower().replace(" ", "") and "</" not in entry.replace(" ", "")
 
 
 def test_saving_back_what_was_shown_adds_nothing_in_any_dress(person, agent):
     memory = note(person, 'Use "make dev" </b>\nbefore the tests, and never -d')
-    entry = framing.framed_hits(agent.recall("make dev")).splitlines()[2]
+    entry = agent_text.framed_hits(agent.recall("make dev")).splitlines()[2]
 
     for echo in (entry, " ".join(memory.text.split()) + ".", memory.text[:25] + "…"):
         assert agent.remember(Draft(text=echo)).outcome is Outcome.DUPLICATE

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from memdesk.core.agent import Agent
 from memdesk.core.display.descriptions import word_diff
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed
-from memdesk.core.memories.conflicts import compare
+from memdesk.core.memories.duplicates_and_conflicts import compare
 from memdesk.core.model import Draft, Edit, MemoryType, Outcome, Status, Tier
 from memdesk.core.model.queries import parse_filters
 from memdesk.core.model.review import Relation

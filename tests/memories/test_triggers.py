@@ -2,7 +2,7 @@
 
 import pytest
 
-from memdesk.core.display import framing
+from memdesk.core.display import agent_text
 from memdesk.core.errors import InvalidInput, NeedsPerson, NotAllowed, SecretRefused
 from memdesk.core.git.repository import globs_from_top
 from memdesk.core.model import Draft, Edit, Outcome, Status, Tier
@@ -21,7 +21,7 @@ def write(who, **fields):
 def test_they_are_stored_tidied_edited_and_taken_away(person):
     memory = note(person, PNPM, paths=(" web/ ", "web/"), stops=STOP, when="adding\na package")
     assert (memory.paths, memory.stops, memory.when) == (("web/",), STOP, "adding a package")
-    assert framing.entry(memory).endswith('for "web/" when "adding a package"')
+    assert agent_text.entry(memory).endswith('for "web/" when "adding a package"')
 
     edited = person.edit(memory, edit=Edit(paths=("app/",))).memory
     assert (edited.paths, edited.stops) == (("app/",), STOP)

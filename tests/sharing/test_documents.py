@@ -6,9 +6,9 @@ import pytest
 from PIL import Image, ImageDraw, ImageFont
 
 from memdesk.core.agent import Agent
-from memdesk.core.display import framing
+from memdesk.core.display import agent_text
 from memdesk.core.errors import NeedsPerson
-from memdesk.core.imports import followed_files, import_files
+from memdesk.core.imports import changed_files, import_files
 from memdesk.core.imports.formats import document_passages
 from memdesk.core.model import Status
 from memdesk.core.model.imports import FileRole, Options
@@ -65,7 +65,7 @@ def test_a_passage_cites_its_file_line_and_heading_to_an_agent_too(guide, agent)
     results = agent.recall("walrus")
 
     assert found(results) == ["Production needs two walrus approvals."]
-    assert 'under "Deploying > Production" from "guide.md:9"' in framing.framed_hits(results)
+    assert 'under "Deploying > Production" from "guide.md:9"' in agent_text.framed_hits(results)
 
 
 def test_a_document_waits_for_review_unless_a_person_approves_it(person, agent, api):
@@ -284,7 +284,7 @@ def test_an_agent_cannot_bring_back_a_removed_document(guide, person, agent, was
 
 
 def test_a_refresh_that_began_before_a_removal_does_not_undo_it(guide, desk, person):
-    copies = followed_files.copies_here(desk, FileRole.DOCUMENT)
+    copies = changed_files.copies_here(desk, FileRole.DOCUMENT)
     person.remove_documents([guide], Options())
     guide.write_text(GUIDE + "\n")
 

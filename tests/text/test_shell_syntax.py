@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from memdesk.core.text.command_matching import calls_in, matching_calls
-from memdesk.core.text.shell_commands import is_read_only, runs_memdesk
+from memdesk.core.text.shell_parser import is_read_only, runs_memdesk
 
 PROGRAMS = ("aa", "bb", "cc")
 AWKWARD = [

@@ -4,7 +4,7 @@ import subprocess
 import pytest
 
 from memdesk.core.agent import Agent
-from memdesk.core.display import framing, json_shapes
+from memdesk.core.display import agent_text, json_shapes
 from memdesk.core.model import Edit, Missing, Name, NameKind
 from memdesk.core.model.imports import Options
 from memdesk.core.person import restore_backup
@@ -51,7 +51,7 @@ def test_an_agent_is_not_told_a_new_name_that_no_person_has_seen(repo):
     agent.sync()
     results = repo.person.search("deploy")
 
-    for told in (agent.context().text, framing.framed_hits(results)):
+    for told in (agent.context().text, agent_text.framed_hits(results)):
         assert f'"scripts/deploy.sh was renamed in commit {commit[:8]}"' in told
         assert "pushing" not in told
     assert "pushing" not in json.dumps(json_shapes.of_recall(results))

@@ -12,7 +12,7 @@ from memdesk.agents.setup import installer
 from memdesk.cli.caller_and_errors import Invocation, OwnClients
 from memdesk.core.agent import Agent
 from memdesk.core.clients import CLIENTS
-from memdesk.core.imports.sync import Sync
+from memdesk.core.imports.follow_files import Sync
 from memdesk.core.model.imports import Options
 from memdesk.core.person import Person
 from memdesk.core.reader import Reader

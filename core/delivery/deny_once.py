@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from memdesk.config.private_files import SessionMarker
 from memdesk.core.desk import Desk
-from memdesk.core.display.framing import Delivery, frame_rules
+from memdesk.core.display.agent_text import Delivery, frame_rules
 from memdesk.core.model import Memory
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store import delivery_rows

@@ -17,7 +17,7 @@ from memdesk.core.store import delivery_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.store.visibility import View
-from memdesk.core.text import shell_commands
+from memdesk.core.text import shell_parser
 from memdesk.core.text.command_matching import ProgramCall, matching_calls
 
 
@@ -101,7 +101,7 @@ def affected_by(target: Target, output: str) -> list[RuleTriggers]:
     rules = _requiring(target)
     if target.command:
         ran = [rule for rule in rules if checks.runs_any([rule.requires or ""], target.calls)]
-        return ran if ran and shell_commands.has_passed(target.command, output) else []
+        return ran if ran and shell_parser.has_passed(target.command, output) else []
     return [rule for rule in rules if any(checks.is_within(rule, path) for path in target.files)]
 
 

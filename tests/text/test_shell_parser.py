@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memdesk.core.text.shell_commands import command_name, is_read_only, runs_memdesk
+from memdesk.core.text.shell_parser import command_name, is_read_only, runs_memdesk
 
 
 @pytest.mark.parametrize(

@@ -18,8 +18,8 @@ from memdesk.core.errors import InvalidInput
 from memdesk.core.git import file_history
 from memdesk.core.git.repository import file_label, head, real_path
 from memdesk.core.imports import choose_project, find_files, match_notes
+from memdesk.core.imports.changed_files import copies_here, has_changed, in_use
 from memdesk.core.imports.find_files import FileReference
-from memdesk.core.imports.followed_files import copies_here, has_changed, in_use
 from memdesk.core.imports.formats import document_passages, known_rule_files
 from memdesk.core.imports.formats.recognition import Format
 from memdesk.core.imports.formats.source_entries import EVERYWHERE, Home

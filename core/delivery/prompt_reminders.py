@@ -11,7 +11,7 @@ from memdesk.core.delivery import briefing
 from memdesk.core.delivery.already_loaded import ClientRuleFiles
 from memdesk.core.delivery.tool_calls import ReasonsByRow
 from memdesk.core.desk import Desk
-from memdesk.core.display import framing
+from memdesk.core.display import agent_text
 from memdesk.core.model import MemoryType
 from memdesk.core.model.queries import Hit
 from memdesk.core.store.visibility import View
@@ -75,7 +75,7 @@ def for_prompt(
     desk: Desk, view: View, prompt: str, rule_files: ClientRuleFiles, by_meaning: bool
 ) -> ReasonsByRow:
     """Find the few memories that bear most on a prompt, less those that the client has."""
-    prompt = framing.without_frames(prompt[: 10 * _LONGEST])[:_LONGEST]
+    prompt = agent_text.without_frames(prompt[: 10 * _LONGEST])[:_LONGEST]
     # The space says that the last word is finished.
     query = valid_text(prompt) + " "
     hits = desk.engine.search(query, view, _SEARCHED, by_meaning=by_meaning).hits
