@@ -322,8 +322,9 @@ def _denying(stop: Delivery, what: str) -> Reply:
         if any(memory.is_locked for memory in stop.memories)
         else "Follow it. If it does not apply here, send the same call again, which goes through."
     )
+    lead = "memdesk stopped this for a rule that your user approved. No part of the call ran."
     return Reply(
-        denial=f"memdesk stopped this for a rule that your user approved. {advice}\n{stop.text}",
+        denial=f"{lead} {advice}\n{stop.text}",
         notice=f"memdesk stopped {what}: {_first_words(stop)}",
     )
 

@@ -35,7 +35,7 @@ def in_command(rule: Triggers, line: str, calls: Sequence[ProgramCall]) -> Itera
     try:
         if (stopped or is_watched) and not found_in(rule.unless, [line]):
             for call in stopped:
-                yield Breach(BreachKind.STOPPED, text=" ".join(call.words))
+                yield Breach(BreachKind.STOPPED, text=" ".join(call.words), occasion=call.folder)
             if is_watched and found_in(rule.forbids, [line]):
                 yield Breach(BreachKind.COMMAND_LINE, text=line)
     except TimeoutError:

@@ -4,8 +4,10 @@ A tool's edit is noted as it happens. What was written through the shell is foun
 files that have changed since the session began.
 """
 
+import os
+from collections.abc import Callable
 from contextlib import suppress
-from itertools import takewhile
+from itertools import chain, takewhile
 from pathlib import Path
 
 from memdesk.core.delivery import checks
@@ -18,7 +20,10 @@ from memdesk.core.store.database import Connection
 from memdesk.core.store.delivery_rows import Mark, RuleTriggers
 from memdesk.core.store.visibility import View
 from memdesk.core.text import shell_parser
-from memdesk.core.text.command_matching import ProgramCall, matching_calls
+from memdesk.core.text.command_matching import ProgramCall, commands_in, matching_calls, operands
+
+_CONTINUING = ("git merge --continue", "git rebase --continue", "git cherry-pick --continue")
+_RUNS_NOTHING = {"--version", "--collect-only", "--co", "--dry-run", "--list"}
 
 
 def before_a_commit(
@@ -26,13 +31,15 @@ def before_a_commit(
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find what a commit would break. Any other command line breaks nothing here."""
     committing = matching_calls("git commit", target.calls)
-    if not committing:
+    found = []
+    if committing:
+        # A line may run a required command itself, if the commit waits for it to pass.
+        before = reversed(target.calls[: target.calls.index(committing[0])])
+        earlier = list(takewhile(lambda call: not call.may_fail, before))
+        due = [it for it in _requiring(target) if not checks.runs_any([it.requires or ""], earlier)]
+        found = _not_run(db, due, session, target.top)
+    elif not checks.runs_any(_CONTINUING, target.calls):
         return []
-    # A line may run a required command itself, if the commit waits for it to pass.
-    before = reversed(target.calls[: target.calls.index(committing[0])])
-    earlier = list(takewhile(lambda call: not call.may_fail, before))
-    due = [it for it in _requiring(target) if not checks.runs_any([it.requires or ""], earlier)]
-    found = _not_run(db, due, session, target.top)
     rules = [rule for rule in target.rules if rule.forbids_commits and rule.is_vouched_for]
     began = _start_of(db, session)
 
@@ -40,28 +47,39 @@ def before_a_commit(
         is_covered = any(checks.covers(rule, path) for rule in rules)
         return is_covered and changed_lines.changed_at(target.top / path) >= began
 
-    # What the same line stages is not in the index yet, so it is read from the work tree.
-    adding = matching_calls("git add", target.calls)
-    places = [place for call in adding for place in _staged_by(call)] + committing[0].files
-    is_all = checks.runs_any(["git commit --all"], committing)
+    with suppress(InvalidInput):  # If git cannot list the changes, it cannot commit them.
+        files = _to_be_committed(target, committing, is_wanted) if rules else []
+        found += [(rule, breach) for rule in rules for breach in checks.in_files(rule, files)]
+    return found
+
+
+def _to_be_committed(
+    target: Target, committing: list[ProgramCall], is_wanted: Callable[[str], bool]
+) -> list[changed_lines.ChangedFile]:
+    """The changes that a line's commits will hold. What it stages is not in the index yet."""
+    updating = matching_calls("git add --update", target.calls)
+    adding = [it for it in matching_calls("git add", target.calls) if it not in updating]
+    named = [_paths_in(call, target.top) for call in committing]
+    places = [*chain(*map(_staged_by, adding), *named)]
+    is_all = bool(updating) or checks.runs_any(["git commit --all"], committing)
 
     def is_named(path: str) -> bool:
         return any(map(Path(path).is_relative_to, places))
 
     files = []
-    with suppress(InvalidInput):  # If git cannot list the changes, it cannot commit them.
-        if rules:
-            files += changed_lines.in_git(
-                target.top,
-                staged=not is_all,
-                new=False,
-                is_wanted=lambda path: not is_named(path) and is_wanted(path),
-            )
-        if rules and places:
-            files += changed_lines.in_git(
-                target.top, is_wanted=lambda path: is_named(path) and is_wanted(path)
-            )
-    return found + [(rule, breach) for rule in rules for breach in checks.in_files(rule, files)]
+    # A commit that names its paths leaves the rest of the index alone.
+    if not (named and all(named)) or any({"-i", "--include"} & {*it.words} for it in committing):
+        files += changed_lines.in_git(
+            target.top,
+            staged=not is_all,
+            new=False,
+            is_wanted=lambda path: not is_named(path) and is_wanted(path),
+        )
+    if places:
+        files += changed_lines.in_git(
+            target.top, is_wanted=lambda path: is_named(path) and is_wanted(path)
+        )
+    return files
 
 
 def at_turn_end(
@@ -73,7 +91,8 @@ def at_turn_end(
     found = [it for each in here for it in _not_run(db, _requiring(each), session, each.top)]
     for project in delivery_rows.marks(db, session, Mark.WORKED_IN):
         rules = delivery_rows.with_checks(db, View(project=project))
-        found += _not_run(db, [it for it in rules if it.requires and it.is_vouched_for], session)
+        due = [it for it in rules if it.requires and it.is_vouched_for and it not in dict(found)]
+        found += _not_run(db, due, session)
     return found
 
 
@@ -88,11 +107,14 @@ def _not_run(
     edited, passed = (delivery_rows.marks(db, session, it) for it in (Mark.CHANGED, Mark.PASSED))
     found = []
     for rule in rules:
-        last_pass = passed.get(rule.id, 0)
+        last_pass, last_edit = passed.get(rule.id, 0), edited.get(rule.id, 0)
         since = max(last_pass, _start_of(db, session))
         changed = (path for path, time in times.items() if time > since)
-        if edited.get(rule.id, 0) > last_pass or any(checks.is_within(rule, it) for it in changed):
-            found.append((rule, Breach(BreachKind.NOT_RUN, last_pass=last_pass)))
+        path = next((it for it in changed if checks.is_within(rule, it)), "")
+        if path or last_edit > last_pass:
+            # A file's date may be another's doing, so only its own edit renews the breach.
+            occasion = str(max(last_pass, last_edit))
+            found.append((rule, Breach(BreachKind.NOT_RUN, path, occasion=occasion)))
     return found
 
 
@@ -100,9 +122,22 @@ def affected_by(target: Target, output: str) -> list[RuleTriggers]:
     """The rules whose required command a call has passed, or else whose files it has changed."""
     rules = _requiring(target)
     if target.command:
-        ran = [rule for rule in rules if checks.runs_any([rule.requires or ""], target.calls)]
-        return ran if ran and shell_parser.has_passed(target.command, output) else []
+        return [rule for rule in rules if _has_passed(rule.requires or "", target, output)]
     return [rule for rule in rules if any(checks.is_within(rule, path) for path in target.files)]
+
+
+def _has_passed(required: str, target: Target, output: str) -> bool:
+    """Whether a line that exited 0 has really run a command, and that has passed."""
+    idle = _RUNS_NOTHING.difference(required.split())
+    calls = [it for it in matching_calls(required, target.calls) if idle.isdisjoint(it.words)]
+    commands = commands_in(target.command) if calls else []
+    return bool(calls) and shell_parser.first_has_passed(commands[calls[-1].place :], output)
+
+
+def _paths_in(committing: ProgramCall, top: Path) -> list[str]:
+    """The paths that a `git commit` names. Its `files` also hold a message that looks like one."""
+    paths = (os.path.relpath(top / committing.folder / word, top) for word in operands(committing))
+    return [path for path in paths if path in committing.files]
 
 
 def _staged_by(adding: ProgramCall) -> list[str]:

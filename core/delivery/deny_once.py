@@ -43,7 +43,7 @@ class Denials:
             elif counts[rule.row] <= _MOST_FOR_A_RULE:
                 text = self._desk.guard.mask(db, valid_text(breach.text[:_LONGEST_TEXT]))
                 # The line's number is left out: at the commit, the same line may stand elsewhere.
-                subject = ascii([breach.path, text.strip(), breach.last_pass])
+                subject = ascii([breach.occasion or breach.path, text.strip()])
                 marks = [delivery_rows.denial_mark(subject)]
                 if self._is_turn_end:  # Holding a turn does not let the commit through.
                     marks.insert(0, f"{marks[0]} held")

@@ -14,6 +14,7 @@ from memdesk.core.git.repository import entries, git, git_folder, git_output, he
 from memdesk.core.model.triggers import FileEdit
 from memdesk.core.text.text_files import text_or_nothing
 
+_OTHER_SIDES = ("MERGE_HEAD", "CHERRY_PICK_HEAD", "REBASE_HEAD")
 _HUNK = re.compile(r"@@ \S+ \+(\d+)")
 # They undo whatever the user's settings would change in a patch.
 _PLAIN_PATCH = (
@@ -92,8 +93,9 @@ def in_git(
     changed = [files.get(path, ChangedFile(path, [], [])) for path in paths]
     if new and not staged:
         changed += [as_new(top, path) for path in sorted(_untracked(top)) if is_wanted(path)]
-    if changed and since is None and (git_folder(top) / "MERGE_HEAD").exists():
-        return _not_from(changed, _read_patch(_diff(top, "MERGE_HEAD", staged, *_PLAIN_PATCH)))
+    for other in _OTHER_SIDES if changed and since is None else ():
+        if (git_folder(top) / other).exists():
+            return _not_from(changed, _read_patch(_diff(top, other, staged, *_PLAIN_PATCH)))
     return changed
 
 
@@ -116,7 +118,7 @@ def changed_at(file: Path) -> float:
 
 
 def _not_from(files: list[ChangedFile], theirs: dict[str, ChangedFile]) -> list[ChangedFile]:
-    """In a merge, keep only what differs from the other side too."""
+    """In a merge or the like, keep only what differs from the other side too."""
     kept = []
     for file in files:
         if file.path in theirs:

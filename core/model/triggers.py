@@ -182,8 +182,8 @@ class Breach(NamedTuple):
     """0 where it is not known."""
     text: str = ""
     """The line or the command. It may hold a secret."""
-    last_pass: float = 0
-    """When a required command last passed. A change after its next pass is another breach."""
+    occasion: str = ""
+    """What tells it from a like breach: a command's folder, or the last edit's or pass's time."""
 
 
 @dataclass(frozen=True)

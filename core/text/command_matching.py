@@ -198,12 +198,28 @@ class ProgramCall(NamedTuple):
     spellings: list[_Spelling]
     may_fail: bool = False
     """The line goes on even if it fails, as after `;` or `|`."""
+    place: int = 0
+    """Which of the line's commands it is, or is started by."""
 
 
 def calls_in(line: str, folder: str) -> list[ProgramCall]:
     """List the programs that a line starts in a folder, those inside wrappers and scripts too."""
-    commands = parse(_FED_TO_A_SHELL.sub(r"sh \1 ", line))
-    return list(_calls(commands, ProgramCall([], folder, [], False, line, []), _DEEPEST))
+    start = ProgramCall([], folder, [], False, line, [])
+    commands = enumerate(commands_in(line))
+    return [
+        call for at, it in commands for call in _calls([it], start._replace(place=at), _DEEPEST)
+    ]
+
+
+def commands_in(line: str) -> list[SimpleCommand]:
+    """Parse a line, with `cat script | sh` read as `sh script`."""
+    return parse(_FED_TO_A_SHELL.sub(r"sh \1 ", line))
+
+
+def operands(call: ProgramCall) -> list[str]:
+    """The words that follow a call's subcommand and are no option, nor a known option's value."""
+    words = [it for it in call.spellings[0].arguments if not it.startswith("-")]
+    return [word.replace(_SPACE, " ") for word in words[1:]]
 
 
 def _calls(commands: list[SimpleCommand], outer: ProgramCall, depth: int) -> Iterator[ProgramCall]:
@@ -219,7 +235,14 @@ def _calls(commands: list[SimpleCommand], outer: ProgramCall, depth: int) -> Ite
             is_in_environment |= outer.is_in_environment
             files = _files(words, folder) + written
             call = ProgramCall(
-                words, folder, files, is_in_environment, outer.line, spellings, may_fail
+                words,
+                folder,
+                files,
+                is_in_environment,
+                outer.line,
+                spellings,
+                may_fail,
+                outer.place,
             )
             yield call
         yield from _started_by(call, command.inputs, depth - 1)

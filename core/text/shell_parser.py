@@ -6,7 +6,7 @@ the substitutions inside quotes and takes here-documents for commands.
 
 import os
 import re
-from itertools import dropwhile
+from itertools import dropwhile, takewhile
 from typing import NamedTuple
 
 _ASSIGNMENT = re.compile(r"[A-Za-z_]\w*\+?=")
@@ -393,6 +393,22 @@ def has_passed(line: str, output: str) -> bool:
     from memdesk.core.text.error_parsing import has_error
 
     return found.shows_the_end and not re.search(_TROUBLE, output) and not has_error(output)
+
+
+def first_has_passed(commands: list[SimpleCommand], output: str) -> bool:
+    """Whether the first of these commands has passed, if they end a line that exited 0."""
+    first, *later = [commands[0], *(each for each in commands[1:] if not each.nested)]
+    operators = [each.operator.rstrip("\n") for each in (first, *later)]
+    if operators[0] == "&":
+        return False
+    if not later or (operators[0] == "&&" and {*operators[:-1]} <= {"&&", "|"}):
+        return True
+    if "$?" in "".join(later[0].words):
+        return operators[0] != "|" and bool(re.search(r"\b0\W*\Z", output))
+    if first.targets and not any(first.targets[0] in each.words for each in later):
+        return False  # Neither its exit code nor its output is to be seen.
+    pipes = len(list(takewhile(lambda operator: operator in ("|", "|&"), operators)))
+    return has_passed(" | ".join(map(_text_of, [first, *later[:pipes]])) + "; true", output)
 
 
 def _last_working(commands: list[SimpleCommand]) -> int | None:

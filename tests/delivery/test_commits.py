@@ -1,6 +1,7 @@
 """What is checked before an agent's commit, and at its turn's end."""
 
 import re
+import subprocess
 import time
 
 import pytest
@@ -112,6 +113,19 @@ def test_a_commit_is_denied_once_until_the_required_command_has_passed(linted, c
         ("make lint | tail -3", 0, "make: *** [lint] Error 1", False),
         ("echo make lint", 0, "", False),
         ("make test", 0, "", False),
+        ("make lint && git status | tail", 0, "", True),
+        ("make lint | tail -3 && git status", 0, "All checks passed\n M src/a.py", True),
+        ("make lint | tail -3 && make docs", 0, "1 failed, 3 passed", False),
+        ("make lint; make docs", 0, "Found 2 errors", False),
+        ("make lint\ngit add -A", 0, "make: *** [lint] Error 1", False),
+        ("make lint; make docs", 0, "Built", True),
+        ("make lint | tail; cat README.md", 0, "1 failed", False),
+        ("make lint > log 2>&1; echo $?", 0, "2\n", False),
+        ("make lint > /dev/null; echo exit=$?", 0, "exit=0\n", True),
+        ("make lint > log; ls", 0, "log", False),
+        ("make lint > log; tail log", 0, "All checks passed", True),
+        ("make lint > log &", 0, "", False),
+        ("make lint --dry-run", 0, "ruff check", False),
     ],
 )
 def test_only_a_run_that_passes_counts(linted, client, command, exit_code, output, passes):
@@ -169,6 +183,12 @@ def test_a_protected_file_may_be_written_by_its_generator(person, client, write,
         ("cd sub && git add . && git commit -m Mend", {"staged", "sub/untracked"}),
         ("git add sub '*.py' && git commit -m Mend", {"unstaged", "sub/untracked"}),
         (COMMIT, {"unstaged", "sub/untracked"}),
+        ("git commit -m 'sub: mend it'", {"staged"}),
+        ("git commit -m sub > unstaged.py", {"staged"}),
+        ("git add -u && git commit -m Mend", {"unstaged"}),
+        ("git commit unstaged.py -m Mend", {"unstaged"}),
+        ("git commit -i unstaged.py -m Mend", {"staged", "unstaged"}),
+        ("git commit staged.py -m One && git commit unstaged.py -m Two", {"unstaged"}),
     ],
 )
 def test_a_commit_is_judged_by_what_it_will_hold(api, person, client, write, command, named):
@@ -236,3 +256,39 @@ def test_the_record_of_a_change_holds_no_path(home, person, client):
     changed(client, repository(home / "otterbrook") / "a.ts")
 
     assert held(client) and files_holding(client.desk.database.path.parent, "otterbrook") == []
+
+
+def test_each_further_change_owes_the_required_command_again(linted, client, write):
+    write("src/a.py", "x = 1\n"), client.ran("./generate.sh")
+    denial = client.command(COMMIT).denial
+    assert '"src/a.py" has changed' in denial and "no pipe" in denial
+
+    client.ran("make lint", 2), write("src/a.py", "x = 2\n"), changed(client, "src/a.py")
+
+    assert held(client).count("pass first") == 1
+    assert client.command(COMMIT).denial
+    assert client.command(COMMIT).denial == ""
+
+
+def test_a_stop_that_was_overridden_in_one_folder_holds_in_another(api, person, client):
+    note(person, "Use pnpm", stops=("npm install",))
+    (api / "web").mkdir(), client.start()
+
+    denials = [client.command(f"cd {it} && npm install").denial for it in ("web", "web", ".")]
+
+    assert list(map(bool, denials)) == [True, False, True]
+
+
+@pytest.mark.parametrize("verb", ["merge", "rebase", "cherry-pick"])
+def test_a_resolved_conflict_is_checked_for_its_own_lines(api, person, client, write, verb):
+    note(person, "Use the logger", forbids=r"print\(", tier=Tier.LOCKED)
+    write("a.py", "x\n"), commit(api), git(api, "checkout", "-b", "other")
+    write("a.py", "print(1)\n"), commit(api), git(api, "checkout", "-")
+    write("a.py", "print(2)\n"), commit(api), client.start()
+    with pytest.raises(subprocess.CalledProcessError):
+        git(api, verb, "other")
+
+    write("a.py", "print(1)\nprint(2)\nprint(3)\n")
+
+    denial = client.command(f"git add a.py && GIT_EDITOR=true git {verb} --continue").denial
+    assert re.findall(r"a\.py:\d", denial) == ["a.py:3"]
