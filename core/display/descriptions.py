@@ -381,7 +381,7 @@ def learning_offer(offer: LearningOffer) -> list[str]:
         sentences = [
             f"Found {', and '.join(found)}: about {max(100, round(offer.tokens, -2)):,} tokens.",
             "Your agent will read them, so your words go to its model's provider. Any secret that "
-            "the guard finds is masked first. Only the words that a proposal quotes are stored.",
+            "the guard finds is masked first. Only the sentences that proposals quote are stored.",
         ]
     if offer.later_prompts:
         sentences.append(f"{count(offer.later_prompts, 'later prompt')} will need another run.")

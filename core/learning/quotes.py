@@ -13,8 +13,10 @@ from memdesk.core.text import limits, times
 _TELLING = 20
 """A quote with fewer characters could stand in any session, so only its last use counts."""
 _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
-# Cut from a word or from its negation, a quote would show the person what they never said.
-_WHOLE = r"(?i)(?<![a-z])(?<!n't )(?<!\bnot )(?<!\bnever )(?<!\bdont ){}(?![a-z])"
+# The stop in "e.g." or "1." ends no sentence, nor does the gap between a list and its heading.
+_SENTENCE_END = re.compile(r"(?<=[^\s.\d]{2}[.!?])\s|(?<![:\s])\n\s*\n")
+_REACH = 150
+"""The most characters that are kept on each side of a quote. More is likely to be pasted."""
 
 
 def verified(desk: Desk, session_id: str, given: Sequence[str]) -> tuple[Quote, ...]:
@@ -27,34 +29,45 @@ def verified(desk: Desk, session_id: str, given: Sequence[str]) -> tuple[Quote, 
     if not typed:
         return ()
     with desk.database.read() as db:
-        wanted = [_spaced(desk.guard.mask(db, each)) for each in typed]
+        wanted = [desk.guard.mask(db, each) for each in typed]
         own = [
             it._replace(text=desk.guard.mask(db, it.text)) for it in sessions.of_session(session_id)
         ]
-    prompts = [it._replace(text=_spaced(it.text)) for it in pages.prompts_on_offer(desk) + own]
+    prompts = pages.prompts_on_offer(desk) + own
     quotes: list[Quote] = []
     for number, words in enumerate(wanted, 1):
         uses = _uses(words, prompts)
         if not uses:
             raise InvalidInput(
                 f"Nothing was saved: quote {number} is not in what your user typed, as far as "
-                "memdesk can see. Copy their words exactly and whole, with any negation and no "
-                "gaps, or leave it out."
+                "memdesk can see. Copy their words exactly, with no gaps, or leave it out."
             )
         quotes += uses if len(words) >= _TELLING else uses[-1:]
     return newest_quotes(quotes)
 
 
 def _uses(words: str, prompts: Sequence[sessions.TypedPrompt]) -> list[Quote]:
-    """The last use of some words in each session, as they were typed."""
-    search = re.compile(_WHOLE.format(re.escape(words.translate(_PLAIN_QUOTES)))).search
+    """The last use of some words in each session, with the sentence around them."""
+    pattern = r"\s+".join(map(re.escape, words.translate(_PLAIN_QUOTES).split()))
+    search = re.compile(f"(?i)(?<![a-z]){pattern}(?![a-z])").search
     by_session = {}
     for at, _, session, text in prompts:
         if found := search(text.translate(_PLAIN_QUOTES)):
             when = times.iso(datetime.fromtimestamp(at, UTC))
-            by_session[session] = Quote(text[found.start() : found.end()], when, session)
+            by_session[session] = Quote(_sentence(text, *found.span()), when, session)
     return list(by_session.values())
 
 
-def _spaced(text: str) -> str:
-    return " ".join(text.split())
+def _sentence(text: str, start: int, end: int) -> str:
+    """Widen a part of a text to its sentence, since "push to main" may follow "don't ever"."""
+    before = _SENTENCE_END.split(text[:start])[-1]
+    if len(before) > _REACH:
+        before = "…" + before[-_REACH:]
+    stop = _SENTENCE_END.search(text, end)
+    after = text[end : stop.start() if stop else None]
+    if len(after) > _REACH:
+        after = after[:_REACH] + "…"
+    sentence = " ".join((before + text[start:end] + after).split())
+    if len(sentence.encode()) > limits.QUOTE_BYTES:
+        return sentence.encode()[: limits.QUOTE_BYTES - 3].decode(errors="ignore") + "…"
+    return sentence

@@ -104,7 +104,7 @@ def test_a_quote_is_found_in_every_session_that_has_it(home, api, person, agent)
     said = propose(agent, SAID, "don't guess").memory.said
 
     assert [(it.quote, it.at[:10]) for it in said] == [
-        (SAID, "2023-11-14"),
+        (f"{SAID}!", "2023-11-14"),
         (SAID, "2023-11-15"),
         ("don’t guess", "2023-11-15"),
     ]
@@ -139,7 +139,7 @@ def test_a_quote_cannot_carry_or_confirm_a_secret(home, agent):
 
     (said,) = propose(agent, f"never log DB_PASSWORD={password()}").memory.said
 
-    assert said.quote == "never log DB_PASSWORD=[masked password]"
+    assert said.quote == "never log DB_PASSWORD=[masked password] again"
     with pytest.raises(InvalidInput):
         propose(agent, password()[:9])
     assert files_holding(home, password()) == []
@@ -239,12 +239,34 @@ async def test_the_loop_through_a_real_client(cli, mcp_server, home, api):  # no
     assert [each[0]["quote"] for each in said if each] == [SAID]
 
 
-@pytest.mark.parametrize("quote", ["use tabs here", "push to main", "e", "ain", "task has ended"])
-def test_a_quote_is_not_cut_from_its_word_or_its_negation_nor_from_a_clients_notice(agent, quote):
-    agent.hear("Don’t use tabs here, and never push to main")
+@pytest.mark.parametrize(
+    ("typed", "shown"),
+    [
+        (
+            "Thanks. Don’t ever push to main directly! Now go on",
+            "Don’t ever push to main directly!",
+        ),
+        ("do **not**\npush to\nmain", "do **not** push to main"),
+        ("push to main is what you must never do", "push to main is what you must never do"),
+        ("no risks, e.g. push to main", "no risks, e.g. push to main"),
+        ("Never:\n\n1. rebase\n2. push to main", "Never: 1. rebase 2. push to main"),
+        ("a pasted log\n\nyou cannot push to main\n\nmore of it", "you cannot push to main"),
+        (f"{'x' * 200} no push to main {'y' * 200}", f"…{'x' * 146} no push to main {'y' * 149}…"),
+        (f"{'🦦' * 149} push to main {'🦦' * 149}", f"{'🦦' * 149} push to main {'🦦' * 102}…"),
+    ],
+    ids=range(8),
+)
+def test_a_quote_is_widened_to_its_sentence(agent, typed, shown):
+    agent.hear(typed)
+
+    assert propose(agent, "push to main").memory.said[0].quote == shown
+
+
+@pytest.mark.parametrize("quote", ["never pus", "ain", "task has ended"])
+def test_a_quote_is_not_cut_from_its_word_nor_from_a_clients_notice(agent, quote):
+    agent.hear("never push to main")
     agent.hear("<task-notification>The task has ended</task-notification>")
 
-    assert propose(agent, "don't use tabs").memory.said[0].quote == "Don’t use tabs"
     with pytest.raises(InvalidInput, match="quote 1 is not"):
         propose(agent, quote)
 
