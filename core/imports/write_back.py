@@ -25,7 +25,7 @@ from memdesk.core.model import Actor, Memory, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, WriteBack
 from memdesk.core.secrets import guard
-from memdesk.core.store import memory_rows, source_rows
+from memdesk.core.store import audit, memory_rows, source_rows
 from memdesk.core.store.source_rows import NoteVersion, WorkTreeCopy
 from memdesk.core.text.similarity import text_hash
 from memdesk.core.text.text_files import text_of
@@ -45,6 +45,8 @@ class _Ready(WriteBack):
     outdated: dict[NoteVersion, Memory]
     contents: tuple[bytes, bytes]
     rows: tuple[list[NoteVersion], list[NoteVersion]]
+    as_of: int
+    """The log's last event before the file was read. No later erasure has reached these bytes."""
 
 
 def plan(desk: Desk, memories: Sequence[Memory]) -> list[WriteBack]:
@@ -55,13 +57,14 @@ def plan(desk: Desk, memories: Sequence[Memory]) -> list[WriteBack]:
     for copy in copies_here(desk, FileRole.RULES):
         outdated = {}
         with desk.database.read() as db:
+            as_of = audit.position(db).change
             ids = {(successor(db, it.id) or it).id for it in memories}
             for stored in source_rows.held_by(db, copy):
                 memory = successor(db, stored.memory)
                 if memory and memory.id in ids and _is_outdated(stored, memory):
                     outdated[stored] = memory
         if outdated and not copy.has_ended:
-            plans.append(_plan_file(desk, copy, outdated))
+            plans.append(_plan_file(desk, copy, outdated, as_of))
     return plans
 
 
@@ -72,6 +75,10 @@ def apply(desk: Desk, actor: Actor, planned: WriteBack) -> WriteBack:
     copy, (before, after), (gone, added) = planned.copy, planned.contents, planned.rows
     with desk.change(actor) as change:
         db = change.db
+        if audit.has_erasure_since(db, planned.as_of):
+            raise ChangedMeanwhile(
+                f"A value has been erased since, so {planned.file} is left alone."
+            )
         for seen in planned.outdated.values():
             memory = memory_rows.get(db, seen.id)
             if (memory.text, memory.status) != (seen.text, seen.status):
@@ -94,7 +101,9 @@ def _is_outdated(stored: NoteVersion, memory: Memory) -> bool:
     return memory.status in (Status.STALE, Status.EXPIRED) and not stored.is_removal
 
 
-def _plan_file(desk: Desk, copy: WorkTreeCopy, outdated: dict[NoteVersion, Memory]) -> WriteBack:
+def _plan_file(
+    desk: Desk, copy: WorkTreeCopy, outdated: dict[NoteVersion, Memory], as_of: int
+) -> WriteBack:
     """Plan the change to one file, or say why and where it must be made by hand."""
     place = copy.source.label
     bare = WriteBack(place, next(iter(outdated.values())).short_id)
@@ -143,6 +152,7 @@ def _plan_file(desk: Desk, copy: WorkTreeCopy, outdated: dict[NoteVersion, Memor
         outdated=outdated,
         contents=(before, after),
         rows=rows,
+        as_of=as_of,
     )
 
 

@@ -91,9 +91,9 @@ def continues(db: Connection, earlier: LogPosition) -> bool:
 
 
 def has_erasure_since(db: Connection, number: int) -> bool:
-    """Whether a value was erased after the event with this number."""
-    query = "SELECT 1 FROM events WHERE number > ? AND action = ?"
-    return db.has_row(query, number, Action.VALUE_ERASED)
+    """Whether anything was erased, masked or purged after the event with this number."""
+    query = "SELECT 1 FROM events WHERE number > ? AND action IN (?, ?, ?)"
+    return db.has_row(query, number, Action.VALUE_ERASED, Action.SECRET_MASKED, Action.PURGED)
 
 
 def event_numbers(db: Connection, trail: LogFilter, limit: int = -1) -> list[int]:

@@ -13,7 +13,7 @@ from memdesk.core.model import Draft, Edit
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import Options
 from tests.imports.samples import bring, saved
-from tests.support import commit, git, in_use, note, password
+from tests.support import commit, git, in_use, note, password, plant
 
 OLD, NEW = "The pool size is 10.", "Keep 40 connections open."
 PAGE = f"# Rules\n\n- Use pnpm.\n- {OLD}\n- Indent with tabs.\n"
@@ -307,3 +307,25 @@ def test_the_command_line_says_how_to_mend_previews_and_writes(cli, api):
     cli.run("expire", pool, "--write-back")
     assert file.read_text() == "# Rules\n\n- Use bun.\n"
     assert cli.json("review")["items"] == []
+
+
+@pytest.mark.parametrize("how", ["erase", "purge", "mask"])
+def test_undo_does_not_write_back_what_was_erased_since(person, desk, api, how):
+    value = password()
+    file = follow(person, api, f"- Log in to staging as {value} first.\n")
+    old = rule(person, "staging")
+    correction = Agent(desk, "codex").propose_replacement(old.id, Draft(text=NEW)).memory
+    undo = person.write_back(*person.write_backs(person.approve(correction).corrected))
+
+    if how == "erase":
+        person.erase(value)
+    elif how == "purge":
+        person.purge(person.get(old.id))
+    else:
+        plant(desk, person, f"DB_PASSWORD={value}")
+        person.upkeep.rescan()
+        person.mask(person.findings()[0])
+
+    with pytest.raises(ChangedMeanwhile, match="erased since"):
+        person.write_back(undo)
+    assert file.read_text() == f"- {NEW}\n"
