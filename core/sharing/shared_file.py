@@ -13,7 +13,7 @@ from pathlib import Path
 from memdesk.config import private_files
 from memdesk.core.desk import Change, Desk
 from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
-from memdesk.core.git import changed_lines, file_history
+from memdesk.core.git import file_history
 from memdesk.core.git.repository import git, git_output
 from memdesk.core.imports import match_notes
 from memdesk.core.imports.changed_files import copies_here, has_changed, in_use, successor
@@ -85,10 +85,10 @@ def line_checks(top: Path, base: str | None = None) -> list[tuple[str, str, Trig
     Those at the revision `base` count too, or a branch could pass by deleting the rule.
     """
     rules = _line_checks_in(_text(top / SHARED_FILE))
-    if base:
+    tip = base and git(top, "rev-list", "--max-count=1", "--end-of-options", base, "--")
+    if tip:
         with suppress(InvalidInput):  # Or the branch that mends a damaged file could never pass.
-            fork = changed_lines.base_commit(top, base)
-            rules += _line_checks_in(file_history.text_at(top, fork, Path(SHARED_FILE)))
+            rules += _line_checks_in(file_history.text_at(top, tip, Path(SHARED_FILE)))
     return list(dict.fromkeys(rules))
 
 

@@ -119,6 +119,18 @@ def test_a_branch_does_not_pass_by_removing_the_shared_rule(cli, api):
     assert places(cli, "--shared", "--base", "base") == ["new.py:1"]
 
 
+def test_a_rule_that_the_base_gained_after_the_branch_began_holds(cli, api):
+    git(api, "branch", "older")
+    cli.run("share", cli.rule), commit(api), git(api, "branch", "base")
+    git(api, "checkout", "older")
+    (api / "new.py").write_text("print(1)\n")
+
+    assert places(cli, "--shared") == []
+    assert places(cli, "--shared", "--base", "base") == ["new.py:1"]
+    cli.run("check", "--shared", "--base=--output=written", expect=2)
+    assert not (api / "written").exists()
+
+
 def test_a_store_that_doctor_has_made_does_not_hide_the_shared_rules(cli, api, home):
     cli.run("share", cli.rule)
     (api / "new.py").write_text("print(1)\n")
