@@ -376,7 +376,10 @@ def learning_offer(offer: LearningOffer) -> list[str]:
         found.append(f"{count(offer.prompts, 'prompt')} of yours in {sessions} ({clients})")
     if offer.rules:
         found.append(f"{count(offer.rules, 'approved rule')} with no triggers")
-    sentences = ["This project has no new sessions of Claude Code, Codex, Gemini CLI or OpenCode."]
+    sentences = [
+        "This project has no new sessions of Claude Code, Codex, Gemini CLI or OpenCode. To offer "
+        "again what an earlier run has read, run: memdesk learn --all"
+    ]
     if found:
         sentences = [
             f"Found {', and '.join(found)}: about {max(100, round(offer.tokens, -2)):,} tokens.",

@@ -17,6 +17,11 @@ _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _SENTENCE_END = re.compile(r"(?<=[^\s.\d]{2}[.!?])\s|(?<![:\s])\n\s*\n")
 _REACH = 150
 """The most characters that are kept on each side of a quote. More is likely to be pasted."""
+_COPY_EXACTLY = "Copy their words exactly, with no gaps, or leave it out."
+_TIME_IS_UP = (
+    "If it came from the learn tool, the time for that is up: ask them to run `memdesk learn "
+    "--all`. If not, copy their words exactly from this session, or leave it out."
+)
 
 
 def verified(desk: Desk, session_id: str, given: Sequence[str]) -> tuple[Quote, ...]:
@@ -33,14 +38,14 @@ def verified(desk: Desk, session_id: str, given: Sequence[str]) -> tuple[Quote, 
         own = [
             it._replace(text=desk.guard.mask(db, it.text)) for it in sessions.of_session(session_id)
         ]
-    prompts = pages.prompts_on_offer(desk) + own
+    offered = pages.prompts_on_offer(desk)
     quotes: list[Quote] = []
     for number, words in enumerate(wanted, 1):
-        uses = _uses(words, prompts)
+        uses = _uses(words, offered + own)
         if not uses:
             raise InvalidInput(
                 f"Nothing was saved: quote {number} is not in what your user typed, as far as "
-                "memdesk can see. Copy their words exactly, with no gaps, or leave it out."
+                f"memdesk can see. {_COPY_EXACTLY if offered else _TIME_IS_UP}"
             )
         quotes += uses if len(words) >= _TELLING else uses[-1:]
     return newest_quotes(quotes)

@@ -7,6 +7,7 @@ import pytest
 from mcp import Client
 
 from memdesk.core.agent import Agent
+from memdesk.core.display.descriptions import learning_offer
 from memdesk.core.errors import InvalidInput, NeedsPerson, NotAllowed
 from memdesk.core.learning.pages import OPEN_FOR
 from memdesk.core.model import Draft, Outcome, Status, Tier
@@ -297,3 +298,18 @@ def test_an_approved_check_holds_on_an_auto_approved_rule(api, person, agent, is
     assert agent.delivery().denial(ToolCall(str(api), "npm ci"))
     person.undo(decision)
     assert person.get(rule.id) == rule
+
+
+def test_once_the_time_is_up_both_are_told_how_to_start_again(home, api, clock, person, agent):
+    saved.claude(home, api, "one", [SAID])
+    material(person, agent)
+    with pytest.raises(InvalidInput, match=r"see\. Copy their words"):
+        propose(agent, "never typed")
+
+    clock.now += OPEN_FOR
+
+    with pytest.raises(InvalidInput, match=r"is up: .* learn --all"):
+        propose(agent, SAID)
+    assert "learn --all" in learning_offer(person.learning_offer())[0]
+    person.start_learning(from_the_start=True)
+    assert propose(agent, SAID).outcome is Outcome.QUEUED
