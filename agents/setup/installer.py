@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from itertools import dropwhile, groupby, pairwise
 from pathlib import Path
-from typing import Any, NamedTuple, TypedDict
+from typing import NamedTuple, TypedDict
 
 from memdesk.agents.setup.settings_files import (
     SetupError,
@@ -55,7 +55,7 @@ class PlannedChange:
 
 def install(client: Client, launch: Launch, *, dry_run: bool = False) -> list[PlannedChange]:
     """Add memdesk's entries to a client's files, or bring them up to date."""
-    written = load_receipts()
+    written = _receipts(client)
     steps = [_adding(file, group, written) for file, group in _by_file(client.entries(launch))]
     if not dry_run and any(step.after != step.before for step in steps):
         save_receipts(written)  # First, so that a kill leaves no entry without its receipt.
@@ -67,7 +67,7 @@ def install(client: Client, launch: Launch, *, dry_run: bool = False) -> list[Pl
 
 def uninstall(client: Client, *, dry_run: bool = False) -> list[PlannedChange]:
     """Remove the entries that set-up wrote, and the files and folders that it made for them."""
-    written, every = load_receipts(), _needed_only_by(client, connected())
+    written, every = _receipts(client), _needed_only_by(client, connected())
     steps = [_removing(file, group, written) for file, group in _by_file(every)]
     spent = [written.pop(entry.place) for entry in every if entry.place in written]
     if spent and not dry_run:
@@ -83,8 +83,9 @@ def uninstall(client: Client, *, dry_run: bool = False) -> list[PlannedChange]:
 
 
 def connected() -> list[Client]:
-    """List the clients that set-up has written entries for."""
-    written, every = load_receipts(), CLIENTS.values()
+    """List the clients that set-up has written entries for, here or on another machine."""
+    every = CLIENTS.values()
+    written = _receipts(*every)
     return [
         client
         for client in every
@@ -235,6 +236,33 @@ def is_ours(entry: ClientEntry, value: object, receipts: Receipts) -> bool:
     return entry.place in receipts and receipts[entry.place]["value"] == value
 
 
+def _receipts(*clients: Client) -> Receipts:
+    """Load the receipts, and make one for each entry of these clients that has set-up's own form.
+
+    Synced dotfiles bring such entries without their receipts, and with another machine's paths.
+    """
+    written = load_receipts()
+    for client in clients:
+        for entry in client.entries(Launch()):
+            with suppress(SetupError):  # It is reported once that file is to change.
+                found = locate(entry, read(entry.file))
+                if not found or is_ours(entry, found.value, written):
+                    continue
+                if _has_own_form(client, found):
+                    made = [str(entry.file), str(entry.file.parent)] if entry.is_whole_file else []
+                    new = Receipt(value=found.value, text="", made=made)
+                    written.setdefault(entry.place, new)["value"] = found.value
+    return written
+
+
+def _has_own_form(client: Client, found: FoundEntry) -> bool:
+    """Tell whether set-up would write just this, given the paths that it names."""
+    launch = _launch(found) if _is_command(found.entry) else Launch()
+    if found.entry.is_shared or Path(launch.program).name != "memdesk":
+        return False
+    return found.entry._replace(value=found.value) in client.entries(launch)
+
+
 def load_receipts() -> Receipts:
     with suppress(ValueError, TypeError):
         return dict(json.loads(read(locations.setup_receipts())))
@@ -304,34 +332,50 @@ def _verdict(
         found = [it for entry in needed if (it := locate(entry, read(entry.file)))]
         if not any(_is_command(it.entry) and it.entry in own for it in found):
             return _Verdict()
-        obstacle = _why_hooks_are_skipped(client, found, project or Path.home())
+        obstacle = _what_is_off(client, found, project or Path.home())
     except SetupError as error:
         return _Verdict(Health.WARNING, str(error))
-    commands = [_command(it.entry, it.value) for it in found if _is_command(it.entry)]
-    missing = [words[0] for words in commands if not shutil.which(words[0])]
-    stores = {_store_of(words) or default_store for words in commands if words[0] != "ssh"}
-    other_stores = set(map(Path.resolve, stores)) - {store.resolve()}
+    written = _receipts(client)
+    launches = [(it, _launch(it)) for it in found if _is_command(it.entry)]
+    missing = [(it, launch.program) for it, launch in launches if not shutil.which(launch.program)]
+    stores = [
+        (it, _store_of(launch) or default_store)
+        for it, launch in launches
+        if launch.program != "ssh"
+    ]
+    other_stores = [(it, path) for it, path in stores if path.resolve() != store.resolve()]
     if "mcp_tool" in str([it.value for it in found]):
         problem = "Its hook for prompts is from an earlier memdesk."
     elif missing:
-        return _Verdict(Health.FAILED, f"It starts {missing[0]}, which is gone.", needs_setup=True)
+        culprit, program = missing[0]
+        return _to_mend(Health.FAILED, f"It starts {program}, which is gone.", culprit, written)
     elif len(found) < len(needed):
         problem = "A hook or a setting is missing, so it gets less than it can."
     elif other_stores:
-        problem = f"It uses another store, {min(other_stores)}."
-    elif any(map(_is_outdated, found)):
+        culprit, path = other_stores[0]
+        return _to_mend(Health.WARNING, f"It uses another store, {path}.", culprit, written)
+    elif any(_is_outdated(it, written) for it in found):
         problem = "Its set-up is from another version of memdesk."
     else:
         return _Verdict(Health.WARNING if obstacle else Health.OK, obstacle, is_connected=True)
     return _Verdict(Health.WARNING, problem, needs_setup=True)
 
 
+def _to_mend(level: Health, problem: str, found: FoundEntry, written: Receipts) -> _Verdict:
+    """Advise set-up only for an entry that it would change."""
+    if is_ours(found.entry, found.value, written):
+        return _Verdict(level, problem, needs_setup=True)
+    return _Verdict(level, f"{problem} Correct your own entry in {found.entry.file}.")
+
+
 def _is_command(entry: ClientEntry) -> bool:
     return bool(_PLUGINS_HOOK.search(str(entry.value))) or isinstance(entry.value, dict)
 
 
-def _command(entry: ClientEntry, value: Any) -> list[str]:
-    """Return the words that a server, a hook or a plugin runs, less any variables that it sets."""
+def _launch(found: FoundEntry) -> Launch:
+    """Read how a server, a hook or a plugin starts memdesk."""
+    entry, _, value = found
+    variables: dict[str, str] = {}
     with suppress(LookupError, TypeError, ValueError, AttributeError, StopIteration):
         if entry.is_whole_file:
             words = json.loads(_PLUGINS_HOOK.findall(value)[0])
@@ -339,32 +383,33 @@ def _command(entry: ClientEntry, value: Any) -> list[str]:
             hook = next(each for each in value.get("hooks", [value]) if "memdesk" in str(each))
             words = shlex.split(hook["command"])
         elif isinstance(value["command"], list):
-            words = value["command"]
+            words, variables = value["command"], value.get("environment") or {}
         else:
-            words = [value["command"], *value.get("args", ())]
+            words, variables = [value["command"], *value.get("args", ())], value.get("env") or {}
         if command := list(dropwhile(_SETS_VARIABLE.match, map(str, words))):
-            return command
-    return ["no command"]
+            in_front = dict(word.split("=", 1) for word in words[: -len(command)] if "=" in word)
+            return Launch.read_from(command, variables | in_front)
+    return Launch("no command")
 
 
-def _store_of(words: list[str]) -> Path | None:
-    return Path(words[words.index("--store") + 1]) if "--store" in words[:-1] else None
+def _store_of(launch: Launch) -> Path | None:
+    return Path(launch.options[-1]) if launch.options else None
 
 
-def _is_outdated(found: FoundEntry) -> bool:
+def _is_outdated(found: FoundEntry, written: Receipts) -> bool:
     """Tell whether set-up wrote this file or hook, and would now write another."""
     entry, _, value = found
-    if not is_ours(entry, value, load_receipts()):
+    if not is_ours(entry, value, written):
         return False
     if entry.is_whole_file:
         return _PLUGINS_HOOK.sub("", value) != _PLUGINS_HOOK.sub("", str(entry.value))
     return isinstance(entry.value, dict) and entry.value.get("matcher") != value.get("matcher")
 
 
-def _why_hooks_are_skipped(client: Client, found: list[FoundEntry], project: Path) -> str:
-    """Say why a client does not run the hooks that it has. Empty if it runs them."""
+def _what_is_off(client: Client, found: list[FoundEntry], project: Path) -> str:
+    """Say which setting keeps a client's hooks or its server from running, if any does."""
     hooks = [it for it in found if it.entry.path[:1] == ("hooks",)]
     settings = {file: parse(file, read(file)) for file in client.settings_files(project)}
     with suppress(AttributeError, TypeError):  # The user's hooks may have any shape.
-        return client.why_hooks_are_skipped(hooks, settings)
+        return client.what_is_off(hooks, settings)
     return ""

@@ -6,6 +6,7 @@ import re
 import tomllib
 from collections.abc import Sequence
 from contextlib import suppress
+from difflib import SequenceMatcher
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -113,6 +114,8 @@ def without_entry(entry: ClientEntry, text: str, found: FoundEntry, inserted: st
     if entry.is_whole_file:
         return ""
     structural = _cut_out(entry, text, found.key, found.value)
+    if not inserted:
+        return structural
     expected = _contents(entry.file, structural)
     for match in re.finditer(re.escape(inserted), text):  # Several events have the same hook.
         exact = text[: match.start()] + text[match.end() :]
@@ -135,7 +138,17 @@ def _cut_out(entry: ClientEntry, text: str, key: str | int, value: Any) -> str:
     body = text.lstrip("\ufeff")
     document: Any = tomlkit.parse(body)
     del (document[entry.path[0]] if entry.path else document)[key]
-    return text.removesuffix(body) + tomlkit.dumps(document)
+    return text.removesuffix(body) + _with_comments(body, tomlkit.dumps(document))
+
+
+def _with_comments(before: str, after: str) -> str:
+    """Put back the comment lines that went with a table. tomlkit counts all up to the next one."""
+    old, new, lines = before.splitlines(keepends=True), after.splitlines(keepends=True), []
+    for change, start, end, new_start, new_end in SequenceMatcher(None, old, new).get_opcodes():
+        if change != "equal":
+            lines += [line for line in old[start:end] if line.lstrip().startswith("#")]
+        lines += new[new_start:new_end]
+    return "".join(lines)
 
 
 def _contents(file: Path, text: str) -> Any:

@@ -126,6 +126,15 @@ class Launch(NamedTuple):
             {name: str(Path(os.environ[name]).expanduser().absolute()) for name in moved},
         )
 
+    @classmethod
+    def read_from(cls, words: list[str], variables: Mapping[str, str]) -> "Launch":
+        """Read an entry's command back. Whatever set-up would never write is left out."""
+        options: tuple[str, ...] = ()
+        if "--store" in words[:-1]:
+            options = ("--store", words[words.index("--store") + 1])
+        known = {name: value for name, value in variables.items() if name in _MOVE_OTHER_FILES}
+        return cls(words[0], options, known)
+
     def hook_words(self, *options: str) -> list[str]:
         """Return the words of the command that a client's hooks run."""
         words = [self.program, "hook", *options, *self.options]
@@ -219,12 +228,16 @@ class Client(ABC):
         """List the files that can turn its hooks off. An earlier one overrides a later one."""
         return []
 
-    def why_hooks_are_skipped(self, hooks: Sequence[FoundEntry], settings: SettingsByFile) -> str:
-        """Say why it does not run the hooks that it has. Empty if its settings let it."""
+    def what_is_off(self, hooks: Sequence[FoundEntry], settings: SettingsByFile) -> str:
+        """Say which setting keeps its hooks or its server from running. Empty if none does."""
         for path, off in self.off_switches.items():
             file = next((it for it in settings if field(settings[it], *path) is not None), None)
             if file and field(settings[file], *path) is off:
                 return f"All hooks are turned off by {'.'.join(path)} in {file}."
+        for entry, _, value in hooks:
+            needed, given = text(entry.value, "matcher") or "*", text(value, "matcher") or "*"
+            if given not in ("*", ".*") and set(needed.split("|")) - set(given.split("|")):
+                return f'Its {entry.path[-1]} hook in {entry.file} needs the matcher "{needed}".'
         return ""
 
     def transcript_places(self) -> Mapping[Path, str]:

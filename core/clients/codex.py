@@ -91,8 +91,8 @@ class Codex(Client):
     def settings_files(self, project: Path) -> list[Path]:
         return [project / ".codex/config.toml", self.folder() / "config.toml"]
 
-    def why_hooks_are_skipped(self, hooks: Sequence[FoundEntry], settings: SettingsByFile) -> str:
-        if turned_off := super().why_hooks_are_skipped(hooks, settings):
+    def what_is_off(self, hooks: Sequence[FoundEntry], settings: SettingsByFile) -> str:
+        if turned_off := super().what_is_off(hooks, settings):
             return turned_off
         config = self.folder() / "config.toml"
         for entry, place, group in hooks:

@@ -87,12 +87,16 @@ class Gemini(Client):
     def settings_files(self, project: Path) -> list[Path]:
         return [project / ".gemini/settings.json", self.folder() / "settings.json"]
 
-    def why_hooks_are_skipped(self, hooks: Sequence[FoundEntry], settings: SettingsByFile) -> str:
+    def what_is_off(self, hooks: Sequence[FoundEntry], settings: SettingsByFile) -> str:
         for file, values in settings.items():
-            disabled = field(values, "hooksConfig", "disabled")
-            if isinstance(disabled, list) and SERVER in disabled:
+            if SERVER in listed(field(values, "hooksConfig", "disabled")):
                 return f"Its hooks are turned off by hooksConfig.disabled in {file}."
-        return super().why_hooks_are_skipped(hooks, settings)
+            if SERVER in listed(field(values, "mcp", "excluded")):
+                return f"Its server is turned off by mcp.excluded in {file}."
+            allowed = listed(field(values, "mcp", "allowed"))
+            if allowed and SERVER not in allowed:
+                return f"Its server is left out of mcp.allowed in {file}."
+        return super().what_is_off(hooks, settings)
 
     def transcript_places(self) -> Mapping[Path, str]:
         return {self.folder() / "tmp": "*/chats */logs.json */tool-outputs */checkpoint*"}

@@ -251,6 +251,8 @@ def amend(file, **settings):
         ("copilot", ".copilot/hooks/memdesk.json", {"disableAllHooks": True}),
         ("gemini", ".gemini/settings.json", {"hooksConfig": {"enabled": False}}),
         ("gemini", "api/.gemini/settings.json", {"hooksConfig": {"disabled": ["memdesk"]}}),
+        ("gemini", ".gemini/settings.json", {"mcp": {"allowed": ["github"]}}),
+        ("gemini", ".gemini/settings.json", {"mcp": {"excluded": ["memdesk"]}}),
     ],
 )
 def test_doctor_names_the_file_that_turns_hooks_off(name, file, settings, home):
@@ -496,3 +498,90 @@ def test_a_prompts_hook_that_calls_a_tool_is_reported_and_replaced(client, home,
     installer.install(client, LAUNCH)
 
     assert files_holding(home, "prompt_hook") == []
+
+
+ELSEWHERE = Launch("/Users/m e/bin/memdesk", ("--store", "/m.db"), {"MEMDESK_CACHE": "/my cache"})
+
+
+def sync_from_elsewhere(client):
+    installer.install(client, ELSEWHERE)
+    locations.setup_receipts().unlink()
+
+
+@pytest.mark.parametrize("client", EVERY, ids=str)
+def test_entries_from_another_machine_are_mended(client, home):
+    sync_from_elsewhere(client)
+    assert verdict(client, home).detail.endswith(f"gone. Run: memdesk setup {client}")
+
+    installer.install(client, LAUNCH)
+
+    assert all(locate(it, read(it.file)).value == it.value for it in entries(client))
+
+
+@pytest.mark.parametrize("client", EVERY, ids=str)
+def test_entries_from_another_machine_are_removed(client, home):
+    sync_from_elsewhere(client)
+    assert installer.connected() == [client]
+
+    installer.uninstall(client)
+
+    assert files_holding(home, "memdesk") == list(home.rglob("memdesk-learn*")) == []
+
+
+def test_only_a_person_mends_entries_from_another_machine(cli, home):
+    sync_from_elsewhere(CLIENTS["claude-code"])
+
+    cli.run("setup", "claude-code", person=False, expect=3)
+
+    assert "Updated 7 hooks" in cli.run("setup", "claude-code").stdout
+
+
+@pytest.mark.parametrize(
+    "own",
+    [{}, {"command": "/gone/wrapper"}, {"args": ["mcp", "--project", "a"]}, {"env": {"A": "b"}}],
+)
+def test_an_entry_that_differs_in_more_than_its_paths_is_the_users_own(own, home):
+    cursor = CLIENTS["cursor"]
+    server = entries(cursor, Launch("/gone/memdesk"))[0]
+    amend(server.file, mcpServers={"memdesk": server.value | own})
+
+    installer.install(cursor, LAUNCH)
+
+    advice = f"Correct your own entry in {server.file}."
+    assert verdict(cursor, home).detail.endswith(advice) == bool(own)
+    installer.uninstall(cursor)
+    assert ("/gone/" in server.file.read_text()) == bool(own)
+
+
+@pytest.mark.parametrize("rest", ['# my projects\n[projects."/x"]\na = 1\n', "  # the end"])
+def test_remove_keeps_the_comments_in_and_below_our_tables(rest):
+    codex = CLIENTS["codex"]
+    write_settings(codex, 'model = "x"\n')
+    installer.install(codex, LAUNCH)
+    config = files_of(codex)[0]
+    tool = '\n# mine\n[mcp_servers.memdesk.tools.recall]\napproval_mode = "approve"\n\n'
+    config.write_text(config.read_text() + tool + rest)
+
+    installer.uninstall(codex)
+
+    assert config.read_text().replace("\n\n", "\n") == f'model = "x"\n# mine\n{rest}'
+
+
+@pytest.mark.parametrize(
+    ("event", "matcher", "level"),
+    [
+        ("PreToolUse", "Read", "warning"),
+        ("SessionStart", "startup", "warning"),
+        ("PreToolUse", "*", "ok"),
+        ("PostToolUseFailure", "Grep|Bash", "ok"),
+    ],
+)
+def test_doctor_sees_a_narrowed_matcher(event, matcher, level, home):
+    installer.install(CLIENTS["claude-code"], LAUNCH)
+    settings = home / ".claude/settings.json"
+    hooks = json.loads(settings.read_text())["hooks"]
+    hooks[event][0]["matcher"] = matcher
+
+    amend(settings, hooks=hooks)
+
+    assert verdict("claude-code", home).level == level
