@@ -355,7 +355,9 @@ class FileSync(FileImport):
     ) -> Memory | None:
         """Put a note's memory into the queue. None if its text was rejected before."""
         run = self.run
-        proposed = _reinstated(change, new.earlier, proposal)
+        # The rule may have gained a denial while the earlier proposal was withdrawn.
+        is_outdated = new.earlier and memory.denies_beyond(new.earlier)
+        proposed = None if is_outdated else _reinstated(change, new.earlier, proposal)
         if proposed:
             run.count(proposed, replaces=bool(proposal))
         else:

@@ -8,11 +8,13 @@ from memdesk.core.errors import Find, NeedsPerson, Refused, SecretRefused
 from memdesk.core.memories import permissions, rejections
 from memdesk.core.model import Memory, Status
 from memdesk.core.model.activity import Action
+from memdesk.core.model.review import ProposalKind
 from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.guard import Screening
-from memdesk.core.store import memory_rows, merge_rows, meta
+from memdesk.core.store import memory_rows, merge_rows, meta, proposal_rows
 
 _ERASURES = (Action.PURGED, Action.SECRET_MASKED)
+_EDITS = (Action.EDITED, Action.LOCKED, Action.UNDONE)
 
 
 class Declined(Refused):
@@ -79,6 +81,9 @@ def apply(
     if has_doubts or (before and (before.exposed or before.doubted or action in _ERASURES)):
         report.refresh(change, change.desk.guard, after.id)
 
+    if before and action in _EDITS and before.triggers != after.triggers:
+        _pass_on_triggers(change, before, after)
+
     stored = memory_rows.get(db, after.id)
     # Only purge erases, so undoing a new memory retires it.
     first = before or replace(stored, status=Status.STALE)
@@ -112,6 +117,18 @@ def require_clean(change: Change, memory: Memory) -> None:
     """Raise SecretRefused if a stored memory holds a secret, which older rules may have let in."""
     if finds := change.desk.guard.screen(change.db, guard.fields_of(memory)).finds:
         raise SecretRefused(finds, stored_in=memory.id)
+
+
+def _pass_on_triggers(change: Change, before: Memory, after: Memory) -> None:
+    """Give a rule's new triggers to the rewordings from its files, so that they can be approved."""
+    retriggered = replace(before, **after.all_triggers)
+    for kind in (ProposalKind.EDIT, ProposalKind.REPLACEMENT):
+        for waiting in proposal_rows.waiting_from_files(change.db, kind, before):
+            if waiting.triggers == before.triggers:
+                with change.part() as part:  # Undoing the edit passes the old ones on in turn.
+                    apply(part, Action.EDITED, replace(waiting, **after.all_triggers))
+                basis = proposal_rows.basis_of(kind, retriggered)
+                proposal_rows.set_basis(change.db, waiting.id, basis)
 
 
 def _guard(change: Change, action: Action, before: Memory | None, after: Memory) -> Admitted:

@@ -6,11 +6,13 @@ the second or merged it, so that is done here. Those changes yield to any person
 
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import groupby
 
 from memdesk.core.desk import Change, Desk
+from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.changed_files import in_use
 from memdesk.core.memories import edit_and_retire, purge_memory, write_path
 from memdesk.core.memories.new_memories import is_same_text
@@ -62,6 +64,8 @@ def propose_lost_denial(change: Change, replaced_id: str) -> bool:
         return False
     edit = merge_rows.versions_of(change.db, replaced_id)[CONTENT]
     wanted = replace(successor, **replaced.triggers)
+    with suppress(InvalidInput):  # Together they may have too many commands.
+        wanted = replace(successor.joined_with(replaced), paths=wanted.paths)
     return propose_lost_edit(change, successor, wanted, edit, edit.id)
 
 

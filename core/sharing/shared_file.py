@@ -16,7 +16,13 @@ from memdesk.core.errors import ChangedMeanwhile, InvalidInput, NotAllowed
 from memdesk.core.git import file_history
 from memdesk.core.git.repository import git, git_output
 from memdesk.core.imports import match_notes
-from memdesk.core.imports.changed_files import copies_here, has_changed, in_use, successor
+from memdesk.core.imports.changed_files import (
+    copies_here,
+    has_changed,
+    in_use,
+    successor,
+    was_accepted,
+)
 from memdesk.core.imports.follow_files import unasked
 from memdesk.core.imports.formats.source_entries import Malformed
 from memdesk.core.imports.match_notes import CurrentNote, FileContents, KeyedNote
@@ -27,7 +33,7 @@ from memdesk.core.model import SHARED_FILE, Actor, Memory, Project, Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.imports import FileRole, ImportReport
 from memdesk.core.model.review import Proposal, ProposalKind
-from memdesk.core.model.triggers import Triggers
+from memdesk.core.model.triggers import NO_TRIGGERS, TRIGGER_LISTS, Triggers
 from memdesk.core.secrets import guard, report
 from memdesk.core.sharing import shared_file_format
 from memdesk.core.sharing.shared_file_format import KEY, Content
@@ -36,6 +42,7 @@ from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import REMOVED, FollowedFile, NoteVersion, WorkTreeCopy
 from memdesk.core.text import limits
 from memdesk.core.text.command_matching import normal_start
+from memdesk.core.text.similarity import text_hash
 from memdesk.core.text.text_files import read_text
 
 _UNCOMMITTED = "uncommitted"
@@ -147,9 +154,10 @@ class _SharedFileSync(FileSync):
             return target
         memory, _ = self.screen(change.db, new)
         proposal = None
-        if target and self._differs_only_by_own_triggers(target, new.note):
-            memory = replace(memory, **target.all_triggers)
         if target:
+            memory = _with_own_triggers(change.db, memory, target, versions)
+            if Content.of(memory) == Content.of(target):
+                return target
             # An edit in place would rewrite what was believed of a fact.
             is_restated = (target.text, target.valid) != (memory.text, memory.valid)
             is_new_fact = (target.valid or memory.valid) and is_restated
@@ -158,17 +166,44 @@ class _SharedFileSync(FileSync):
             )
         return self.propose(change, new, memory, proposal)
 
-    def _differs_only_by_own_triggers(self, memory: Memory, note: KeyedNote) -> bool:
-        """Whether the item's last version was this memory, but with the triggers that it has now.
-
-        Then the teammate has left the triggers alone, and those that were set here stay.
-        """
-        digest = replace(Content.of(memory), **note.draft.all_triggers).digest
-        return any((it.key, it.digest) == (note.key, digest) for it in self.held_before)
-
     def version_row(self, note: KeyedNote, memory: Memory) -> NoteVersion:
-        agreed = Content.of(memory).digest if memory.status is Status.ACTIVE else note.digest
-        return NoteVersion(self.source.id, note.key, note.digest, memory.id, agreed)
+        new = self.matched[self.version(note)]
+        is_linked_now = memory.status is Status.ACTIVE and not new.previous
+        agreed = Content.of(memory).digest if is_linked_now else note.digest
+        given = " ".join(_by_hash(new.screened[0] if new.screened else note.draft))
+        return NoteVersion(self.source.id, note.key, note.digest, memory.id, agreed, given)
+
+
+def _with_own_triggers(
+    db: Connection, theirs: Memory, own: Memory, versions: list[NoteVersion]
+) -> Memory:
+    """Give a teammate's version the triggers in use, changed only as the file has changed its own.
+
+    The file is compared with the last of its versions that was accepted here.
+    """
+    linked = ((it, memory_rows.find(db, it.memory)) for it in versions)
+    base = next((it for it, memory in linked if memory and was_accepted(memory)), None)
+    if base is None or base.digest == Content.of(own).digest:
+        return theirs
+    before, now = base.triggers.split(), _by_hash(theirs)
+    kept = {key: it for key, it in _by_hash(own).items() if key in now or key not in before}
+    added = {key: it for key, it in now.items() if key not in before}
+    merged = dict(NO_TRIGGERS)
+    for name, value in (kept | added).values():
+        merged[name] = (*merged[name], value) if name in TRIGGER_LISTS else value
+    try:
+        return replace(theirs, **NO_TRIGGERS).with_triggers(merged)
+    except InvalidInput:  # They do not fit together, and Review shows which would go.
+        return theirs
+
+
+def _by_hash(rule: Triggers) -> dict[str, tuple[str, str]]:
+    """Each trigger's name and value under its hash, with a list's entries one by one."""
+    return {
+        text_hash(f"{name} {value}").hex(): (name, value)
+        for name, values in rule.triggers.items()
+        for value in (values if name in TRIGGER_LISTS else [values])
+    }
 
 
 def _text(file: Path) -> str:
@@ -380,7 +415,9 @@ def _store_versions(db: Connection, copy: WorkTreeCopy, wanted: _Wanted) -> list
         if stays:
             digest = Content.of(memory).digest
             same = (it for it in source_rows.with_digest(db, source, digest) if it.key == key)
-            stored = NoteVersion(source.id, key, digest, memory.id, digest)
+            stored = NoteVersion(
+                source.id, key, digest, memory.id, digest, " ".join(_by_hash(memory))
+            )
             held.append(source_rows.put_version(db, stored, next(same, None)))
         else:  # It stands as its own answer, so that no other work tree asks its author about it.
             source_rows.put_version(db, NoteVersion(source.id, memory.id, REMOVED, memory.id))

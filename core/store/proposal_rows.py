@@ -107,6 +107,15 @@ def edits_of(db: Connection, target: str) -> list[str]:
     return db.column(query, target, ProposalKind.EDIT)
 
 
+def waiting_from_files(db: Connection, kind: ProposalKind, target: Memory) -> list[Memory]:
+    """The waiting proposals of one kind that files have made against a memory as it stands."""
+    where = """+m.status = 'pending' AND +m.source IS NOT NULL AND m.id IN (
+        SELECT memory FROM proposals
+        WHERE target = :id AND kind = :kind AND basis = :basis AND position = 0)"""
+    basis = basis_of(kind, target)
+    return list(memory_rows.select(db, where, id=target.id, kind=kind, basis=basis))
+
+
 def count_waiting(db: Connection, session: str | None) -> int:
     """How many of a session's proposals wait for review, apart from those that it imported."""
     query = """SELECT count(*) FROM memories

@@ -1,6 +1,7 @@
 """Rows of the followed files: each source, its copy in each work tree, and the notes they held."""
 
 import os
+import time
 import uuid
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -87,6 +88,9 @@ class NoteVersion:
 
     In a rule file, the hash of the memory's text that was written back as this version.
     """
+    triggers: str = ""
+    """In the shared file, a hash of each trigger that it gives, with spaces between them."""
+    linked_at: float = field(default_factory=time.time)
     id: str = field(default_factory=_new_id)
 
     @property
@@ -210,8 +214,9 @@ def with_digest(db: Connection, source: FollowedFile, digest: str) -> list[NoteV
 
 
 def with_key(db: Connection, source: FollowedFile, key: str) -> list[NoteVersion]:
-    """Some of the versions that a note has had."""
-    return _versions(db, "key = ? AND +source = ? AND digest <> 'removed' LIMIT 20", key, source.id)
+    """The last versions that a note has had, the latest first."""
+    where = "key = ? AND +source = ? AND digest <> 'removed' ORDER BY linked_at DESC LIMIT 20"
+    return _versions(db, where, key, source.id)
 
 
 def key_of(db: Connection, source: FollowedFile, memory_id: str) -> str | None:
@@ -274,7 +279,7 @@ def read_again(db: Connection, memory_ids: list[str] | set[str], but: FollowedFi
 def forget_digests(db: Connection, memory_id: str) -> None:
     """Replace the hashes of a memory that held a secret. The shared file's own keys are none."""
     db.run(
-        """UPDATE source_items SET digest = lower(hex(randomblob(16))), agreed = '',
+        """UPDATE source_items SET digest = lower(hex(randomblob(16))), agreed = '', triggers = '',
                key = CASE WHEN length(key) = 32 OR instr(digest, key) = 1
                           THEN lower(hex(randomblob(6))) ELSE key END
            WHERE memory = ? AND digest <> ?""",
@@ -369,7 +374,8 @@ def last_delivery(db: Connection) -> activity.AuditEvent | None:
 
 
 def _versions(db: Connection, where: str, *parameters: object) -> list[NoteVersion]:
-    query = f"SELECT source, key, digest, memory, agreed, id FROM source_items i WHERE {where}"
+    query = f"""SELECT source, key, digest, memory, agreed, triggers, linked_at, id
+                FROM source_items i WHERE {where}"""
     return [NoteVersion(*row) for row in db.run(query, *parameters)]
 
 

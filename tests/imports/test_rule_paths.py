@@ -252,3 +252,16 @@ def test_a_rule_that_leaves_its_file_and_returns_asks_for_its_denial_again(perso
     (returned,) = proposed(person)
     assert (returned.text, returned.triggers) == (rule.text, rule.triggers)
     assert [it.text for it in in_use(person)] == ["Ship on Monday"]
+
+
+def test_a_rewording_that_returns_has_the_stop_that_was_added_while_it_was_away(person, api):
+    old, new = "- Install it with pnpm\n", "- Install it with pnpm 9\n"
+    file = saved(api / "CLAUDE.md", old)
+    bring(person, file, approve=True)
+    bring(person, saved(file, new))
+    bring(person, saved(file, old))
+    person.edit(*in_use(person), edit=Edit(stops=("npm",)))
+
+    saved(file, new)
+
+    assert [it.stops for it in proposed(person)] == [("npm",)]

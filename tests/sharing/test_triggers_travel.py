@@ -88,19 +88,93 @@ def test_a_shared_rule_arrives_without_its_stop_that_could_never_fire(api, machi
     assert "line 1: The start of a command is a regular expression" in problem
 
 
-def test_a_teammates_rewording_keeps_the_stop_that_was_added_here(team):
-    one, two = team
-    memory = note(one, "Install with pnpm")
-    one.share([memory])
-    exchange(one, two)
-    theirs = two.edit(two.approve(*two.waiting()).memory, edit=Edit(stops=("npm",))).memory
+class SharedRule:
+    """A rule that stops yarn, which one machine has shared and the other has approved."""
 
-    one.share([one.edit(one.own(memory), edit=Edit(text="Install with pnpm 9")).memory])
-    exchange(one, two)
-    two.approve(*two.waiting(), in_bulk=True)
+    def __init__(self, one, two):
+        self.one, self.two = one, two
+        self.theirs = note(one, "Install with pnpm", stops=("yarn",))
+        one.share([self.theirs])
+        exchange(one, two)
+        self.first = two.approve(*two.waiting()).memory
 
-    assert (two.own(theirs).text, two.own(theirs).stops) == ("Install with pnpm 9", ("npm",))
-    assert two.waiting() == []
+    @property
+    def own(self):
+        return self.two.own(self.first)
+
+    def edit(self, **fields):
+        return self.two.edit(self.own, edit=Edit(**fields))
+
+    def arrives(self, **fields):
+        """The teammate edits and shares it. Returns what then waits here."""
+        self.one.share([self.one.edit(self.one.own(self.theirs), edit=Edit(**fields)).memory])
+        exchange(self.one, self.two)
+        return self.two.waiting()
+
+
+@pytest.fixture
+def rule(team):
+    return SharedRule(*team)
+
+
+@pytest.mark.parametrize("first", ["approve", "reject", "leave"])
+def test_a_teammates_rewordings_keep_the_triggers_that_were_set_here(rule, first):
+    rule.edit(stops=("npm",))
+    waiting = rule.arrives(text="Install with pnpm 9")
+    if first != "leave":
+        getattr(rule.two, first)(*waiting)
+
+    rule.two.approve(*rule.arrives(text="Install with pnpm 10"))
+
+    assert (rule.own.text, rule.own.stops) == ("Install with pnpm 10", ("npm",))
+    assert rule.two.waiting() == []
+
+
+@pytest.mark.parametrize("is_reworded_next", [False, True])
+@pytest.mark.parametrize(
+    ("change", "result"),
+    [
+        ({"paths": ("web/",)}, {"paths": ("web/",), "stops": ("yarn", "npm"), "requires": "make"}),
+        ({"stops": ("bun",)}, {"stops": ("npm", "bun"), "requires": "make"}),
+        ({"requires": "just"}, {"stops": ("yarn", "npm"), "requires": "just"}),
+    ],
+)
+def test_only_the_triggers_that_a_teammate_changed_change(rule, change, result, is_reworded_next):
+    rule.edit(stops=("yarn", "npm"), requires="make")
+    waiting = rule.arrives(**change)
+    if is_reworded_next:
+        waiting = rule.arrives(text="Install with pnpm 9")
+
+    rule.two.approve(*waiting)
+
+    assert rule.own.triggers == result
+
+
+def test_a_stop_that_the_team_dropped_can_be_made_ones_own(rule):
+    rule.two.approve(*rule.arrives(stops=()))
+    rule.edit(stops=("yarn",))
+
+    assert [it.stops for it in rule.arrives(text="Install with pnpm 9")] == [("yarn",)]
+
+
+def test_a_teammates_change_that_was_made_here_too_asks_nothing(rule):
+    rule.edit(stops=("yarn", "npm", "bun"))
+
+    assert rule.arrives(stops=("yarn", "npm")) == []
+    assert [it.stops for it in rule.two.share().changed] == [("yarn", "npm", "bun")]
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_a_waiting_rewording_takes_the_stop_that_is_added_meanwhile(rule, is_undone):
+    rule.arrives(text="Install with pnpm 9")
+    edited = rule.edit(stops=("npm",))
+    if is_undone:
+        rule.two.undo(edited)
+
+    rule.two.approve(*rule.two.waiting())
+
+    assert rule.own.text == "Install with pnpm 9"
+    assert rule.own.stops == (("yarn",) if is_undone else ("npm",))
 
 
 @pytest.mark.parametrize("is_removed", [False, True])
@@ -125,7 +199,7 @@ def test_a_denial_for_a_rule_that_was_replaced_elsewhere_waits_for_its_successor
     memory = note(one, "Install with pnpm")
     sync(one, two)
     one.edit(one.own(memory), edit=Edit(stops=("npm",)))
-    successor = note(two, "Always install with pnpm")
+    successor = note(two, "Always install with pnpm", stops=("bun",))
     two.supersede(two.own(memory), successor)
 
     if at_once:
@@ -136,7 +210,7 @@ def test_a_denial_for_a_rule_that_was_replaced_elsewhere_waits_for_its_successor
     one.approve(question)
     sync(one, two)
 
-    assert (two.own(successor).text, two.own(successor).stops) == (successor.text, ("npm",))
+    assert (two.own(successor).text, two.own(successor).stops) == (successor.text, ("bun", "npm"))
     assert two.waiting() == []
 
 

@@ -24,6 +24,10 @@ WHERE NOT has_ended AND source IN (SELECT id FROM sources WHERE role = 'rules');
 -- The when line of the rule files that include a file, if all of them are on request.
 ALTER TABLE sources ADD COLUMN included_when TEXT;
 
+-- Of a version of a shared item: a hash of each trigger that it gives, and when it was linked.
+ALTER TABLE source_items ADD COLUMN triggers TEXT NOT NULL DEFAULT '';
+ALTER TABLE source_items ADD COLUMN linked_at REAL NOT NULL DEFAULT 0;
+
 -- More triggers. Commands are a JSON array, and each column is NULL when there is none.
 ALTER TABLE memories ADD COLUMN commands TEXT;
 ALTER TABLE memories ADD COLUMN forbids TEXT;
