@@ -90,7 +90,8 @@ async def test_a_key_starts_learning(use, person, agent, clients, home, rules, p
         await user.press("n")
         with pytest.raises(NeedsPerson):
             agent.learn()
-        await user.press("j", "j", "enter", "y")
+        await user.press("j", "j", "enter")
+        await user.press("y")
         assert user.screen == picture(name="what-to-type")
         await user.press("escape")
         assert "[x] Learn from past sessions" in user.screen
