@@ -72,7 +72,7 @@ class Decision:
     _steps: Steps = field(repr=False)
     """Each memory before and after, as stored: no secret in them is masked."""
     held: tuple[Memory, ...] = ()
-    """The proposals that were left waiting, since they would start or end a denial."""
+    """The proposals that were left waiting, since they would start, end or reword a denial."""
     lifted: tuple[str, ...] = ()
     """The stops, patterns and required commands that it took out of force."""
 

@@ -184,9 +184,12 @@ def add(
         approve=approve, is_global=is_global, dry_run=dry_run, encoding=_codec(encoding)
     )
     if remove:
-        retired = call.person("remove a document").remove_documents(named, chosen).retired
+        report = call.person("remove a document").remove_documents(named, chosen)
+        retired = report.retired
         verb = "Would retire" if dry_run else "Retired"
         out.result(f"{verb} {count(retired, 'memory', 'memories')}.", retired=retired)
+        for each in report.left:
+            out.note(each.explained)
         return
     if approve:
         call.require_person("add with --approve")
@@ -318,7 +321,7 @@ def _remarks(report: ImportReport, options: Options) -> Iterator[str]:
         if number := getattr(report, name):
             yield f"{count(number, one, many)} {rest}"
     if report.missing and options.approve:
-        yield "--approve never retires most of a file at once, nor a locked memory."
+        yield "--approve never retires most of a file at once, a locked memory or one that denies."
     if report.carried:
         carried = count(report.carried, "memory keeps its", "memories keep their")
         yield f"This is an export, so {carried} approval."

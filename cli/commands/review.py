@@ -207,7 +207,7 @@ def _print_decided(call: Invocation, verb: str, decided: Decided) -> None:
     if decided.retired:
         summary += f", which retired {count(decided.retired, 'memory', 'memories')}"
     if decided.left:
-        summary += f". Left {len(decided.left):,} as they were"
+        summary += f". Left {len(decided.left):,} undecided"
         call.exit_code = FAILED
     out.result(
         f"{summary}.",

@@ -182,8 +182,8 @@ def backtested(rule: Triggers, result: Backtest) -> list[str]:
 def why_held(held: Sequence[Memory]) -> str:
     """Why proposals were left out of an approval of many."""
     return (
-        f"{short_ids(held, 3)} would change what is denied, so it is never approved with others. "
-        "Look at each, then approve it alone."
+        f"{short_ids(held, 3)} would change what is denied or why, so it is never approved with "
+        "others. Look at each, then approve it alone."
     )
 
 

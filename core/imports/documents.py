@@ -19,7 +19,7 @@ from memdesk.core.memories import edit_and_retire
 from memdesk.core.memories.permissions import CURRENT
 from memdesk.core.model import Actor, Memory, Status
 from memdesk.core.model.activity import Action
-from memdesk.core.model.imports import FileRole, ImportReport, Options, SourceRead
+from memdesk.core.model.imports import FileRole, ImportReport, Options, Problem, SourceRead
 from memdesk.core.store import source_rows
 from memdesk.core.store.database import Connection
 from memdesk.core.store.source_rows import FollowedFile, WorkTreeCopy
@@ -76,7 +76,7 @@ def remove(desk: Desk, actor: Actor, paths: Sequence[Path], options: Options) ->
     orphans = _included(followed) - _included(staying)
     chosen |= {copy.source for copy in staying if copy.source.hops and copy.file in orphans}
     with desk.rehearsed(options.dry_run) as desk, desk.change(actor) as change:
-        db, retired = change.db, 0
+        db, retired, left = change.db, 0, []
         memories = [(source, it) for source in chosen for it in _memories(db, source)]
         for folder in folders:
             inside = (it for it in map(Path.resolve, paths) if it.is_relative_to(folder.file))
@@ -89,11 +89,16 @@ def remove(desk: Desk, actor: Actor, paths: Sequence[Path], options: Options) ->
         for source, memory in memories:
             if source_rows.labels_holding(db, memory.id, but=source):
                 source_rows.read_again(db, [memory.id], but=source)
-            elif memory.source == source.label and not memory.is_locked:
-                retire = withdraw if memory.status is Status.PENDING else edit_and_retire.mark_stale
-                retire(change, memory)
+            elif memory.source != source.label:
+                continue
+            elif memory.is_locked:
+                left.append(Problem(0, f"{memory.short_id} is locked, so it stays in use."))
+            elif memory.status is Status.PENDING:
+                withdraw(change, memory)
+            else:
+                edit_and_retire.mark_stale(change, memory)
                 retired += 1
-        return ImportReport(retired=retired)
+        return ImportReport(retired=retired, left=tuple(left))
 
 
 def listed(desk: Desk) -> list[FollowedFileStatus]:

@@ -14,6 +14,7 @@ from operator import itemgetter
 
 from memdesk.core.imports.formats.markdown_parser import Block, blocks, is_prose, joined
 from memdesk.core.imports.formats.source_entries import Note, Skipped, SourceEntry
+from memdesk.core.memories.duplicates_and_conflicts import words_of
 from memdesk.core.memories.permissions import CURRENT
 from memdesk.core.model import Memory, Status
 from memdesk.core.model.activity import Action
@@ -30,7 +31,6 @@ _ALIKE = 0.5
 # Only notes near the same place are compared, so that the time stays linear.
 _NEIGHBOURS = 40
 _MASK = re.compile(MARKER_PATTERN)
-_MARKUP = re.compile(r"</?\w+>|^\s*\d+[.)] |[*_]", re.MULTILINE)
 _REWORDED = re.compile("text|heading|project|paths|expires")
 
 
@@ -108,10 +108,6 @@ class CurrentNote:
     """Its proposal, once the guard has read it."""
     earlier: Memory | None = None
     """The memory from the last time that the file held this very version."""
-
-
-def words_of(text: str) -> list[str]:
-    return re.findall(r"\w+", _MARKUP.sub(" ", text))
 
 
 def is_masked_form(stored: str, text: str) -> bool:

@@ -37,6 +37,7 @@ from memdesk.core.imports.save_entries import (
     without_secrets,
 )
 from memdesk.core.memories import new_memories, review, write_path
+from memdesk.core.memories.duplicates_and_conflicts import words_of
 from memdesk.core.memories.erase_secret import MaskedNotes
 from memdesk.core.memories.new_memories import retired_import
 from memdesk.core.memories.permissions import CURRENT
@@ -242,7 +243,7 @@ class FileSync(FileImport):
         memory_id = stored.key if stored.is_removal else stored.memory
         if memory := memory_rows.find(db, memory_id):
             self.gone.append(
-                OldNote(stored, memory, match_notes.words_of(memory_rows.all_texts(db, memory)[0]))
+                OldNote(stored, memory, words_of(memory_rows.all_texts(db, memory)[0]))
             )
 
     def _other_branches(
@@ -394,7 +395,8 @@ class FileSync(FileImport):
                 change.log(Action.DOCUMENT_REFRESHED, detail=self.source.role)
                 self._has_logged_moves = True
         if self.run.options.approve and memory.status is Status.PENDING:
-            # One that is locked, newly denies or has changed since is left to be looked at.
+            self.run.counts["held"] += bool(review.changed_denials(change.db, memory))
+            # One that is locked, alters a denial or has changed since is left to be looked at.
             with suppress(NotAllowed), change.part() as part:
                 self._approve(part, new, memory)
 

@@ -28,6 +28,7 @@ _MOST_OWN_WORDS = 5
 """Two texts that each have more words of their own are about different things."""
 _MOST_CHANGED_IN_A_SENTENCE = 6
 _MOST_NAMED = 4
+_MARKUP = re.compile(r"</?\w+>|^\s*\d+[.)] |[*_]", re.MULTILINE)
 _LEAD_IN = re.compile(r".*(?:\n|:\**\s)", re.DOTALL)
 # A heading that names one of these says where its rules hold.
 _SETTING = words.any_of(
@@ -224,6 +225,18 @@ def compare(old: StoredRule, new: StoredRule, closeness: float | None = None) ->
     if is_alike and adds_little and _agree_in_detail(one, other):
         return Comparison(Relation.DUPLICATE)
     return Comparison(Relation.RELATED)
+
+
+def words_of(text: str) -> list[str]:
+    """A text's words, without its tags, emphasis and list numbers."""
+    return re.findall(r"\w+", _MARKUP.sub(" ", text))
+
+
+def is_reworded(old: Memory, new: Memory) -> bool:
+    """Whether a line of the old text reads otherwise now. A heading or more lines may be added."""
+    lines = [words_of(line) for line in f"{new.context or ''}\n{new.text}\n".split("\n")]
+    has_each_line = all(words_of(line) in lines for line in old.text.split("\n"))
+    return not has_each_line and words_of(old.text) != words_of(new.text)
 
 
 def are_near_copies(one: StoredRule, other: StoredRule) -> bool:

@@ -16,7 +16,7 @@ from memdesk.core.display.descriptions import why_held
 from memdesk.core.errors import ChangedMeanwhile, NotAllowed, Refused
 from memdesk.core.git.repository import file_label
 from memdesk.core.memories import edit_and_retire, erase_secret, permissions, write_path
-from memdesk.core.memories.duplicates_and_conflicts import are_near_copies
+from memdesk.core.memories.duplicates_and_conflicts import are_near_copies, is_reworded
 from memdesk.core.memories.new_memories import exact_copies
 from memdesk.core.model import PENDING, Actor, Memory, MemoryType, Status, Tier
 from memdesk.core.model.activity import Action
@@ -51,9 +51,12 @@ def approve(change: Change, memory: Memory) -> Memory:
 
 def approve_among_many(change: Change, memory: Memory) -> Memory:
     """Approve one proposal of a batch, unless it changes a denial, or retires a whole file."""
-    if changed_denials(change.db, memory):
-        raise NotAllowed(why_held([memory]))
     proposal = proposal_rows.get(change.db, memory.id)
+    if changed_denials(change.db, memory):
+        target = proposal and not proposal.others and memory_rows.find(change.db, proposal.target)
+        if target and target.is_locked:  # Approving it alone would fail too.
+            raise NotAllowed(f"{target.short_id} is locked. Unlock it first.")
+        raise NotAllowed(why_held([memory]))
     if (
         proposal
         and proposal.kind is ProposalKind.RETRACTION
@@ -67,7 +70,7 @@ def approve_among_many(change: Change, memory: Memory) -> Memory:
 
 
 def changed_denials(db: Connection, memory: Memory) -> list[Memory]:
-    """The proposal, or those of its group, if approving it would start or end a denial.
+    """The proposal, or those of its group, if approving it would start, end or reword a denial.
 
     Such a one is approved only by name, and never along with others.
     """
@@ -79,11 +82,15 @@ def changed_denials(db: Connection, memory: Memory) -> list[Memory]:
     targets = memory_rows.with_ids(db, proposal.targets if proposal else ())
     in_use = [it for it in targets if it.status is Status.ACTIVE]
     is_in_force = any(
-        (it.project, it.tier) == (memory.project, memory.tier) and not memory.denies_beyond(it)
+        it.project == memory.project
+        and it.tier in (memory.tier, Tier.LOCKED)
+        and not memory.denies_beyond(it)
         for it in in_use
     )
-    ends_one = any(it.denies_beyond(memory) for it in in_use)
-    return [memory] if ends_one or (memory.denies and not is_in_force) else []
+    alters_one = any(
+        it.denies_beyond(memory) or (it.denies and is_reworded(it, memory)) for it in in_use
+    )
+    return [memory] if alters_one or (memory.denies and not is_in_force) else []
 
 
 def admit_reason(change: Change, reason: str | None) -> str:

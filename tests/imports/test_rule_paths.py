@@ -265,3 +265,25 @@ def test_a_rewording_that_returns_has_the_stop_that_was_added_while_it_was_away(
     saved(file, new)
 
     assert [it.stops for it in proposed(person)] == [("npm",)]
+
+
+@pytest.mark.parametrize(
+    ("page", "waits"),
+    [
+        ("- Use npm, not pnpm.\n", True),
+        ("- Never use pnpm, not npm.\n", True),
+        ("# Web\n\n- Use pnpm, not npm.\n", False),
+        ("- Use **pnpm**, not npm\n", False),
+        ("When you install:\n\n- Use pnpm, not npm.\n", False),
+    ],
+)
+def test_approving_a_file_leaves_new_words_for_a_denial_waiting(person, api, page, waits):
+    file = saved(api / "CLAUDE.md", "- Use pnpm, not npm.\n")
+    bring(person, file, approve=True)
+    old = person.edit(*in_use(person), edit=Edit(stops=("npm",))).memory
+
+    report = bring(person, saved(file, page), approve=True)
+
+    (rule,) = in_use(person)
+    assert (rule.id == old.id, report.held, len(proposed(person))) == (waits, waits, waits)
+    assert rule.stops == ("npm",)

@@ -8,6 +8,7 @@ from memdesk.core.display.descriptions import provenance
 from memdesk.core.model import AuthorKind, Edit, Status
 from memdesk.core.model.imports import Options
 from memdesk.core.model.queries import Filters
+from memdesk.core.person import Person
 from tests.sharing.test_sharing import FILE, exchange, file_of, in_use
 from tests.support import files_holding, git, note, password, queued, repository
 
@@ -196,3 +197,20 @@ def test_the_commands_say_what_bulk_approval_retires_and_what_it_leaves(cli, hom
     assert "Approved 2 proposals, which retired 2 memories." in few.stdout
     assert "5 memories are gone from the source, and in use until you decide" in most.stdout
     assert "--approve never retires most of a file at once" in most.stdout
+
+
+def test_the_commands_give_the_reason_that_keeps_a_rule_in_use(cli, open_desk, api):
+    cli.folder, file = api, api / "CLAUDE.md"
+    file.write_text("- Ship on Monday.\n- Tag each release.\n- Use pnpm.\n")
+    cli.run("import", "CLAUDE.md", "--approve")
+    person = Person(open_desk(api))
+    rule = next(it.id for it in person.at_rows(person.browse()) if "pnpm" in it.text)
+    cli.run("edit", rule, "--stops", "npm")
+    file.write_text("- Ship on Monday.\n- Tag each release.\n")
+
+    assert "one that denies" in cli.run("import", "CLAUDE.md", "--approve").stdout
+    cli.run("lock", rule)
+    in_bulk = cli.run("approve", "--source", "CLAUDE.md", expect=1)
+    assert f"{rule[:8]} is locked" in in_bulk.stderr and "Left 1 undecided." in in_bulk.stdout
+    removed = cli.run("add", "--remove", "CLAUDE.md")
+    assert "Retired 2 memories." in removed.stdout and f"{rule[:8]} is locked" in removed.stderr
