@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from memdesk.core.desk import Change
 from memdesk.core.errors import Find, NeedsPerson, Refused, SecretRefused
 from memdesk.core.memories import permissions, rejections
 from memdesk.core.model import Memory, Status
 from memdesk.core.model.activity import Action
-from memdesk.core.model.review import ProposalKind
+from memdesk.core.model.review import Proposal, ProposalKind, ProposedChange
 from memdesk.core.secrets import guard, report
 from memdesk.core.secrets.guard import Screening
 from memdesk.core.store import memory_rows, merge_rows, meta, proposal_rows
@@ -83,6 +84,10 @@ def apply(
 
     if before and action in _EDITS and before.triggers != after.triggers:
         _pass_on_triggers(change, before, after)
+    if before and action is Action.SUPERSEDED and after.superseded_by:
+        _pass_on_proposals(change, before, memory_rows.get(db, after.superseded_by))
+    elif before and action is Action.UNDONE and before.superseded_by and not after.superseded_by:
+        _pass_on_proposals(change, memory_rows.get(db, before.superseded_by), after)
 
     stored = memory_rows.get(db, after.id)
     # Only purge erases, so undoing a new memory retires it.
@@ -123,12 +128,24 @@ def _pass_on_triggers(change: Change, before: Memory, after: Memory) -> None:
     """Give a rule's new triggers to the rewordings from its files, so that they can be approved."""
     retriggered = replace(before, **after.all_triggers)
     for kind in (ProposalKind.EDIT, ProposalKind.REPLACEMENT):
-        for waiting in proposal_rows.waiting_from_files(change.db, kind, before):
-            if waiting.triggers == before.triggers:
+        for waiting in proposal_rows.waiting_against(change.db, kind, before):
+            if waiting.source and waiting.triggers == before.triggers:
                 with change.part() as part:  # Undoing the edit passes the old ones on in turn.
                     apply(part, Action.EDITED, replace(waiting, **after.all_triggers))
                 basis = proposal_rows.basis_of(kind, retriggered)
                 proposal_rows.set_basis(change.db, waiting.id, basis)
+
+
+def _pass_on_proposals(change: Change, old: Memory, new: Memory) -> None:
+    """Have the triggers proposed for a rule follow it to a successor with the same words."""
+    same = attrgetter("text", "tags", "project", "triggers")
+    if same(old) != same(new):
+        return
+    for waiting in proposal_rows.waiting_against(change.db, ProposalKind.EDIT, old):
+        if ProposedChange(ProposalKind.EDIT, old, None).is_of_triggers(waiting):
+            with change.part() as part:
+                apply(part, Action.EDITED, replace(waiting, context=new.context, type=new.type))
+            proposal_rows.put(change.db, waiting.id, Proposal(ProposalKind.EDIT, new.id))
 
 
 def _guard(change: Change, action: Action, before: Memory | None, after: Memory) -> Admitted:

@@ -82,7 +82,9 @@ def merge_export(run: ImportRun, lines: Lines, label: str) -> None:
         with run.change() as change:
             counts["erased"] += state.erased.erase(change)
     counts.update(merge_conflicts.retire_duplicates(desk, run.actor, since), merges=1)
-    for memory_id in state.overtaken:  # Now, since a replacement comes later in the export.
+    with run.change() as change:
+        overtaken = [*state.overtaken, *merge_conflicts.withdraw_overtaken_denials(change)]
+    for memory_id in overtaken:  # Now, since a replacement comes later in the export.
         with run.change() as change:
             counts["conflicts"] += merge_conflicts.propose_lost_denial(change, memory_id)
     counts["waiting"] = max(0, counts["waiting"])

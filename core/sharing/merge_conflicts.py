@@ -69,6 +69,23 @@ def propose_lost_denial(change: Change, replaced_id: str) -> bool:
     return propose_lost_edit(change, successor, wanted, edit, edit.id)
 
 
+def withdraw_overtaken_denials(change: Change) -> list[str]:
+    """Close each item of `propose_lost_denial` whose memory has been replaced in its turn.
+
+    It returns the ids of the memories that had the denials, so that these can be proposed again.
+    """
+    db, found = change.db, []
+    for item, asked, (target, *_) in list(_questions(db, Group.OPEN_QUESTIONS)):
+        earlier = merge_rows.replaced_by(db, target.id) if target.superseded_by else []
+        for each in earlier:  # The list grows, back along the chain of replacements.
+            earlier += set(merge_rows.replaced_by(db, each)).difference(earlier)
+            if item.id == stable_id(asked.target, merge_rows.versions_of(db, each)[CONTENT].id):
+                _close(change, item, target)
+                found.append(each)
+                break
+    return found
+
+
 def ask_about_lost_verdict(
     change: Change, standing: Memory, lost: Memory, versions: Versions
 ) -> bool:

@@ -107,9 +107,9 @@ def edits_of(db: Connection, target: str) -> list[str]:
     return db.column(query, target, ProposalKind.EDIT)
 
 
-def waiting_from_files(db: Connection, kind: ProposalKind, target: Memory) -> list[Memory]:
-    """The waiting proposals of one kind that files have made against a memory as it stands."""
-    where = """+m.status = 'pending' AND +m.source IS NOT NULL AND m.id IN (
+def waiting_against(db: Connection, kind: ProposalKind, target: Memory) -> list[Memory]:
+    """The waiting proposals of one kind that were made against a memory as it stands."""
+    where = """+m.status = 'pending' AND m.id IN (
         SELECT memory FROM proposals
         WHERE target = :id AND kind = :kind AND basis = :basis AND position = 0)"""
     basis = basis_of(kind, target)

@@ -4,10 +4,12 @@ from pathlib import PurePath
 
 import pytest
 
+from memdesk.core.agent import Agent
 from memdesk.core.imports import find_files
 from memdesk.core.imports.formats import known_rule_files
 from memdesk.core.model import Draft, Edit, Status
 from memdesk.core.model.queries import Filters
+from memdesk.core.model.triggers import Triggers
 from memdesk.core.store.source_rows import FollowedFile
 from memdesk.core.text.globs import applies_to
 from tests.imports.samples import bring, json_lines, saved, waiting
@@ -287,3 +289,20 @@ def test_approving_a_file_leaves_new_words_for_a_denial_waiting(person, api, pag
     (rule,) = in_use(person)
     assert (rule.id == old.id, report.held, len(proposed(person))) == (waits, waits, waits)
     assert rule.stops == ("npm",)
+
+
+@pytest.mark.parametrize("is_undone", [False, True])
+def test_proposed_triggers_follow_their_rule_to_a_new_heading(person, open_desk, api, is_undone):
+    file = saved(api / "CLAUDE.md", "# Old\n\n- Use pnpm.\n")
+    bring(person, file, approve=True)
+    agent = Agent(open_desk(api), "codex")
+    asked = agent.propose_triggers(in_use(person)[0].id, Triggers(stops=("npm",))).memory
+    saved(file, "# New\n\n- Use pnpm.\n")
+    moved = person.approve(*(it for it in proposed(person) if it.source))
+    if is_undone:
+        person.undo(moved)
+
+    person.approve(person.get(asked.id))
+
+    heading = "Old" if is_undone else "New"
+    assert [(it.context, it.stops) for it in in_use(person)] == [(heading, ("npm",))]

@@ -214,6 +214,24 @@ def test_a_denial_for_a_rule_that_was_replaced_elsewhere_waits_for_its_successor
     assert two.waiting() == []
 
 
+def test_a_waiting_denial_follows_each_further_replacement(machine):
+    one, two = machine("one"), machine("two")
+    memory = note(one, "Install with pnpm")
+    sync(one, two)
+    one.edit(one.own(memory), edit=Edit(stops=("npm",)))
+    for version in (9, 10, 11):
+        successor = note(two, f"Install with pnpm {version}")
+        two.supersede(two.own(memory), successor)
+        one.take(two)
+        memory = successor
+    sync(one, two)
+
+    assert [it.text for it in one.waiting() + two.waiting()] == ["Install with pnpm 11"] * 2
+    one.approve(*one.waiting())
+    sync(one, two)
+    assert (two.own(memory).stops, two.waiting()) == (("npm",), [])
+
+
 def test_a_denial_that_was_knowingly_replaced_raises_no_question(machine):
     one, two = machine("one"), machine("two")
     memory = note(one, "Install with pnpm", stops=("npm",))
