@@ -5,6 +5,7 @@ files that have changed since the session began.
 """
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from itertools import chain, takewhile
@@ -23,6 +24,7 @@ from memdesk.core.text import shell_parser
 from memdesk.core.text.command_matching import ProgramCall, commands_in, matching_calls, operands
 
 _CONTINUING = ("git merge --continue", "git rebase --continue", "git cherry-pick --continue")
+_GLOB = re.compile(r"[*?{]|^:")
 _RUNS_NOTHING = {"--version", "--collect-only", "--co", "--dry-run", "--list"}
 
 
@@ -57,18 +59,20 @@ def _to_be_committed(
     target: Target, committing: list[ProgramCall], is_wanted: Callable[[str], bool]
 ) -> list[changed_lines.ChangedFile]:
     """The changes that a line's commits will hold. What it stages is not in the index yet."""
-    updating = matching_calls("git add --update", target.calls)
+    updating = [it for it in matching_calls("git add --update", target.calls) if not operands(it)]
     adding = [it for it in matching_calls("git add", target.calls) if it not in updating]
     named = [_paths_in(call, target.top) for call in committing]
     places = [*chain(*map(_staged_by, adding), *named)]
-    is_all = bool(updating) or checks.runs_any(["git commit --all"], committing)
+    has_glob = any(_GLOB.search(word) for call in committing for word in operands(call))
+    is_all = bool(updating) or has_glob or checks.runs_any(["git commit --all"], committing)
 
     def is_named(path: str) -> bool:
         return any(map(Path(path).is_relative_to, places))
 
     files = []
     # A commit that names its paths leaves the rest of the index alone.
-    if not (named and all(named)) or any({"-i", "--include"} & {*it.words} for it in committing):
+    includes = any({"-i", "--include"}.intersection(call.words) for call in committing)
+    if is_all or includes or not (named and all(named)):
         files += changed_lines.in_git(
             target.top,
             staged=not is_all,
@@ -130,8 +134,10 @@ def _has_passed(required: str, target: Target, output: str) -> bool:
     """Whether a line that exited 0 has really run a command, and that has passed."""
     idle = _RUNS_NOTHING.difference(required.split())
     calls = [it for it in matching_calls(required, target.calls) if idle.isdisjoint(it.words)]
-    commands = commands_in(target.command) if calls else []
-    return bool(calls) and shell_parser.first_has_passed(commands[calls[-1].place :], output)
+    if not calls:
+        return False
+    commands = commands_in(target.command)[calls[-1].place :]
+    return shell_parser.first_has_passed(commands, output, may_fail=calls[-1].may_fail)
 
 
 def _paths_in(committing: ProgramCall, top: Path) -> list[str]:
@@ -142,7 +148,7 @@ def _paths_in(committing: ProgramCall, top: Path) -> list[str]:
 
 def _staged_by(adding: ProgramCall) -> list[str]:
     """The places that a `git add` names. With none, a glob or a variable, that is everywhere."""
-    is_vague = any(sign in word for word in adding.words for sign in "*$")
+    is_vague = any("$" in word or _GLOB.search(word) for word in adding.words)
     return ["."] if is_vague or not adding.files else adding.files
 
 

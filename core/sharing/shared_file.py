@@ -183,7 +183,8 @@ def _with_own_triggers(
     """
     linked = ((it, memory_rows.find(db, it.memory)) for it in versions)
     base = next((it for it, memory in linked if memory and was_accepted(memory)), None)
-    if base is None or base.digest == Content.of(own).digest:
+    # Of a version that 0.2 linked, the triggers are not known.
+    if base is None or not base.linked_at or base.digest == Content.of(own).digest:
         return theirs
     before, now = base.triggers.split(), _by_hash(theirs)
     kept = {key: it for key, it in _by_hash(own).items() if key in now or key not in before}

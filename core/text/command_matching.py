@@ -213,7 +213,7 @@ def calls_in(line: str, folder: str) -> list[ProgramCall]:
 
 def commands_in(line: str) -> list[SimpleCommand]:
     """Parse a line, with `cat script | sh` read as `sh script`."""
-    return parse(_FED_TO_A_SHELL.sub(r"sh \1 ", line))
+    return parse(_FED_TO_A_SHELL.sub(r"sh \1 ", line).rstrip())
 
 
 def operands(call: ProgramCall) -> list[str]:

@@ -395,17 +395,22 @@ def has_passed(line: str, output: str) -> bool:
     return found.shows_the_end and not re.search(_TROUBLE, output) and not has_error(output)
 
 
-def first_has_passed(commands: list[SimpleCommand], output: str) -> bool:
-    """Whether the first of these commands has passed, if they end a line that exited 0."""
+def first_has_passed(commands: list[SimpleCommand], output: str, *, may_fail: bool) -> bool:
+    """Whether the first of these commands has passed, if they end a line that exited 0.
+
+    With `may_fail`, its exit code is lost already, perhaps inside a script that it runs.
+    """
     first, *later = [commands[0], *(each for each in commands[1:] if not each.nested)]
     operators = [each.operator.rstrip("\n") for each in (first, *later)]
     if operators[0] == "&":
         return False
-    if not later or (operators[0] == "&&" and {*operators[:-1]} <= {"&&", "|"}):
+    if not may_fail and {*operators[:-1]} <= {"&&", "|"}:
         return True
-    if "$?" in "".join(later[0].words):
-        return operators[0] != "|" and bool(re.search(r"\b0\W*\Z", output))
-    if first.targets and not any(first.targets[0] in each.words for each in later):
+    echoed = " ".join(later[0].words[1:]) if later and _name(later[0]) == "echo" else ""
+    if "$?" in echoed:
+        return echoed.replace("$?", "0") in output.splitlines()
+    shown = [word for each in later if _name(each) in _KEEPING_THE_END for word in each.words]
+    if first.targets and first.targets[0] not in shown:
         return False  # Neither its exit code nor its output is to be seen.
     pipes = len(list(takewhile(lambda operator: operator in ("|", "|&"), operators)))
     return has_passed(" | ".join(map(_text_of, [first, *later[:pipes]])) + "; true", output)

@@ -241,3 +241,19 @@ def test_a_denial_that_was_knowingly_replaced_raises_no_question(machine):
 
     sync(one, two)
     assert one.waiting() == two.waiting() == []
+
+
+def test_a_teammate_can_drop_a_stop_of_an_item_that_was_linked_before_the_upgrade(team):
+    one, two = team
+    memory = note(one, "Install with pnpm", stops=("npm", "yarn"))
+    one.share([memory])
+    exchange(one, two)
+    theirs = two.edit(two.approve(*two.waiting()).memory, edit=Edit(tags=("mine",))).memory
+    with two.desk.database.write() as db:
+        db.execute("UPDATE source_items SET triggers = '', linked_at = 0")
+
+    one.share([one.edit(one.own(memory), edit=Edit(stops=("npm",))).memory])
+    exchange(one, two)
+
+    assert two.approve(*two.waiting()).lifted == ("yarn",)
+    assert two.own(theirs).stops == ("npm",)
