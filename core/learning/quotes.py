@@ -69,7 +69,7 @@ def _sentence(text: str, start: int, end: int) -> str:
     if len(before) > _REACH:
         before = "…" + before[-_REACH:]
     stop = _SENTENCE_END.search(text, end)
-    after = text[end : stop.start() if stop else None]
+    after = text[end : stop.start() if stop else None].partition("\n")[0]  # A paste may follow.
     if len(after) > _REACH:
         after = after[:_REACH] + "…"
     sentence = " ".join((before + text[start:end] + after).split())

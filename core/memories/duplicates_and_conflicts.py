@@ -233,10 +233,11 @@ def words_of(text: str) -> list[str]:
 
 
 def is_reworded(old: Memory, new: Memory) -> bool:
-    """Whether a line of the old text reads otherwise now. A heading or more lines may be added."""
+    """Whether a line of the old text reads otherwise now. A heading or a lead-in may be added."""
     lines = [words_of(line) for line in f"{new.context or ''}\n{new.text}\n".split("\n")]
     has_each_line = all(words_of(line) in lines for line in old.text.split("\n"))
-    return not has_each_line and words_of(old.text) != words_of(new.text)
+    ends_alike = words_of(old.text.rpartition("\n")[2]) == words_of(new.text.rpartition("\n")[2])
+    return not (has_each_line and ends_alike) and words_of(old.text) != words_of(new.text)
 
 
 def are_near_copies(one: StoredRule, other: StoredRule) -> bool:

@@ -102,6 +102,7 @@ _SHORTHANDS = {
     r"^(git(?: \S+){0,4}? push .*?)(?<= )[^\s:]+:(?:refs/heads/)?": r"\1",
     r"^(git(?: \S+){0,4}? branch .*?)(?<= )-D": r"\1-df",
     r"^(git(?: \S+){0,4}? (?:checkout|restore).*?) -- ": r"\1 ",
+    r"^git stage\b": "git add",
     r"^(gradlew? .*?)(?<= ):(?:\S+:)?": r"\1",
 }
 _VERSION = re.compile(r"(?:(?<=^python)|(?<=^pip))[\d.]+$|@.*")

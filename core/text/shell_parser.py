@@ -407,8 +407,9 @@ def first_has_passed(commands: list[SimpleCommand], output: str, *, may_fail: bo
     if not may_fail and {*operators[:-1]} <= {"&&", "|"}:
         return True
     echoed = " ".join(later[0].words[1:]) if later and _name(later[0]) == "echo" else ""
-    if "$?" in echoed:
-        return echoed.replace("$?", "0") in output.splitlines()
+    if "$?" in echoed:  # A later echo may read alike, so each such line must say 0.
+        pattern = re.escape(echoed.removeprefix("-e ")).replace(r"\$\?", r"(\d+)")
+        return set(re.findall(f"(?m)^{pattern}$", output)) == {"0"}
     shown = [word for each in later if _name(each) in _KEEPING_THE_END for word in each.words]
     if first.targets and first.targets[0] not in shown:
         return False  # Neither its exit code nor its output is to be seen.

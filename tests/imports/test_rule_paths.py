@@ -274,6 +274,7 @@ def test_a_rewording_that_returns_has_the_stop_that_was_added_while_it_was_away(
     [
         ("- Use npm, not pnpm.\n", True),
         ("- Never use pnpm, not npm.\n", True),
+        ("- Use pnpm, not npm.\n  This no longer holds.\n", True),
         ("# Web\n\n- Use pnpm, not npm.\n", False),
         ("- Use **pnpm**, not npm\n", False),
         ("When you install:\n\n- Use pnpm, not npm.\n", False),

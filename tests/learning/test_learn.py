@@ -249,13 +249,14 @@ async def test_the_loop_through_a_real_client(cli, mcp_server, home, api):  # no
         ),
         ("do **not**\npush to\nmain", "do **not** push to main"),
         ("push to main is what you must never do", "push to main is what you must never do"),
+        ("never push to main\na pasted line", "never push to main"),
         ("no risks, e.g. push to main", "no risks, e.g. push to main"),
         ("Never:\n\n1. rebase\n2. push to main", "Never: 1. rebase 2. push to main"),
         ("a pasted log\n\nyou cannot push to main\n\nmore of it", "you cannot push to main"),
         (f"{'x' * 200} no push to main {'y' * 200}", f"…{'x' * 146} no push to main {'y' * 149}…"),
         (f"{'🦦' * 149} push to main {'🦦' * 149}", f"{'🦦' * 149} push to main {'🦦' * 102}…"),
     ],
-    ids=range(8),
+    ids=range(9),
 )
 def test_a_quote_is_widened_to_its_sentence(agent, typed, shown):
     agent.hear(typed)
