@@ -118,7 +118,7 @@ def _breach_lines(rule: Memory, breaches: Sequence[Breach]) -> list[str]:
         lines.append(f"  {said[kind]}")
     if breaches[0].kind is BreachKind.NOT_RUN:
         changed = quoted(cut(breaches[0].path, 100)) if breaches[0].path else "A file"
-        lines.append(f"  {changed} has changed. Run it with no pipe, so that its exit code shows.")
+        lines.append(f"  Run it with no pipe, so that its exit code shows. {changed} has changed.")
     if rule.requires and breaches[0].kind is BreachKind.PROTECTED:
         lines.append(f"  This command writes it: {quoted(rule.requires)}")
     if len(breaches) > _MOST_BREACHES:
