@@ -29,6 +29,7 @@ _MOST_OWN_WORDS = 5
 _MOST_CHANGED_IN_A_SENTENCE = 6
 _MOST_NAMED = 4
 _MARKUP = re.compile(r"</?\w+>|^\s*\d+[.)] |[*_]", re.MULTILINE)
+_NEXT_PART = re.compile(r"\n\n|\n(?= *(?:[-*+]|\d+[.)]) )")
 _LEAD_IN = re.compile(r".*(?:\n|:\**\s)", re.DOTALL)
 # A heading that names one of these says where its rules hold.
 _SETTING = words.any_of(
@@ -233,11 +234,10 @@ def words_of(text: str) -> list[str]:
 
 
 def is_reworded(old: Memory, new: Memory) -> bool:
-    """Whether a line of the old text reads otherwise now. A heading or a lead-in may be added."""
-    lines = [words_of(line) for line in f"{new.context or ''}\n{new.text}\n".split("\n")]
-    has_each_line = all(words_of(line) in lines for line in old.text.split("\n"))
-    ends_alike = words_of(old.text.rpartition("\n")[2]) == words_of(new.text.rpartition("\n")[2])
-    return not (has_each_line and ends_alike) and words_of(old.text) != words_of(new.text)
+    """Whether an item or a paragraph of the old text reads otherwise now. Others may be added."""
+    parts = [words_of(part) for part in (new.context or "", *_NEXT_PART.split(new.text))]
+    has_each_part = all(words_of(part) in parts for part in _NEXT_PART.split(old.text))
+    return not has_each_part and words_of(old.text) != words_of(new.text)
 
 
 def are_near_copies(one: StoredRule, other: StoredRule) -> bool:
