@@ -21,7 +21,7 @@ from memdesk.core.display.descriptions import (
     short_ids,
     standing,
 )
-from memdesk.core.model import SHORT_ID, Memory, Outcome, Status, Written
+from memdesk.core.model import RETIRED, SHORT_ID, Memory, Outcome, Status, Written
 from memdesk.core.model.secrets import Erasure, Span
 from memdesk.core.text.times import ago
 
@@ -143,7 +143,7 @@ def print_changed(verb: str, memories: Sequence[Memory]) -> None:
     """List the memories that a person's decision changed."""
     for memory in memories:
         print_memory_line(verb, memory)
-        if memory.status is Status.ACTIVE:
+        if memory.status not in RETIRED:
             print_applicability(memory)
     print_doubted([memory for memory in memories if memory.status is Status.ACTIVE])
     out.json({"items": list(map(json_shapes.of_memory, memories))})

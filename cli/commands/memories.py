@@ -212,7 +212,7 @@ def _show_memory(call: Invocation, memory: Memory) -> None:
         out.dim(f"\nUntil {local(revision.replaced_at)} it read:")
         print_text(revision.text)
     events = list(map(json_shapes.of_event, history.events))
-    out.json(json_shapes.of_stored(memory, delivered))
+    out.json(json_shapes.of_stored(memory, delivered) | json_shapes.of_quotes(memory))
     out.json({"events": events, "revisions": history.revisions})
 
 

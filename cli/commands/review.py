@@ -87,6 +87,7 @@ def review(
             "related": list(map(json_shapes.of_related, related)) if is_compared else None,
             "near_copies": [each.id for each in same],
             "proposal": request,
+            **json_shapes.of_quotes(memory),
         }
         for line in said(memory):
             out.line(f"  {line}")

@@ -8,7 +8,7 @@ import os
 import re
 from collections.abc import Callable
 from contextlib import suppress
-from itertools import chain, takewhile
+from itertools import takewhile
 from pathlib import Path
 
 from memdesk.core.delivery import checks
@@ -62,17 +62,19 @@ def _to_be_committed(
     updating = [it for it in matching_calls("git add --update", target.calls) if not operands(it)]
     adding = [it for it in matching_calls("git add", target.calls) if it not in updating]
     named = [_paths_in(call, target.top) for call in committing]
-    places = [*chain(*map(_staged_by, adding), *named)]
+    places = [place for call in adding for place in _staged_by(call)]
+    places += [path for paths in named for path in paths]
     has_glob = any(_GLOB.search(word) for call in committing for word in operands(call))
     is_all = bool(updating) or has_glob or checks.runs_any(["git commit --all"], committing)
 
     def is_named(path: str) -> bool:
         return any(map(Path(path).is_relative_to, places))
 
-    files = []
-    # A commit that names its paths leaves the rest of the index alone.
+    # A commit that names its paths leaves the rest of the index alone, unless told to include it.
+    each_names_paths = bool(named) and all(named)
     includes = any({"-i", "--include"}.intersection(call.words) for call in committing)
-    if is_all or includes or not (named and all(named)):
+    files = []
+    if is_all or includes or not each_names_paths:
         files += changed_lines.in_git(
             target.top,
             staged=not is_all,
@@ -95,7 +97,8 @@ def at_turn_end(
     found = [it for each in here for it in _not_run(db, _requiring(each), session, each.top)]
     for project in delivery_rows.marks(db, session, Mark.WORKED_IN):
         rules = delivery_rows.with_checks(db, View(project=project))
-        due = [it for it in rules if it.requires and it.is_vouched_for and it not in dict(found)]
+        owed = {rule.id for rule, _ in found}
+        due = [it for it in rules if it.requires and it.is_vouched_for and it.id not in owed]
         found += _not_run(db, due, session)
     return found
 

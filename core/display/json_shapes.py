@@ -55,11 +55,15 @@ def of_memory(memory: Memory) -> Json:
         **given(
             doubted=memory.doubted,
             **memory.triggers,
-            said=[each._asdict() for each in memory.said],
             workplace=memory.workplace,
         ),
         **(_interval("valid", memory.valid) if memory.valid else {}),
     }
+
+
+def of_quotes(memory: Memory) -> Json:
+    """What the person typed. It is kept apart, so that no list of memories hands it to an agent."""
+    return {"said": [each._asdict() for each in memory.said]} if memory.said else {}
 
 
 def of_hit(hit: Hit) -> Json:

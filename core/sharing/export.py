@@ -310,7 +310,8 @@ def _run_lines(db: Connection, first: int, last: int) -> Iterator[Json]:
 def _memory_lines(desk: Desk, db: Connection, first: int, last: int) -> Iterator[Json]:
     """The lines of some memories, with any secret that a rescan found masked."""
     for memory in memory_rows.between(db, first, last):
-        line = json_shapes.of_memory(desk.memories.masked(db, memory))
+        shown = desk.memories.masked(db, memory)
+        line = json_shapes.of_memory(shown) | json_shapes.of_quotes(shown)
         if memory.status is Status.PURGED:
             kept = ("id", "type", "project", "author_kind", "author", "created_at", "reviewed_by")
             past = MemoryHistory(tombstone=memory_rows.tombstone_of(db, memory.id))

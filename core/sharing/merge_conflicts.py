@@ -76,13 +76,22 @@ def withdraw_overtaken_denials(change: Change) -> list[str]:
     """
     db, found = change.db, []
     for item, asked, (target, *_) in list(_questions(db, Group.OPEN_QUESTIONS)):
-        earlier = merge_rows.replaced_by(db, target.id) if target.superseded_by else []
-        for each in earlier:  # The list grows, back along the chain of replacements.
-            earlier += set(merge_rows.replaced_by(db, each)).difference(earlier)
+        for each in _predecessors(db, target.id) if target.superseded_by else ():
             if item.id == stable_id(asked.target, merge_rows.versions_of(db, each)[CONTENT].id):
                 _close(change, item, target)
                 found.append(each)
                 break
+    return found
+
+
+def _predecessors(db: Connection, memory_id: str) -> set[str]:
+    """The ids of all that a memory has replaced, back along each chain of replacements."""
+    found: set[str] = set()
+    to_visit = [memory_id]
+    while to_visit:
+        new = set(merge_rows.replaced_by(db, to_visit.pop())) - found
+        found |= new
+        to_visit += new
     return found
 
 

@@ -414,7 +414,9 @@ def first_has_passed(commands: list[SimpleCommand], output: str, *, may_fail: bo
     if first.targets and first.targets[0] not in shown:
         return False  # Neither its exit code nor its output is to be seen.
     pipes = len(list(takewhile(lambda operator: operator in ("|", "|&"), operators)))
-    return has_passed(" | ".join(map(_text_of, [first, *later[:pipes]])) + "; true", output)
+    pipeline = " | ".join(map(_text_of, [first, *later[:pipes]]))
+    # With `; true` after it, its exit code counts as lost, and only the output is judged.
+    return has_passed(f"{pipeline}; true", output)
 
 
 def _last_working(commands: list[SimpleCommand]) -> int | None:

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from memdesk.core.errors import NotAllowed
-from memdesk.core.model import Draft, Status
+from memdesk.core.model import Draft, Quote, Status
 from memdesk.core.model.imports import Options
 from memdesk.core.model.queries import Filters
 from memdesk.core.model.triggers import Triggers
@@ -122,3 +122,21 @@ def test_reminders_take_no_denial_away_and_nothing_global(api, person, agent, cl
 
     assert sorted(queued(person)) == sorted([fewer.text, everywhere.text])
     assert person.get(rule.id).stops == ("npm", "yarn")
+
+
+def test_approving_triggers_prints_what_they_deny(api, person, agent, cli):
+    rule = note(person, "Install with pnpm")
+    proposal = agent.propose_triggers(rule.id, Triggers(stops=("npm",))).memory
+
+    assert "Stops the command: npm" in cli.run("approve", proposal.short_id, cwd=api).stdout
+
+
+def test_no_list_prints_quotes_for_an_agent(api, person, cli):
+    said = (Quote("for the otter account", "2026-03-01T10:00:00Z", "0" * 32),)
+    kept = note(person, "Session tokens expire after 15 minutes", said=said)
+    note(person, "Session tokens expire after 60 minutes")
+    assert "otter" in cli.run("show", kept.id, "--json", cwd=api).stdout
+
+    for command in (["tidy"], ["show", kept.id], ["search", "session tokens"]):
+        printed = cli.run(*command, "--json", cwd=api, person=False).stdout
+        assert kept.id in printed and "otter" not in printed
