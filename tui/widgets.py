@@ -273,6 +273,14 @@ class Scroller(ScrollView, can_focus=True):
             self._wrap()
         self._count_rest()
 
+    def scroll_to(self, x: float | None = None, y: float | None = None, **options: Any) -> None:
+        # With animations off Textual still waits a frame, and a second key in that time is lost.
+        options["animate"] = False
+        super().scroll_to(x, y, **options)
+
+    def action_scroll_end(self) -> None:
+        self.scroll_end(immediate=True)
+
     def render_line(self, y: int) -> Strip:
         at = y + round(self.scroll_y)
         return _strip(self, self._lines[at] if at < len(self._lines) else Text(), self.rich_style)
@@ -315,7 +323,7 @@ class Detail(Scroller):
         if self._shown == (subject, title, body):
             return
         if self._shown and self._shown[0] != subject:
-            self.scroll_home(animate=False, immediate=True)
+            self.scroll_to(y=0)
         self._shown = (subject, title, body)
         self.border_title = Content(one_line(title))
         self._body = body

@@ -186,9 +186,9 @@ async def test_a_long_text_says_how_much_is_below_and_scrolls(use, person, agent
     async with use(person) as user:
         assert "↓ 491 more lines" in user.screen
         await user.press("tab", "end")
-        await user.app.animator.wait_until_complete()
-        await user.wait()
         assert "line 499" in user.screen
+        await user.press("home", "end", "up", "up")
+        assert "↓ 2 more lines" in user.screen
 
 
 async def test_space_and_b_turn_the_pages_of_a_whole_text(use, person, agent):
@@ -201,6 +201,8 @@ async def test_space_and_b_turn_the_pages_of_a_whole_text(use, person, agent):
         assert user.screen.split()[:2] == ["line", "23"]
         await user.press("b")
         assert user.screen == first
+        await user.press("space", "space", "space", "b")
+        assert user.screen.split()[:2] == ["line", "46"]
 
 
 async def test_a_promotion_shows_its_evidence(use, team, picture):
