@@ -17,6 +17,8 @@ _PLAIN_QUOTES = str.maketrans("‘’“”", "''\"\"")
 _SENTENCE_END = re.compile(r"(?<=[^\s.\d]{2}[.!?])\s|(?<![:\s])\n\s*\n")
 _REACH = 150
 """The most characters that are kept on each side of a quote. More is likely to be pasted."""
+# The agent did not choose the words around its quote, and the guard can miss a password there.
+_MAY_BE_A_VALUE = re.compile(r"(?<!\S)(?=\S{6})\S*?(?:\d|[a-z][A-Z]|\w[=@#$%^&+!?]\w)\S*")
 _COPY_EXACTLY = "Copy their words exactly, with no gaps, or leave it out."
 _TIME_IS_UP = (
     "If it came from the learn tool, the time for that is up: ask them to run `memdesk learn "
@@ -65,11 +67,12 @@ def _uses(words: str, prompts: Sequence[sessions.TypedPrompt]) -> list[Quote]:
 
 def _sentence(text: str, start: int, end: int) -> str:
     """Widen a part of a text to its sentence, since "push to main" may follow "don't ever"."""
-    before = _SENTENCE_END.split(text[:start])[-1]
+    before = _MAY_BE_A_VALUE.sub("…", _SENTENCE_END.split(text[:start])[-1])
     if len(before) > _REACH:
         before = "…" + before[-_REACH:]
     stop = _SENTENCE_END.search(text, end)
     after = text[end : stop.start() if stop else None].partition("\n")[0]  # A paste may follow.
+    after = _MAY_BE_A_VALUE.sub("…", after)
     if len(after) > _REACH:
         after = after[:_REACH] + "…"
     sentence = " ".join((before + text[start:end] + after).split())

@@ -255,8 +255,10 @@ async def test_the_loop_through_a_real_client(cli, mcp_server, home, api):  # no
         ("a pasted log\n\nyou cannot push to main\n\nmore of it", "you cannot push to main"),
         (f"{'x' * 200} no push to main {'y' * 200}", f"…{'x' * 146} no push to main {'y' * 149}…"),
         (f"{'🦦' * 149} push to main {'🦦' * 149}", f"{'🦦' * 149} push to main {'🦦' * 102}…"),
+        ("log in with otter77x and never push to main", "log in with … and never push to main"),
+        ("don't push to main in v2 as ottErs or ot!ter", "don't push to main in v2 as … or …"),
     ],
-    ids=range(9),
+    ids=range(11),
 )
 def test_a_quote_is_widened_to_its_sentence(agent, typed, shown):
     agent.hear(typed)
