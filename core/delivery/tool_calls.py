@@ -22,6 +22,7 @@ from memdesk.core.store.visibility import View
 from memdesk.core.text.command_matching import ProgramCall, calls_in
 from memdesk.core.text.globs import applies_to
 from memdesk.core.text.limits import valid_text
+from memdesk.core.text.shell_parser import texts_written
 
 ReasonsByRow = dict[int, str]
 """The chosen memories, best first. A reason is in memdesk's own words, since it is stored."""
@@ -108,7 +109,9 @@ def parted(
     for file in dict.fromkeys(files):
         for top, target in holding(file).items():
             target.files.append(os.path.relpath(file, top))
-    for edit in call.edits:
+    written = texts_written(line, call.folder)
+    by_the_shell = [FileEdit(it.path, it.text, "" if it.is_appended else None) for it in written]
+    for edit in (*call.edits, *by_the_shell):
         file = _real(call.folder, edit.path)
         for top, target in holding(file).items():
             target.edits.setdefault(os.path.relpath(file, top), []).append(edit)

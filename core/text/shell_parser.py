@@ -189,6 +189,8 @@ class SimpleCommand:
         """Whether it stands inside a substitution."""
         self.targets: list[str] = []
         """The files that it redirects its output into."""
+        self.appends = False
+        """Whether it adds to their ends."""
         self.folder = ""
         """Where `cd` has taken its shell, from where the line began. Empty if that is unknown."""
         self.inputs: list[str] = []
@@ -282,6 +284,32 @@ def only_reads(command: SimpleCommand) -> bool:
     if program == "git" and _GIT_LISTING.fullmatch(" ".join(rest)):
         return True
     return rest[0] in _READ_ONLY_SUBCOMMANDS.get(program, ())
+
+
+class WrittenText(NamedTuple):
+    path: str
+    text: str
+    is_appended: bool
+
+
+def texts_written(line: str, folder: str) -> list[WrittenText]:
+    """What a line writes to files, where it spells out both the text and the path."""
+    written = []
+    for command in outer_commands(line):
+        program, *arguments = main_program(command) or [""]
+        named = [word for word in arguments if not re.fullmatch(r"--?[a-z]*", word)]
+        names, appends, text = command.targets, command.appends, ""
+        if program in ("cd", "pushd") and "$" in resolved(folder, " ".join(named)):
+            break
+        if program in ("echo", "printf"):
+            text = (" " if program == "echo" else "\n").join(named).replace("\\n", "\n")
+        elif program in ("cat", "tee"):
+            text = "\n".join(command.inputs)
+        if program == "tee":
+            names, appends = named, not {"-a", "--append"}.isdisjoint(arguments)
+        paths = [resolved(resolved(folder, command.folder), name) for name in names]
+        written += [WrittenText(path, text, appends) for path in paths if text and "$" not in path]
+    return written
 
 
 def is_read_only(line: str) -> bool:
@@ -520,6 +548,7 @@ class _Parser:
                 is_stream = redirect[1].endswith("&") and (word.isdigit() or word == "-")
                 if not is_stream:
                     command.targets.append(word)
+                    command.appends = ">>" in redirect[1]
 
     def _read_word(self, pieces: re.Pattern[str], depth: int) -> str:
         word = ""

@@ -45,6 +45,32 @@ def test_an_edit_is_denied_with_the_rule_and_the_line(person, client, write):
 
 
 @pytest.mark.parametrize(
+    ("line", "is_denied"),
+    [
+        ("cat > src/b.py <<'EOF'\nx = 1\nprint(x)\nEOF\ngit add -A && git commit -m B", True),
+        ("cat <<EOF >> src/a.py\nprint(old)\nEOF", True),
+        ("cd src && echo 'print(x)' >> a.py", True),
+        ("printf '%s\\n' '# why' 'print(x)' > src/b.py", True),
+        ("tee -a src/a.py >/dev/null <<< 'print(old)'", True),
+        ("cat > src/a.py <<EOF\nprint(old)\nmore\nEOF", False),
+        ("echo '# print(x)' >> src/a.py", False),
+        ("echo 'print(x)' > tools/a.py", False),
+        ("echo 'print(x)' | python > src/a.txt", False),
+        ("python > src/a.txt <<EOF\nprint(x)\nEOF", False),
+        ("cd $(mktemp -d) && echo 'print(x)' > src/a.py", False),
+        ("echo 'print(x)' > src/$ELSEWHERE", False),
+    ],
+)
+def test_a_text_that_a_command_spells_out_is_checked_as_an_edit(
+    person, client, write, line, is_denied
+):
+    note(person, LOGGER, **PRINT)
+    write("src/a.py", "print(old)\n")
+
+    assert bool(client.command(line).denial) == is_denied
+
+
+@pytest.mark.parametrize(
     ("path", "new", "old"),
     [
         ("tools/a.py", "print(x)\n", None),
