@@ -136,7 +136,8 @@ def affected_by(target: Target, output: str) -> list[RuleTriggers]:
 def _has_passed(required: str, target: Target, output: str) -> bool:
     """Whether a line that exited 0 has really run a command, and that has passed."""
     idle = _RUNS_NOTHING.difference(required.split())
-    calls = [it for it in matching_calls(required, target.calls) if idle.isdisjoint(it.words)]
+    calls = matching_calls(required, target.calls)
+    calls = [it for it in calls if idle.isdisjoint(it.spellings[0].arguments)]
     if not calls:
         return False
     commands = commands_in(target.command)[calls[-1].place :]

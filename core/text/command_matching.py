@@ -43,6 +43,7 @@ kill, pkill, killall: -9 -KILL -SIGKILL
 curl: --insecure -k, --fail -f, --request -X =, --header -H =, --data -d =, --output -o =
 env, go, make, ninja, tar: --chdir -C --directory =, --file -f =
 make: --jobs -j ?, --always-make -B
+make, just: --dry-run -n --just-print
 mvn, mvnw: --define -D =, --activate-profiles -P =, --projects -pl =
 gradle, gradlew: --chdir -p --project-dir =, --exclude-task -x =, --tests =, -P =, -D =
 pytest: -k =, -m =, -p =, -r =, -W =, --numprocesses -n =, --exitfirst -x

@@ -133,6 +133,7 @@ def test_a_commit_is_denied_once_until_the_required_command_has_passed(linted, c
         ("make lint; echo $?; make docs; echo $?", 0, "2\n0\n", False),
         ("make lint > log &", 0, "", False),
         ("make lint --dry-run", 0, "ruff check", False),
+        ("make -n lint", 0, "ruff check", False),
     ],
 )
 def test_only_a_run_that_passes_counts(linted, client, command, exit_code, output, passes):
