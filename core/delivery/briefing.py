@@ -197,6 +197,8 @@ def _fill(sections: Sequence[_Section], room: int) -> dict[int, _Entry]:
         for memory in (each for each in section.memories if each.row not in chosen):
             if allowed < _SHORTEST_ENTRY:
                 break
+            if not section.may_cut and count_tokens(memory.text) + _LEAST_OVERHEAD > allowed:
+                continue
             above = {(section.title, it) for it in (f"{section.title}:", *_heading(memory.context))}
             cost = sum(count_tokens(f"{line}\n") for _, line in above - paid_for)
             bare = replace(memory, context=None) if memory.context else memory
@@ -204,11 +206,9 @@ def _fill(sections: Sequence[_Section], room: int) -> dict[int, _Entry]:
             if section.may_cut:
                 around = count_tokens(agent_text.rule_entry(bare, text="")) + 1
                 text = agent_text.cut(text, allowed - cost - around)
-            if len(text) < 2 or count_tokens(text) + _LEAST_OVERHEAD > allowed:
-                continue
             line = agent_text.rule_entry(bare, text=text)
             cost += count_tokens(f"{line}\n")
-            if cost <= allowed:
+            if cost <= allowed and len(text) >= 2:
                 chosen[memory.row] = _Entry(section, memory, line)
                 paid_for |= above
                 allowed -= cost

@@ -129,9 +129,9 @@ def _matches(
 
 def _holding(term: _Term, texts: dict[Candidate, str]) -> set[Candidate]:
     """Find the memories that hold a spelling as a word, with any short ending."""
-    return {
-        memory
-        for word in term
-        for memory, text in texts.items()
-        if word in text and re.search(rf"(?<![\w-]){re.escape(word)}{_ENDING}", text)
-    }
+    holding: set[Candidate] = set()
+    for word in term:
+        # With the word first, the search skips straight to it.
+        search = re.compile(rf"{re.escape(word)}(?<![\w-].{{{len(word)}}}){_ENDING}").search
+        holding.update(memory for memory, text in texts.items() if word in text and search(text))
+    return holding

@@ -33,7 +33,7 @@ IS_VOUCHED_FOR = "(m.author_kind = 'person' OR coalesce(m.reviewed_by <> 'auto-a
 _IS_OWN = f"""(m.tier = 'locked' OR {IS_VOUCHED_FOR} AND (m.source IS NULL
                   OR m.id IN (SELECT memory FROM revisions UNION
                               SELECT key FROM source_items WHERE digest = 'removed')))"""
-# Each word costs a pass over the texts, so there are few.
+# The index memories_to_deliver spells this the same, or SQLite would not use it for the order.
 _IS_LIKELY_A_RULE = """(m.type <> 'note' OR m.text LIKE '%never%' OR m.text LIKE '%always%'
                         OR m.text LIKE '%must%' OR m.text LIKE '% not %' OR m.text LIKE '%n''t%'
                         OR m.text LIKE '%before%')"""

@@ -10,6 +10,7 @@ from memdesk.core.model import Edit, MemoryType, Tier
 from memdesk.core.model.imports import Options
 from memdesk.core.model.queries import Filters
 from memdesk.core.person import Person, restore_backup
+from memdesk.core.store import delivery_rows
 from tests.delivery.conftest import Client
 from tests.support import files_holding, git, note, password
 
@@ -119,6 +120,19 @@ def test_a_new_rule_is_found_among_any_number_of_older_notes(person, client, mon
     note(person, "Never run `make seed` twice")
 
     assert "twice" in client.command("make seed").context
+
+
+def test_its_candidates_come_in_the_order_of_an_index(desk):
+    queries = []
+    with desk.database.read() as db:
+        view = desk.view(db)
+        db.set_trace_callback(queries.append)
+        delivery_rows.to_brief(db, view, [])
+        db.set_trace_callback(None)
+        steps = [row["detail"] for row in db.execute(f"EXPLAIN QUERY PLAN {queries[0]}")]
+
+    assert any("memories_to_deliver" in step for step in steps)
+    assert not any("ORDER BY" in step for step in steps)
 
 
 def test_topics_come_only_from_what_a_person_has_seen(person, agent):

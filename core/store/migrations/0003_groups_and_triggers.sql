@@ -37,6 +37,13 @@ DROP INDEX memories_with_stops;
 CREATE INDEX memories_with_checks ON memories (status)
 WHERE coalesce(commands, stops, forbids, requires) IS NOT NULL;
 
+-- In the order of a briefing's choice, so that it need not read every text.
+DROP INDEX memories_to_deliver;
+CREATE INDEX memories_to_deliver ON memories (project, tier <> 'locked',
+    NOT (type <> 'note' OR text LIKE '%never%' OR text LIKE '%always%' OR text LIKE '%must%'
+         OR text LIKE '% not %' OR text LIKE '%n''t%' OR text LIKE '%before%'))
+WHERE status = 'active' AND NOT is_passage;
+
 -- What has passed between a context window and a memory. core/store/delivery_rows.py lists the marks.
 CREATE TABLE session_marks (
     audience TEXT NOT NULL,
