@@ -279,7 +279,7 @@ class Scroller(ScrollView, can_focus=True):
         super().scroll_to(x, y, **options)
 
     def action_scroll_end(self) -> None:
-        self.scroll_end(immediate=True)
+        self.scroll_to(y=self.max_scroll_y)
 
     def render_line(self, y: int) -> Strip:
         at = y + round(self.scroll_y)

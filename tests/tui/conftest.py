@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.control import Control
 from syrupy.extensions.single_file import SingleFileSnapshotExtension, WriteMode
 from textual import events
+from textual._animator import Animator
 from textual._compositor import Compositor
 from textual.keys import _character_to_key
 
@@ -122,6 +123,8 @@ def _only_on_request(paint):
 def use(monkeypatch):
     # Tests say when the app looks for changes, so that no screen depends on timing.
     monkeypatch.setattr(app_module, "POLL_SECONDS", 3600)
+    # An animation lands on a later frame, so a test would race it, and so would the next key.
+    monkeypatch.setattr(Animator, "animate", Mock(side_effect=AssertionError("It is animated")))
     # With no terminal, painting is a third of the work and is thrown away. `screen` paints.
     paint = Compositor.render_update
     monkeypatch.setattr(Compositor, "render_update", _only_on_request(paint))
