@@ -104,6 +104,7 @@ def home(tmp_path, shared_cache, monkeypatch, request):
         "MEMDESK_CACHE": shared_cache,
         "MEMDESK_MODEL": "none",
         "MEMDESK_NAME": "dev",
+        "MEMDESK_CLAUDE_MANAGED": folder / "managed",
     }
     for name, value in variables.items():
         monkeypatch.setenv(name, str(value))

@@ -1,6 +1,8 @@
 """Claude Code, whose hooks are the pattern that most other clients follow."""
 
+import os
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from functools import partial
 from itertools import islice
@@ -35,6 +37,9 @@ from memdesk.core.clients.transcripts import (
 )
 
 _OUTPUT_LIMIT = 30_000
+_MANAGED = (
+    "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
+)
 
 
 class ClaudeCode(Client):
@@ -54,7 +59,8 @@ class ClaudeCode(Client):
         loads_nested=True,
         follows_includes=True,
     )
-    off_switches = {("disableAllHooks",): True}
+    # The second has effect only in a managed file, and so is seldom found in another.
+    off_switches = {("disableAllHooks",): True, ("allowManagedHooksOnly",): True}
 
     def folder(self) -> Path:
         return moved("CLAUDE_CONFIG_DIR", ".claude")
@@ -80,8 +86,14 @@ class ClaudeCode(Client):
         ]
 
     def settings_files(self, project: Path) -> list[Path]:
-        own = [project / ".claude/settings.local.json", project / ".claude/settings.json"]
-        return [*own, self.folder() / "settings.json"]
+        managed = Path(os.environ.get("MEMDESK_CLAUDE_MANAGED", _MANAGED))  # Tests move it.
+        return [
+            *sorted(managed.glob("managed-settings.d/[!.]*.json"), reverse=True),
+            managed / "managed-settings.json",
+            project / ".claude/settings.local.json",
+            project / ".claude/settings.json",
+            self.folder() / "settings.json",
+        ]
 
     def transcript_places(self) -> Mapping[Path, str]:
         # Subagents' transcripts and long tool results lie under the projects too.

@@ -1,9 +1,11 @@
 """Copilot's command line, and VS Code, which runs the same engine and reads the same hooks."""
 
+import json
 import os
 import re
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from hashlib import sha256
 from pathlib import Path
 
 from platformdirs import user_config_path
@@ -13,8 +15,10 @@ from memdesk.core.clients.base import (
     Client,
     ClientEntry,
     Fields,
+    FoundEntry,
     Launch,
     LoadedFiles,
+    SettingsByFile,
     hook_entries,
 )
 from memdesk.core.clients.events import (
@@ -23,12 +27,16 @@ from memdesk.core.clients.events import (
     Moment,
     Payload,
     Reply,
+    field,
     text,
     whole_output,
 )
+from memdesk.core.clients.transcripts import listed
 
 _ENDED = re.compile(r"\n?<shellId: [^\n<>]* completed with exit code (\d{1,3})>\s*\Z")
 _SAVED = re.compile(r"Output too large to read at once .*? Saved to: (.+)")
+_OWN_NAMES = {"UserPromptSubmit": "userPromptSubmitted", "Stop": "agentStop"}
+"""Of events. For the others, it only puts the first letter in lower case."""
 
 
 class Copilot(Client):
@@ -91,6 +99,14 @@ class Copilot(Client):
         own = [project / ".github/copilot" / it for it in ("settings.local.json", "settings.json")]
         return [self.folder() / "hooks/memdesk.json", *own, self.folder() / "settings.json"]
 
+    def what_is_off(self, hooks: Sequence[FoundEntry], settings: SettingsByFile) -> str:
+        file = self.folder() / "settings.json"
+        for entry, _, hook in hooks:
+            event = entry.path[-1]
+            if _disable_key(event, hook) in listed(field(settings[file], "disabledHooks")):
+                return f"Its {event} hook is turned off by disabledHooks in {file}."
+        return super().what_is_off(hooks, settings)
+
     def transcript_places(self) -> Mapping[Path, str]:
         return {self.folder(): "session-state session-store.db command-history-state.json"}
 
@@ -150,3 +166,19 @@ class VSCode(Copilot):
         _, *shared = super().entries(launch)
         # It starts no server whose ${workspaceFolder} is not one folder, so the server asks.
         return [launch.server(self.own_folder() / "mcp.json", "servers", type="stdio"), *shared]
+
+
+def _disable_key(event: str, hook: Fields) -> str:
+    """What Copilot saves when a person turns a hook off: a hash of its own form of the hook."""
+    own = {
+        "type": "command",
+        "bash": hook.get("command"),
+        "powershell": hook.get("command"),
+        "timeoutSec": hook.get("timeout"),
+        "matcher": hook.get("matcher"),
+        "_vsCodeCompat": event,
+    }
+    given = {name: value for name, value in own.items() if value}
+    written = json.dumps(given, ensure_ascii=False, separators=(",", ":"))
+    name = _OWN_NAMES.get(event, event[0].lower() + event[1:])
+    return sha256(f"{name}\0{written}".encode(errors="replace")).hexdigest()

@@ -6,6 +6,7 @@ import subprocess
 import time
 import tomllib
 from hashlib import sha256
+from pathlib import Path
 
 import pytest
 from hypothesis import given
@@ -248,6 +249,9 @@ def amend(file, **settings):
     [
         ("claude-code", ".claude/settings.json", {"disableAllHooks": True}),
         ("claude-code", "api/.claude/settings.local.json", {"disableAllHooks": True}),
+        ("claude-code", "managed/managed-settings.json", {"disableAllHooks": True}),
+        ("claude-code", "managed/managed-settings.json", {"allowManagedHooksOnly": True}),
+        ("claude-code", "managed/managed-settings.d/1.json", {"allowManagedHooksOnly": True}),
         ("copilot", ".copilot/hooks/memdesk.json", {"disableAllHooks": True}),
         ("gemini", ".gemini/settings.json", {"hooksConfig": {"enabled": False}}),
         ("gemini", "api/.gemini/settings.json", {"hooksConfig": {"disabled": ["memdesk"]}}),
@@ -270,6 +274,32 @@ def test_a_project_can_turn_hooks_on_again(home):
     amend(home / "api/.claude/settings.json", disableAllHooks=False)
 
     assert verdict("claude-code", home).level == "ok"
+
+
+@pytest.mark.parametrize("switch", ["disableAllHooks", "allowManagedHooksOnly"])
+def test_the_last_managed_file_decides(switch, home):
+    installer.install(CLIENTS["claude-code"], LAUNCH)
+    amend(home / "managed/managed-settings.json", **{switch: True})
+    amend(home / "api/.claude/settings.local.json", **{switch: False})
+    assert switch in verdict("claude-code", home).detail
+
+    for name, is_off in [("10", True), ("20", False), (".hidden", True)]:
+        amend(home / f"managed/managed-settings.d/{name}.json", **{switch: is_off})
+
+    assert verdict("claude-code", home).level == "ok"
+
+
+def test_copilot_turns_one_hook_off_by_its_hash(home, monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(PROGRAM).parent), prepend=":")
+    installer.install(CLIENTS["copilot"], Launch())
+    # As Copilot 1.0.102 gives it for this hook.
+    stop = "99965ea6e9183f437e9f135dda0bde203e4346fb5e1b2f3a3cbbc7be949e13aa"
+    amend(home / ".copilot/settings.json", disabledHooks=[stop[::-1]])
+    assert verdict("copilot", home).level == "ok"
+
+    amend(home / ".copilot/settings.json", disabledHooks=[stop])
+
+    assert "Its Stop hook is turned off by disabledHooks" in verdict("copilot", home).detail
 
 
 def test_codexs_trust_is_in_the_hooks_as_they_were(home):

@@ -1,11 +1,13 @@
 """What each real client sends its model, after nothing but `memdesk setup`."""
 
+import json
 import re
 
 import pytest
 
 from memdesk.core.clients import CLIENTS
 from memdesk.core.clients.base import LEARN_DESCRIPTION, LEARN_PROMPT
+from memdesk.core.clients.copilot import _disable_key
 from memdesk.core.display import agent_text
 from tests.clients.programs import PROGRAMS, ClaudeCode, Codex, Copilot, Gemini, OpenCode, OpenCode2
 from tests.clients.scripted_model import CONTEXT_IS_FULL
@@ -229,6 +231,18 @@ def test_codex_has_a_late_failure_recorded_and_a_fork_briefed_once(set_up, cli):
 
     assert [each["count"] for each in cli.json("failures")["failures"]] == [1, 1]
     assert PROMPT in talk.sent() and talk.sent().count(RULE) == 1
+
+
+def test_doctor_knows_the_hook_that_copilot_has_turned_off(set_up, cli):
+    client = set_up(Copilot)
+    cli.run("remember", STOP, "--stops", "touch", "--tier", "locked")
+    hooks = json.loads((client.home / ".copilot/hooks/memdesk.json").read_text())["hooks"]
+    key = _disable_key("PreToolUse", *hooks["PreToolUse"])
+    client.write(".copilot/settings.json", {"disabledHooks": [key]})
+
+    client.run("Go on", client.shell("touch ran"))
+
+    assert (client.project / "ran").exists() and "disabledHooks" in cli.run("doctor").stdout
 
 
 def test_a_gemini_subagent_and_its_parent_each_get_a_files_rule(set_up, cli):
