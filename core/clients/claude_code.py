@@ -103,19 +103,16 @@ class ClaudeCode(Client):
         for file, modified in session_files(self.folder(), "projects/*/{}.jsonl", session):
             folders = (text(record, "cwd") for record in islice(records(file), 100))
             folder = next(filter(None, folders), "")
-            yield Transcript(file.stem, folder, modified, partial(self._turns, file))
+            calls, prompts = partial(self._calls, file), partial(_prompts, file)
+            yield Transcript(file.stem, folder, modified, calls, prompts)
 
-    def _turns(self, file: Path) -> Iterator[Turn]:
-        for record in records(file):
-            turn = Turn(seconds(record.get("timestamp")), text(record, "cwd"))
+    def _calls(self, file: Path) -> Iterator[Turn]:
+        for record in records(file, lambda line: b'"tool_use"' in line):
             if record.get("type") == "assistant":
+                turn = _turn(record)
                 for part in listed(field(record, "message", "content")):
-                    if call := self.tool_call(
-                        text(part, "name"), field(part, "input"), turn.folder
-                    ):
-                        yield turn._replace(call=call)
-            elif typed := _typed(record):
-                yield turn._replace(typed=typed, is_scripted=record.get("promptSource") == "sdk")
+                    call = self.tool_call(text(part, "name"), field(part, "input"), turn.folder)
+                    yield turn._replace(call=call)
 
     def loads_rule_files(self, subagent_kind: str) -> bool:
         return subagent_kind not in ("Explore", "Plan")
@@ -141,6 +138,24 @@ class ClaudeCode(Client):
             return CommandResult(code, whole)
         output = printed(response)
         return CommandResult(code, output, len(output) >= _OUTPUT_LIMIT)
+
+
+def _turn(record: Payload) -> Turn:
+    return Turn(seconds(record.get("timestamp")), text(record, "cwd"))
+
+
+def _may_be_typed(line: bytes) -> bool:
+    """Rule out replies and tools' results unparsed. In a prompt, these quotes would be escaped."""
+    is_agents = b'"tool_use_id":' in line or b'"role":"assistant"' in line
+    return not is_agents or b'"userFeedback"' in line
+
+
+def _prompts(file: Path) -> Iterator[Turn]:
+    for record in records(file, _may_be_typed):
+        if typed := _typed(record):
+            yield _turn(record)._replace(
+                typed=typed, is_scripted=record.get("promptSource") == "sdk"
+            )
 
 
 def _typed(record: Payload) -> str:

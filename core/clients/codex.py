@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from hashlib import sha256
 from pathlib import Path
@@ -117,7 +117,8 @@ class Codex(Client):
             start = next(records(file), {}).get("payload")
             if field(start, "thread_source") != "subagent":
                 turns = partial(_turns, file, is_scripted=field(start, "source") == "exec")
-                yield Transcript(text(start, "id"), text(start, "cwd"), modified, turns)
+                prompts = partial(turns, _may_be_typed)
+                yield Transcript(text(start, "id"), text(start, "cwd"), modified, turns, prompts)
 
     def session_of_call(self, meta: object, injected: str, announced: str) -> str:
         # Its app has one server for all of a folder's threads. A subagent names its parent.
@@ -175,10 +176,17 @@ def _unreported(turn_end: HookEvent, transcript: str) -> Iterator[HookEvent]:
             )
 
 
-def _turns(file: Path, *, is_scripted: bool) -> Iterator[Turn]:
+def _may_be_typed(line: bytes) -> bool:
+    """Whether a line may hold a prompt, or the folder of the prompts that follow."""
+    return b'"UserMessage"' in line or b'"turn_context"' in line
+
+
+def _turns(
+    file: Path, is_wanted: Callable[[bytes], bool] = bool, *, is_scripted: bool
+) -> Iterator[Turn]:
     """Read a session's completed items. Its other records repeat them, among much else."""
     folder = ""
-    for record in records(file):
+    for record in records(file, is_wanted):
         payload = record.get("payload")
         folder = text(payload, "cwd") or folder
         turn, item = Turn(seconds(record.get("timestamp")), folder), field(payload, "item")

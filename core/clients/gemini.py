@@ -106,7 +106,8 @@ class Gemini(Client):
             with suppress(OSError):
                 folder = os.fsdecode((file.parents[1] / ".project_root").read_bytes()).strip()
                 session_id = text(next(records(file), {}), "sessionId")
-                yield Transcript(session_id, folder, modified, partial(self._turns, file, folder))
+                turns = partial(self._turns, file, folder)
+                yield Transcript(session_id, folder, modified, turns, turns)
 
     def _turns(self, file: Path, folder: str) -> Iterator[Turn]:
         """A message is written again as it changes, so each is taken once."""

@@ -97,7 +97,7 @@ class OpenCode(Client):
                     if not row.get("parent_id"):
                         folder = text(row, "directory")
                         turns = partial(self._turns, file, str(key), folder)
-                        yield Transcript(str(key), folder, modified, turns)
+                        yield Transcript(str(key), folder, modified, turns, turns)
 
     def _turns(self, file: Path, session: str, folder: str) -> Iterator[Turn]:
         for at, is_users, part in _parts(file, session):

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -41,8 +41,10 @@ class Transcript(NamedTuple):
     session: str
     folder: str
     modified: float
-    turns: Callable[[], Iterator[Turn]]
-    """Reads it, as a stream."""
+    calls: Callable[[], Iterable[Turn]]
+    """Streams the turns that have a call. Others may come with them."""
+    prompts: Callable[[], Iterable[Turn]] = tuple
+    """The same for the turns that were typed, which are a small part of a file."""
 
 
 def session_files(folder: Path, pattern: str, session: str) -> Iterator[tuple[Path, float]]:
@@ -54,17 +56,19 @@ def session_files(folder: Path, pattern: str, session: str) -> Iterator[tuple[Pa
                 yield file, file.stat().st_mtime
 
 
-def records(file: Path) -> Iterator[dict[str, Any]]:
+def records(file: Path, is_wanted: Callable[[bytes], bool] = bool) -> Iterator[dict[str, Any]]:
     """The objects of a JSON Lines file, which may be packed, up to any damage.
 
-    A line that is no object is skipped, and so is a huge one, which only a tool's output is.
+    Only the lines that are wanted are parsed. A line that is no object is skipped, and
+    so is a huge one, which only a tool's output is.
     """
     with suppress(InvalidInput, *text_files.DAMAGE), text_files.open_bytes(file) as opened:
         stream = text_files.unzipped(opened)
         while line := stream.readline(_LONGEST_RECORD):
-            record = parse_json(line.decode("utf-8-sig", errors="replace"))
-            if isinstance(record, dict):
-                yield record
+            if is_wanted(line):
+                record = parse_json(line.decode("utf-8-sig", errors="replace"))
+                if isinstance(record, dict):
+                    yield record
 
 
 def typed_in(content: object) -> str:

@@ -134,7 +134,7 @@ class _Trial:
     def _targets(self, transcript: Transcript, has_time: Callable[[], bool]) -> Iterator[Target]:
         """What each of a session's calls did in this project."""
         own = self._desk.work_tree or real_path(Path(transcript.folder))
-        for turn in transcript.turns():
+        for turn in transcript.calls():
             if not has_time():
                 return
             key = hash((turn.at, turn.call))

@@ -53,7 +53,7 @@ def oldest_prompts(desk: Desk, since: float, most: int) -> tuple[list[TypedPromp
     def prompts() -> Iterator[TypedPrompt]:
         nonlocal total
         for client, transcript in of_project(desk, since):
-            for turn in transcript.turns():
+            for turn in transcript.prompts():
                 prompt = _prompt(client, transcript, turn)
                 is_new = prompt.text and not turn.is_scripted and prompt.at >= since
                 # A session may have moved on to another project.
@@ -79,7 +79,7 @@ def of_session(session_id: str) -> Iterator[TypedPrompt]:
     for client in CLIENTS.values():
         for transcript in client.transcripts(session_id):
             if transcript.session == session_id:
-                turns = (turn for turn in transcript.turns() if turn.typed)
+                turns = (turn for turn in transcript.prompts() if turn.typed)
                 yield from (_prompt(client.title, transcript, turn) for turn in turns)
 
 

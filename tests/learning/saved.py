@@ -34,7 +34,12 @@ def claude(home, folder, session, steps, start=START, extra=()):
             content = [{"type": "text", "text": NOISE}, use]
             records.append(common | {"type": "assistant", "message": {"content": content}})
             records.append(
-                user | {"message": {"content": [{"type": "tool_result", "content": NOISE}]}}
+                user
+                | {
+                    "message": {
+                        "content": [{"type": "tool_result", "tool_use_id": "1", "content": NOISE}]
+                    }
+                }
             )
         records.append(user | {"isCompactSummary": True, "message": {"content": NOISE}})
     records += [{"cwd": str(folder), "timestamp": _iso(start + 99)} | each for each in extra]

@@ -5,6 +5,8 @@ import tracemalloc
 
 import pytest
 
+from memdesk.core.clients import parse_json
+from memdesk.core.clients.transcripts import records
 from memdesk.core.learning import sessions
 from memdesk.core.model.triggers import FileEdit
 from tests.learning import saved
@@ -25,7 +27,7 @@ def typed(desk):
 
 
 def calls(desk):
-    return [it.call for _, each in sessions.of_project(desk) for it in each.turns() if it.call]
+    return [it.call for _, each in sessions.of_project(desk) for it in each.calls() if it.call]
 
 
 @pytest.mark.parametrize("save", SHELLS)
@@ -46,7 +48,7 @@ def test_claude_keeps_the_persons_words_in_three_places(home, api, desk):
         return {"type": "user", "message": {"content": content}, **fields}
 
     queued = {"type": "queued_command", "prompt": "meanwhile", "origin": {"kind": "human"}}
-    result = [{"type": "tool_result", "content": saved.NOISE}]
+    result = [{"type": "tool_result", "tool_use_id": "1", "content": saved.NOISE}]
     extra = [
         {"type": "attachment", "attachment": queued},
         {"type": "attachment", "attachment": queued | {"origin": {"kind": "task-notification"}}},
@@ -130,3 +132,16 @@ def test_a_huge_line_is_not_held(home, api, desk, person, agent):
 
     assert found == ["before", "after"] and peak < 60 << 20
     assert "after" in material(person, agent)
+
+
+@pytest.mark.parametrize("save", [saved.claude, saved.codex])
+def test_tools_output_is_not_parsed_for_prompts(home, api, desk, save, monkeypatch):
+    pasted = 'why is {"tool_use_id":1,"role":"assistant"} refused?'
+    save(home, api, "one", [pasted, *[("Bash", {"command": "ls"})] * 2])
+    parsed = []
+    monkeypatch.setitem(
+        records.__globals__, "parse_json", lambda it: parsed.append(it) or parse_json(it)
+    )
+
+    assert typed(desk) == [pasted]
+    assert not [it for it in parsed if "tool_result" in it or "aggregated_output" in it]
