@@ -37,6 +37,14 @@ from memdesk.core.clients.transcripts import (
 )
 
 _OUTPUT_LIMIT = 30_000
+# A slash command with arguments. Its message comes before its name, or after it.
+_COMMAND = re.compile(
+    r"""(?: <command-message> [^<]* </command-message> \s* )?
+        <command-name> ([^<]*) </command-name> \s*
+        (?: <command-message> [^<]* </command-message> \s* )?
+        <command-args> (.+) </command-args> \s*""",
+    re.VERBOSE | re.DOTALL,
+)
 _MANAGED = (
     "/Library/Application Support/ClaudeCode" if sys.platform == "darwin" else "/etc/claude-code"
 )
@@ -153,9 +161,9 @@ def _may_be_typed(line: bytes) -> bool:
 def _prompts(file: Path) -> Iterator[Turn]:
     for record in records(file, _may_be_typed):
         if typed := _typed(record):
-            yield _turn(record)._replace(
-                typed=typed, is_scripted=record.get("promptSource") == "sdk"
-            )
+            # A slash command names no source.
+            is_scripted = text(record, "promptSource", "entrypoint").startswith("sdk")
+            yield _turn(record)._replace(typed=typed, is_scripted=is_scripted)
 
 
 def _typed(record: Payload) -> str:
@@ -170,4 +178,5 @@ def _typed(record: Payload) -> str:
     content = field(record, "message", "content")
     if any(field(part, "type") == "tool_result" for part in listed(content)):
         return text(record, "userFeedback")
-    return typed_in(content)
+    command = _COMMAND.fullmatch(text(record.get("message"), "content"))
+    return command.expand(r"\1 \2") if command else typed_in(content)

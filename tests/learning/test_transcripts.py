@@ -67,6 +67,32 @@ def test_claude_keeps_the_persons_words_in_three_places(home, api, desk):
     assert typed(desk) == ["first", "meanwhile", "no, use pnpm", "from an editor"]
 
 
+def test_a_slash_commands_arguments_are_the_persons_words(home, api, desk):
+    def command(name, arguments, **fields):
+        tags = [
+            f"<command-message>{name}</command-message>",
+            f"<command-name>/{name}</command-name>",
+        ]
+        if name == "compact":  # The client's own commands have the name first.
+            tags.reverse()
+        content = "\n  ".join([*tags, f"<command-args>{arguments}</command-args>"])
+        return {"type": "user", "message": {"content": content}, "entrypoint": "cli", **fields}
+
+    extra = [
+        command("review", "always use pnpm\nand <b> & more"),
+        command("compact", "keep the API's rules"),
+        command("compact", ""),
+        command("review", saved.NOISE, entrypoint="sdk-cli"),
+        command("review", saved.NOISE, isMeta=True),
+    ]
+    saved.claude(home, api, "one", [], extra=extra)
+
+    assert typed(desk) == [
+        "/review always use pnpm\nand <b> & more",
+        "/compact keep the API's rules",
+    ]
+
+
 def test_opencodes_feedback_counts_and_no_subagents_task_or_scripts_prompt(home, api, desk):
     refusal = "The user rejected permission with the following feedback: use pnpm"
     failure = f"The command failed with the following feedback: {saved.NOISE}"
