@@ -90,8 +90,13 @@ class Repository:
 
 def work_tree_of(path: Path) -> Path | None:
     """The top of the work tree that holds a path."""
-    real = real_path(path)
-    return next(filter(_is_a_work_tree, (real, *real.parents)), None)
+    # Text and not paths, which cost more than the look-ups. A backtest asks this of every call.
+    folder = os.path.realpath(path)
+    while not (os.path.lexists(f"{folder}/.git") and _is_a_work_tree(Path(folder))):
+        if not folder.strip("/"):
+            return None
+        folder = posixpath.dirname(folder)
+    return Path(folder)
 
 
 def work_tree_unless_home(path: Path) -> Path | None:

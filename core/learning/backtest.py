@@ -9,6 +9,7 @@ import time
 import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache, partial
 from pathlib import Path
 
 from memdesk.core.clients.transcripts import Transcript
@@ -67,6 +68,8 @@ class _Trial:
         self._desk, self._view, self._rules, self._progress = desk, view, rules, progress
         self._is_here = sessions.in_project(desk)
         self._calls_seen: set[int] = set()
+        self._parted = partial(tool_calls.parted, rules_at=lambda _: (view, rules))
+        self._parted_once = lru_cache(maxsize=4096)(self._parted)
         self.results = {rule.row: Backtest() for rule in rules}
 
     def on_sessions(self) -> None:
@@ -143,7 +146,9 @@ class _Trial:
                 continue
             self._calls_seen.add(key)
             call = turn.call._replace(folder=turn.call.folder or transcript.folder)
-            for target in tool_calls.parted(call, own, lambda _: (self._view, self._rules)):
+            # An edit is seldom repeated, and may be large.
+            parted = self._parted if call.edits else self._parted_once
+            for target in parted(call, own):
                 if self._is_here(str(target.top)):
                     target.is_past = True
                     yield target

@@ -1,8 +1,11 @@
 """The backtest of proposed triggers, and how Review gives the evidence on the command line."""
 
+from unittest.mock import Mock
+
 import pytest
 
 from memdesk.core.agent import Agent
+from memdesk.core.delivery import tool_calls
 from memdesk.core.learning import backtest
 from memdesk.core.model import Quote
 from memdesk.core.model.triggers import Triggers
@@ -47,6 +50,14 @@ def test_it_counts_this_projects_calls_for_many_proposals(home, api, person, age
     assert "npm install y" in found[stop.row].samples
     assert person.position().change == before.change + 1  # That is the plain note.
     assert not files_holding(home / "store", "npm install y")
+
+
+def test_a_repeated_call_counts_each_time_and_is_read_once(home, api, person, agent, monkeypatch):
+    saved.claude(home, api, "one", [run("npm install")] * 3)
+    rule, read = note(agent, "Use pnpm", stops=("npm install",)), Mock(wraps=tool_calls.parted)
+    monkeypatch.setattr(tool_calls, "parted", read)
+
+    assert (tried(person, rule).denied, read.call_count) == (3, 1)
 
 
 def test_another_projects_proposal_is_not_tried_here(open_desk, home, person):
