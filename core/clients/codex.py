@@ -118,7 +118,8 @@ class Codex(Client):
             if field(start, "thread_source") != "subagent":
                 turns = partial(_turns, file, is_scripted=field(start, "source") == "exec")
                 prompts = partial(turns, _may_be_typed)
-                yield Transcript(text(start, "id"), text(start, "cwd"), modified, turns, prompts)
+                folder, remote = text(start, "cwd"), text(field(start, "git"), "repository_url")
+                yield Transcript(text(start, "id"), folder, modified, turns, prompts, remote)
 
     def session_of_call(self, meta: object, injected: str, announced: str) -> str:
         # Its app has one server for all of a folder's threads. A subagent names its parent.

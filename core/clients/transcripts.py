@@ -45,6 +45,8 @@ class Transcript(NamedTuple):
     """Streams the turns that have a call. Others may come with them."""
     prompts: Callable[[], Iterable[Turn]] = tuple
     """The same for the turns that were typed, which are a small part of a file."""
+    remote: str = ""
+    """The address of its folder's repository, if the client saved that."""
 
 
 def session_files(folder: Path, pattern: str, session: str) -> Iterator[tuple[Path, float]]:

@@ -136,7 +136,8 @@ class _Trial:
 
     def _targets(self, transcript: Transcript, has_time: Callable[[], bool]) -> Iterator[Target]:
         """What each of a session's calls did in this project."""
-        own = self._desk.work_tree or real_path(Path(transcript.folder))
+        # It stands for the top where no work tree is found, as when that has been removed.
+        own = real_path(Path(transcript.folder))
         for turn in transcript.calls():
             if not has_time():
                 return
@@ -149,7 +150,7 @@ class _Trial:
             # An edit is seldom repeated, and may be large.
             parted = self._parted if call.edits else self._parted_once
             for target in parted(call, own):
-                if self._is_here(str(target.top)):
+                if target.top == own or self._is_here(str(target.top)):
                     target.is_past = True
                     yield target
 

@@ -1,6 +1,7 @@
 """Finds a project's past sessions in every client, and what the person typed in them."""
 
 import heapq
+import os
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -10,7 +11,13 @@ from typing import NamedTuple
 from memdesk.core.clients import CLIENTS
 from memdesk.core.clients.transcripts import Transcript, Turn, typed_in
 from memdesk.core.desk import Desk
-from memdesk.core.git.repository import common_folder, real_path, work_tree_of
+from memdesk.core.git.repository import (
+    common_folder,
+    git,
+    normalise_remote,
+    real_path,
+    work_tree_of,
+)
 from memdesk.core.model import session_handle
 from memdesk.core.store import project_rows
 from memdesk.core.text.limits import valid_text
@@ -42,7 +49,7 @@ def of_project(desk: Desk, since: float = 0) -> Iterator[tuple[str, Transcript]]
     is_here = in_project(desk)
     for client in CLIENTS.values():
         for transcript in client.transcripts():
-            if transcript.modified >= since and is_here(transcript.folder):
+            if transcript.modified >= since and is_here(transcript.folder, transcript.remote):
                 yield client.title, transcript
 
 
@@ -57,7 +64,7 @@ def oldest_prompts(desk: Desk, since: float, most: int) -> tuple[list[TypedPromp
                 prompt = _prompt(client, transcript, turn)
                 is_new = prompt.text and not turn.is_scripted and prompt.at >= since
                 # A session may have moved on to another project.
-                if is_new and is_here(turn.folder or transcript.folder):
+                if is_new and (turn.folder in ("", transcript.folder) or is_here(turn.folder)):
                     total += 1
                     yield prompt
 
@@ -92,20 +99,32 @@ def _usable(typed: str) -> str:
     return valid_text(typed[:LONGEST_PROMPT]).strip()
 
 
-def in_project(desk: Desk) -> Callable[[str], bool]:
-    """A test of whether a folder lies in the project: in any work tree or clone that is known."""
+def in_project(desk: Desk) -> Callable[..., bool]:
+    """A test of whether a folder lies in the project: in any work tree or clone that is known.
+
+    One that is gone does if git still lists its work tree, or by the remote that is given with it.
+    """
     with desk.database.read() as db:
         project = desk.project(db)
         keys = project_rows.keys_of_kind(db, project, "folder") if project else []
+        origin = desk.repository.remotes[:1] if desk.repository else ()
+        # Projects that a person has named apart may share a remote, which then proves nothing.
+        origin = [it for it in origin if len(project_rows.projects_with_key(db, "remote", it)) < 2]
     own = {*map(Path, keys), *([desk.repository.folder] if desk.repository else ())}
+    listed = git(desk.work_tree, "worktree", "list", "--porcelain") if desk.work_tree else ""
 
     @cache
-    def is_here(folder: str) -> bool:
-        if not folder.startswith("/") or not folder.isprintable():
+    def is_here(folder: str, remote: str = "") -> bool:
+        if not folder.startswith("/") or not (folder + remote).isprintable():
             return False
         path = real_path(Path(folder))
         if top := work_tree_of(path):
             return common_folder(top) in own
-        return not own.isdisjoint((path, *path.parents))  # A folder that a person has named.
+        above = (path, *path.parents)
+        if not own.isdisjoint(above):  # A folder that a person has named.
+            return True
+        is_listed = any(f"worktree {it}\n" in listed and not os.path.lexists(it) for it in above)
+        has_origin = normalise_remote(remote, Path("/")) in origin
+        return is_listed or (has_origin and not os.path.lexists(path))
 
     return is_here

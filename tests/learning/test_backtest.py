@@ -1,5 +1,6 @@
 """The backtest of proposed triggers, and how Review gives the evidence on the command line."""
 
+import shutil
 from unittest.mock import Mock
 
 import pytest
@@ -11,7 +12,7 @@ from memdesk.core.model import Quote
 from memdesk.core.model.triggers import Triggers
 from memdesk.core.reader import Reader
 from tests.learning import saved
-from tests.support import files_holding, note, password, queued, repository
+from tests.support import files_holding, git, note, password, queued, repository
 
 PRINTS = {"paths": ("src/",), "forbids": r"\bprint\("}
 
@@ -58,6 +59,14 @@ def test_a_repeated_call_counts_each_time_and_is_read_once(home, api, person, ag
     monkeypatch.setattr(tool_calls, "parted", read)
 
     assert (tried(person, rule).denied, read.call_count) == (3, 1)
+
+
+def test_a_deleted_work_trees_edits_are_tried(home, api, person, agent):
+    git(api, "worktree", "add", branch := home / "branch")
+    shutil.rmtree(branch)
+    saved.claude(home, branch, "one", [edit(branch / "src/a.py", "x", "print(x)")])
+
+    assert tried(person, note(agent, "Use the logger", **PRINTS)).samples == ["src/a.py: print(x)"]
 
 
 def test_another_projects_proposal_is_not_tried_here(open_desk, home, person):

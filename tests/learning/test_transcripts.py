@@ -1,6 +1,7 @@
 """Reading each client's saved sessions."""
 
 import gzip
+import shutil
 import tracemalloc
 
 import pytest
@@ -9,9 +10,10 @@ from memdesk.core.clients import parse_json
 from memdesk.core.clients.transcripts import records
 from memdesk.core.learning import sessions
 from memdesk.core.model.triggers import FileEdit
+from memdesk.core.person import Person
 from tests.learning import saved
 from tests.learning.conftest import material
-from tests.support import git, repository
+from tests.support import git, note, repository
 
 SHELLS = {
     saved.claude: "Bash",
@@ -131,6 +133,39 @@ def test_work_trees_and_subfolders_count_and_a_fork_counts_once(home, api, desk)
     saved.claude(home, repository(api / "vendor"), "three", [saved.NOISE])
 
     assert typed(desk) == ["in a work tree", "in a subfolder"]
+
+
+def test_a_deleted_work_tree_counts_while_git_lists_it(home, api, desk):
+    web = repository(home / "web")
+    for name, owner in [("branch", api), ("used-again", api), ("branch-2", web)]:
+        git(owner, "worktree", "add", home / name)
+        shutil.rmtree(home / name)
+        saved.claude(home, home / name / "src", name, [name])
+    (home / "used-again").mkdir()
+
+    assert typed(desk) == ["branch"]
+
+
+def test_a_removed_work_tree_counts_by_the_remote_that_codex_saved(home, open_desk):
+    shop = repository(home / "shop")
+    git(shop, "remote", "add", "origin", "https://example.com/acme/shop")
+    ours = {"repository_url": "git@example.com:acme/shop.git"}
+    theirs = {"repository_url": "git@example.com:acme/web.git"}
+    (home / "used-again").mkdir()
+    saved.codex(home, home / "gone", "one", ["ours"], git=ours)
+    saved.codex(home, home / "used-again", "two", [saved.NOISE], git=ours)
+    saved.codex(home, home / "gone", "three", [saved.NOISE], git=theirs)
+    saved.codex(home, home / "gone", "four", [saved.NOISE], git={"repository_url": "\0"})
+    saved.codex(home, home / "gone", "five", [saved.NOISE])
+
+    person = Person(desk := open_desk(shop))
+    note(person, "This records the project")
+    assert typed(desk) == ["ours"]
+
+    git(home, "clone", shop, "apart")
+    git(home / "apart", "remote", "set-url", "origin", ours["repository_url"])
+    person.name_folder(home / "apart", "apart")
+    assert typed(desk) == typed(open_desk(home / "apart")) == []
 
 
 def test_a_packed_or_damaged_file_is_read_as_far_as_it_goes(home, api, desk):
