@@ -34,6 +34,7 @@ _WRAPPED_AT_ONCE = 4000
 
 _MAIN_PANES = PANES[:3]
 _LEAST_OF_THE_SCOPE = 6
+_ROOMY_HEADER = 120
 _MAIN_KEYS = 2
 _KEYS_WANTED_NEXT = ("help", "undo", "quit")
 _GAP = "  "
@@ -422,7 +423,7 @@ class Header(Widget):
         names = [*PANES] if self.current in PANES else [self.current, *PANES]
         tabs = [self._tab(name) for name in names]
         spare = [tab for name, tab in zip(names, tabs, strict=True) if name != self.current]
-        left = Text(" ").join(tabs)
+        left = Text("   " if width >= _ROOMY_HEADER else " ").join(tabs)
         while spare and left.cell_len + right.cell_len >= width:
             tabs.remove(spare.pop())
             left = Text(" ").join([*tabs, Text("…", "quiet")])
