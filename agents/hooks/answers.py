@@ -59,6 +59,9 @@ def answer(
         if event.moment is Moment.OTHER:
             return render(event, Reply())
         error_log.note_run(CLIENTS[event.client].hooks_name, "hooks")
+        if event.moment in _STARTS and not event.takes_context:
+            _owed_briefing(event).put(event.source)
+            return ""
         if event.takes_context and event.moment is not Moment.TURN_END:
             event = event._replace(missed_start=_owed_briefing(event).take())
         opening = open_desk or partial(Desk, patience=PATIENCE)

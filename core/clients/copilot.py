@@ -90,6 +90,7 @@ class Copilot(Client):
                 UserPromptSubmit=None,
                 PreToolUse=[*self.shell, *self.reading, *self.changing],
                 PostToolUse=[*self.shell, *self.changing],
+                PreCompact=None,
                 Stop=None,
             ),
             self.learn_entry(),
@@ -120,6 +121,10 @@ class Copilot(Client):
         if "agentName" in payload:  # This is the one event that does not name itself.
             payload = {"hook_event_name": "SubagentStart"} | payload
         event = super().read(payload, own_folder)
+        if event.name == "PreCompact":  # No event follows a compaction, and this one has no reply.
+            event = event._replace(
+                moment=Moment.SESSION_START, source="compact", takes_context=False
+            )
         parent = text(payload, "parent_agent_id")
         if not parent:
             return event

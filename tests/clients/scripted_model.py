@@ -87,7 +87,8 @@ class Model(BaseHTTPRequestHandler):
         if api is None:
             return self.send_error(404)
         step = "A title"
-        if "<template>" in str(request.get("messages", ())[-1:]):
+        last = str(request.get("messages", ())[-1:])
+        if "<template>" in last or "respond only with the summary text" in last:
             step = "".join(f"{heading}\n- None\n" for heading in _SUMMARY)
         # A client also asks for titles and summaries, and offers no tools for those.
         elif api is openai or any(

@@ -199,6 +199,21 @@ def test_the_briefing_comes_again_after_compaction(program, set_up, cli):
     assert talk.sent().count(RULE) == 1
 
 
+def test_copilot_is_briefed_again_at_its_first_call_after_compaction(set_up, cli):
+    client = set_up(Copilot)
+    cli.run("remember", RULE, "--tier", "locked")
+
+    talk = client.run(
+        PROMPT,
+        client.shell("echo earliest"),
+        [*client.shell("true"), CONTEXT_IS_FULL],
+        client.shell("echo later"),
+    )
+
+    # It compacts in the background, and keeps whatever comes meanwhile.
+    assert talk.sent().rpartition("echo later")[2].count(RULE) == 1
+
+
 @pytest.mark.parametrize(
     ("program", "options"),
     [

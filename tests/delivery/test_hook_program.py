@@ -156,6 +156,17 @@ def test_a_briefing_that_missed_its_deadline_comes_with_the_next_event(open_desk
     assert "1 event was not fully answered" in " ".join(cli.run("doctor").stdout.split())
 
 
+def test_copilot_is_briefed_at_the_event_after_its_compaction(open_desk, cli):
+    note(Person(open_desk()), RULE)
+
+    def reply(name):
+        event = json.dumps({"hook_event_name": name, "session_id": "s1", **bash("ls")})
+        return cli.run("hook", "--client", "copilot", piped=event.encode()).stdout
+
+    events = ["SessionStart", "PreToolUse", "PreCompact", "PreToolUse", "PreToolUse"]
+    assert [RULE in reply(name) for name in events] == [True, False, False, True, False]
+
+
 @pytest.mark.parametrize("mistake", ['theme = "solarized"', "theme =", "colour = 1"])
 def test_a_bad_setting_is_told_once_and_leaves_stops_on(run_hook, cli, home, person, mistake):
     note(person, "Never deploy", stops=("make deploy",), tier=Tier.LOCKED)
