@@ -48,7 +48,7 @@ from memdesk.core.store import (
     session_rows,
 )
 from memdesk.core.store.database import Connection
-from memdesk.core.store.merge_rows import Aspect, Version, Versions
+from memdesk.core.store.merge_rows import PARTS, Aspect, Version, Versions
 from memdesk.core.text import limits, times
 from memdesk.core.text.times import iso
 
@@ -73,8 +73,13 @@ _Moment = Annotated[AwareDatetime, BeforeValidator(_as_date)]
 
 
 def _checked_version(version: Version) -> Version:
-    counts = (version.masks, version.locks, version.retirements, version.at)
-    ids = (version.id, *version.seen)
+    counts = [version.masks, version.locks, version.retirements, version.at]
+    ids = [version.id, *version.seen]
+    for part, stamp in version.parts.items():
+        if part not in PARTS:
+            raise ValueError
+        counts += stamp[:-1]
+        ids.append(stamp.id)
     are_ids = all(re.fullmatch("[0-9a-f]{16}", each) for each in ids)
     if not (are_ids and all(0 <= count < 7e9 for count in counts)):
         raise ValueError

@@ -46,7 +46,7 @@ from memdesk.core.store import (
     scrubbing,
     session_rows,
 )
-from memdesk.core.store.merge_rows import CONTENT, STANDING, Aspect, Version
+from memdesk.core.store.merge_rows import CONTENT, PARTS, STANDING, Aspect, Version, with_parts
 from memdesk.core.store.project_rows import RecordedProject
 from memdesk.core.store.proposal_rows import ANY_BASIS, NO_BASIS
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
@@ -87,6 +87,10 @@ def merge_export(run: ImportRun, lines: Lines, label: str) -> None:
     for memory_id in overtaken:  # Now, since a replacement comes later in the export.
         with run.change() as change:
             counts["conflicts"] += merge_conflicts.propose_lost_denial(change, memory_id)
+    with desk.database.read() as db:
+        waiting = merge_conflicts.waiting_denials(db)
+    for item in waiting:
+        run.leave_out(f"A denial is off until you approve {item.short_id}. See: memdesk review")
     counts["waiting"] = max(0, counts["waiting"])
     if not run.options.dry_run:  # A dry run's desk is over a copy, and has no files to scrub.
         scrubbing.finish_scrub(desk.database)
@@ -263,7 +267,7 @@ def _is_overtaken(change: Change, theirs: Memory) -> bool:
 def _merge_memory(change: Change, theirs: ExportedMemory) -> Counter[str]:
     """Merge another store's copy of a memory into this store, and count what that did.
 
-    A purge wins, and otherwise the greater version of each aspect does. Nothing here asks which
+    A purge wins, and otherwise the greater version of each part does. Nothing here asks which
     store it runs in, so all come to the same result. It may raise SecretRefused after a first
     write, so call it inside a savepoint.
     """
@@ -327,10 +331,10 @@ def _merge_purge(change: Change, ours: Memory | None, theirs: ExportedMemory) ->
 def _merge_copies(change: Change, ours: Memory, theirs: ExportedMemory) -> Counter[str]:
     """Merge two copies of a memory, and put a person's change that loses up for review."""
     known, given = merge_rows.versions_of(change.db, ours.id), theirs.versions
-    merged = ours
-    for aspect in Aspect:
-        if given[aspect] > known[aspect]:
-            merged = aspect.onto(merged, theirs.memory)
+    own, other = known[CONTENT].stamps(given[CONTENT]), given[CONTENT].stamps(known[CONTENT])
+    merged = with_parts(ours, theirs.memory, [it for it in PARTS if other[it] > own[it]])
+    if given[STANDING] > known[STANDING]:
+        merged = STANDING.onto(merged, theirs.memory)
     is_updated = merged != ours
     if is_updated:
         if given[CONTENT].masks > known[CONTENT].masks:  # Our earlier texts hold the secret too.
@@ -348,15 +352,16 @@ def _merge_copies(change: Change, ours: Memory, theirs: ExportedMemory) -> Count
 
     raised = 0
     for lost, versions, rivals in ((ours, known, given), (theirs.memory, given, known)):
-        edit = versions[CONTENT]
-        if edit.is_decided and edit.loses_to(rivals[CONTENT]):
-            raised += propose_lost_edit(change, merged, lost, edit, edit.id)
+        raised += merge_conflicts.settle_lost_parts(
+            change, lost, versions[CONTENT], rivals[CONTENT]
+        )
         if versions[STANDING].loses_to(rivals[STANDING]):
             raised += merge_conflicts.ask_about_lost_verdict(change, merged, lost, versions)
-    if given[CONTENT] == known[CONTENT] and _is_rewritten(change, ours, theirs):
+    if given[CONTENT] == known[CONTENT] and own == other and _is_rewritten(change, ours, theirs):
         edit, text = given[CONTENT], change.desk.guard.mask(change.db, theirs.memory.text)
         cause = merge_conflicts.stable_id(edit.id, text)
         raised += propose_lost_edit(change, merged, theirs.memory, edit, cause)
+    is_updated |= memory_rows.get(change.db, ours.id).change != merged.change
     return Counter(updated=is_updated, conflicts=raised)
 
 

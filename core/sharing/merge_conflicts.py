@@ -23,13 +23,71 @@ from memdesk.core.secrets import guard, report
 from memdesk.core.sharing.shared_file_format import Content
 from memdesk.core.store import memory_rows, merge_rows, proposal_rows, source_rows
 from memdesk.core.store.database import Connection
-from memdesk.core.store.merge_rows import CONTENT, STANDING, Group, Version, Versions
+from memdesk.core.store.merge_rows import (
+    CONTENT,
+    CUTS,
+    RULE,
+    STANDING,
+    Group,
+    Version,
+    Versions,
+    rule_entries,
+)
 from memdesk.core.store.proposal_rows import ANY_BASIS
 from memdesk.core.text import limits
 from memdesk.core.text.similarity import folded_hash, text_hash
 
 Pairs = Iterator[tuple[Memory, Memory]]
 """Each memory that is to go, with the one that it goes for."""
+
+
+def settle_lost_parts(change: Change, lost: Memory, edit: Version, rival: Version) -> bool:
+    """Keep or queue the parts that one machine changed, and that lost to the other's changes.
+
+    Triggers that both only added to are joined. It returns whether it raised a review item.
+    """
+    own, other = edit.stamps(rival), rival.stamps(edit)
+    parts = [
+        part
+        for part, stamp in own.items()
+        if stamp.at > merge_rows.DECIDED and stamp < other[part] and not rival.has_met(stamp.id)
+    ]
+    if not parts:
+        return False
+    merged = memory_rows.get(change.db, lost.id)
+    if RULE in parts and own[CUTS] == other[CUTS] and (both := _with_both_rules(merged, lost)):
+        parts.remove(RULE)
+        if both != merged:
+            # Each store makes the same version, or the two would conflict in their turn.
+            new_id = stable_id(edit.id, rival.id, own[RULE].id, other[RULE].id)
+            merge_rows.advance_versions(change.db, merged, both, Action.FOLDED, new_id)
+            merged = write_path.apply(change, Action.MERGED, both, detail="triggers")
+    # The item keeps the other's changes to the rest, so its id depends on those too.
+    kept = [f"{it} {other[it].id}" for it in own if it not in parts and other[it] > own[it]]
+    wanted = merge_rows.with_parts(merged, lost, parts)
+    return propose_lost_edit(change, merged, wanted, edit, " ".join([edit.id, *kept]))
+
+
+def _with_both_rules(memory: Memory, other: Memory) -> Memory | None:
+    """The memory with the other's triggers too, if each denial then holds just as it did."""
+    try:
+        paths = limits.check_paths(memory.paths + other.paths)
+        both = replace(memory.joined_with(other), paths=paths, when=memory.when)
+    except InvalidInput:  # Together they have too many.
+        return None
+    is_whole = rule_entries(both) == rule_entries(memory) | rule_entries(other)
+    if is_whole and not (memory.denies_beyond(both) or other.denies_beyond(both)):
+        return both
+    return None
+
+
+def waiting_denials(db: Connection) -> list[Memory]:
+    """The review items of merges that hold a denial which their memory in use lacks."""
+    return [
+        item
+        for item, _, (target, *_) in _questions(db, Group.OPEN_QUESTIONS)
+        if item.source is None and target.status is Status.ACTIVE and item.denies_beyond(target)
+    ]
 
 
 def propose_lost_edit(
@@ -42,8 +100,8 @@ def propose_lost_edit(
 ) -> bool:
     """Queue the content that lost a merge as an edit, unless that would change nothing.
 
-    A review item is made from the losing side alone, so every store makes the same one, and one
-    decision answers it everywhere. It returns whether the item is new.
+    A review item's id comes from its cause, so every store makes the same one, and one decision
+    answers it everywhere. It returns whether the item is new.
     """
     item = CONTENT.onto(_review_item(standing, version, stable_id(standing.id, cause)), lost)
     # Refusing would lose the edit, when it is this store's own.

@@ -4,15 +4,17 @@ Versions stand in one total order, in which a change always follows what it chan
 the greater, so its result does not depend on who merges what first, nor on either machine's clock.
 """
 
+import json
 import sqlite3
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
+from typing import NamedTuple
 
-from memdesk.core.model import RETIRED, Memory
+from memdesk.core.model import RETIRED, Memory, Status
 from memdesk.core.model.activity import Action
-from memdesk.core.model.triggers import TRIGGERS
+from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS, TRIGGERS
 from memdesk.core.store import audit, memory_rows
 from memdesk.core.store.sql import Connection, from_row
 
@@ -58,6 +60,18 @@ _FIELDS = {
         *("superseded_by", "promoted_from", "duplicate_of"),
     ),
 }
+
+RULE, CUTS = "rule", "cuts"
+PARTS = {
+    **{name: (name,) for name in ("text", "context", "tags", "type", "confidence", "said", "when")},
+    RULE: ("project", *TRIGGER_LISTS, *SINGLE_CHECKS),
+    CUTS: (),
+}
+"""The parts of the content that merge apart, each with its fields.
+
+What a rule denies and where is one part, since a mix of two could deny what nobody has approved.
+CUTS holds no field. It counts as changed whenever RULE loses something.
+"""
 
 _DECIDED = f"m.id IN (SELECT memory FROM versions WHERE at > {DECIDED})"
 _EDITED = f"m.id IN (SELECT memory FROM versions WHERE at > {DECIDED} AND aspect = 'content')"
@@ -128,6 +142,17 @@ def replaced_by(db: Connection, memory_id: str) -> list[str]:
     return db.column(query, id=memory_id)
 
 
+class Stamp(NamedTuple):
+    """The version that last changed one part of the content. The greater of two stands."""
+
+    masks: int = 0
+    locks: int = 0
+    refusals: int = 0
+    """How often a rule in use has gained a denial, or a proposal has had one struck."""
+    at: float = 0
+    id: str = ""
+
+
 @dataclass(frozen=True, order=True)
 class Version:
     """One aspect's place in the order of changes. The default is a memory as first written.
@@ -143,24 +168,39 @@ class Version:
     id: str = ""
     seen: tuple[str, ...] = field(default=(), compare=False)
     """The versions that it replaced, or that a merge has already set against it."""
+    parts: dict[str, Stamp] = field(default_factory=dict, compare=False)
+    """The stamp of each part of the content that has ever changed."""
 
-    @property
-    def is_decided(self) -> bool:
-        return self.at > DECIDED
+    def has_met(self, version_id: str) -> bool:
+        return version_id in ("", self.id, *self.seen)
+
+    def stamps(self, other: "Version") -> dict[str, Stamp]:
+        """The stamp of every part, for setting against another version's.
+
+        Release 0.2 kept none, so its version has changed every part, unless the other has met it.
+        """
+        whole = Stamp(self.masks, self.locks, 0, self.at, self.id)
+        if self.parts or other.has_met(self.id):
+            whole = Stamp()
+        return dict.fromkeys(PARTS, whole) | self.parts
 
     def loses_to(self, other: "Version") -> bool:
         """Whether the other is greater, though it neither follows this one nor has met it."""
-        return self < other and self.id not in ("", other.id, *other.seen)
+        return self < other and not other.has_met(self.id)
 
     def joined(self, other: "Version") -> "Version":
         """The later of two versions, marked as having seen both."""
         later = max(self, other)
         seen = {*self.seen, *other.seen, self.id, other.id} - {later.id, ""}
-        return replace(later, seen=tuple(sorted(seen)))
+        parts = {}
+        if self.parts or other.parts:
+            own, given = self.stamps(other), other.stamps(self)
+            parts = {it: max(own[it], given[it]) for it in PARTS if own[it].id or given[it].id}
+        return replace(later, seen=tuple(sorted(seen)), parts=parts)
 
-    def successor(self, at: float) -> "Version":
+    def successor(self, at: float, new_id: str) -> "Version":
         """A new version that follows this one, even if the clock has gone back."""
-        return self.joined(replace(self, at=max(at, self.at + _TICK), id=uuid.uuid4().hex[:16]))
+        return self.joined(replace(self, at=max(at, self.at + _TICK), id=new_id[:16]))
 
 
 Versions = Mapping[Aspect, Version]
@@ -168,21 +208,28 @@ Versions = Mapping[Aspect, Version]
 
 def versions_of(db: Connection, memory_id: str) -> dict[Aspect, Version]:
     """A memory's version of each aspect."""
-    rows = db.run("SELECT * FROM versions WHERE memory = ?", memory_id)
-    stored = {Aspect(row["aspect"]): from_row(Version, row) for row in rows}
-    return dict.fromkeys(Aspect, Version()) | stored
+    versions = dict.fromkeys(Aspect, Version())
+    for row in db.run("SELECT * FROM versions WHERE memory = ?", memory_id):
+        # The parts are in a column where release 0.2 had an array, which nothing needs now.
+        stored = json.loads(row["replaced"]) if row["replaced"].startswith("{") else {}
+        parts = {part: Stamp(*stamp) for part, stamp in stored.items()}
+        versions[Aspect(row["aspect"])] = from_row(Version, row, parts=parts)
+    return versions
 
 
 def put_versions(db: Connection, memory_id: str, versions: Versions) -> None:
     """Store a memory's versions. One that has never changed needs no row."""
     for aspect, version in versions.items():
         if version.id:
-            key = {"memory": memory_id, "aspect": aspect, "reviews": 0}
-            db.insert("versions", vars(version) | key, "REPLACE")
+            row = vars(version) | {"memory": memory_id, "aspect": aspect, "reviews": 0}
+            row["replaced"] = json.dumps(row.pop("parts"))
+            db.insert("versions", row, "REPLACE")
 
 
-def advance_versions(db: Connection, before: Memory, after: Memory, action: Action) -> None:
-    """Give a change that was made in this store its version."""
+def advance_versions(
+    db: Connection, before: Memory, after: Memory, action: Action, new_id: str = ""
+) -> None:
+    """Give a change that was made in this store its version, whose id is random unless given."""
     is_decided = action not in _UNATTENDED
     retires = is_decided and after.status in RETIRED and before.status not in RETIRED
     advanced = {}
@@ -200,5 +247,40 @@ def advance_versions(db: Connection, before: Memory, after: Memory, action: Acti
             if retires:
                 new = replace(new, retirements=old.retirements + 1)
         if new != old or aspect.of(before) != aspect.of(after):
-            advanced[aspect] = new.successor(db.now.timestamp() if is_decided else 0)
+            at = db.now.timestamp() if is_decided else 0
+            advanced[aspect] = new.successor(at, new_id or uuid.uuid4().hex)
+            if aspect is CONTENT:
+                advanced[aspect] = _with_stamps(advanced[aspect], old, before, after)
     put_versions(db, after.id, advanced)
+
+
+def _with_stamps(new: Version, old: Version, before: Memory, after: Memory) -> Version:
+    """Stamp the parts that a change has touched. A lock or a mask touches them all."""
+    changed = [
+        part
+        for part, names in PARTS.items()
+        if (new.masks, new.locks) != (old.masks, old.locks)
+        or any(getattr(before, name) != getattr(after, name) for name in names)
+    ]
+    if rule_entries(before) - rule_entries(after):
+        changed.append(CUTS)
+    refused = set(after.denials) - set(before.denials)
+    if before.status is Status.PENDING:
+        refused = set(before.denials) - set(after.denials)
+    stamps = old.stamps(Version())
+    for part in changed:
+        refusals = stamps[part].refusals + bool(part == RULE and refused)
+        stamps[part] = Stamp(new.masks, new.locks, refusals, new.at, new.id)
+    return replace(new, parts={part: stamp for part, stamp in stamps.items() if stamp.id})
+
+
+def rule_entries(memory: Memory) -> set[tuple[str, object]]:
+    """Each name and value in a memory's RULE part, with a list's entries one by one."""
+    listed = {(name, each) for name in TRIGGER_LISTS for each in getattr(memory, name)}
+    single = {(name, value) for name, value in memory.triggers.items() if name in SINGLE_CHECKS}
+    return {("project", memory.project_id), *listed, *single}
+
+
+def with_parts(memory: Memory, source: Memory, parts: Iterable[str]) -> Memory:
+    """The memory, with these parts taken from `source`."""
+    return replace(memory, **{name: getattr(source, name) for it in parts for name in PARTS[it]})

@@ -11,7 +11,7 @@ from memdesk.core.model import Draft, Edit, Status
 from tests.support import note
 
 VERBS = (
-    *["edit"] * 4,
+    *["edit", "tag", "stop"] * 3,
     *["approve", "lock", "unlock"] * 2,
     *("reject", "mark_stale", "restore", "rewrite", "copy", "purge"),
 )
@@ -35,6 +35,11 @@ def live_apart(chance, machines, clock, *, merges):
         with suppress(MemdeskError):
             if verb == "edit":
                 one.edit(memory, edit=Edit(text=text))
+            elif verb == "tag":
+                one.edit(memory, edit=Edit(tags=(f"tag{step}",)))
+            elif verb == "stop":
+                kept = chance.choice([(), memory.stops, memory.stops])
+                one.edit(memory, edit=Edit(stops=(*kept, f"run{step}")))
             elif verb == "rewrite":
                 one.rewrite(memory, Draft(text=text))
             elif verb == "copy":
@@ -85,7 +90,7 @@ def test_the_order_of_merging_does_not_matter_and_no_edit_is_lost(machine, clock
         kept = [memory for memory in map(target.get, ids) if memory.status is not Status.PURGED]
         in_use = sorted(memory.text for memory in target.at_rows(target.browse()))
         edits = {each.text for each in target.waiting() if each.text.startswith("text")}
-        outcomes.append((kept, in_use, edits))
+        outcomes.append((kept, in_use, edits | {memory.text for memory in kept}))
 
     assert all(outcome == outcomes[0] for outcome in outcomes)
     for memory, source in itertools.product(kept, sources):
