@@ -142,6 +142,8 @@ def _print_request(call: Invocation, memory: Memory) -> dict[str, object] | None
             print_table(relabelling(target, memory, kind))
         elif not others:
             print_applicability(target)
+    for denial in request.ended_denials(memory):
+        out.line(("  Approving ends a denial: ", "warning"), one_line(denial))
     return record
 
 

@@ -23,7 +23,7 @@ from memdesk.core.imports.find_files import FileReference
 from memdesk.core.imports.formats import document_passages, known_rule_files
 from memdesk.core.imports.formats.recognition import Format
 from memdesk.core.imports.formats.source_entries import EVERYWHERE, Home
-from memdesk.core.imports.match_notes import FileContents
+from memdesk.core.imports.match_notes import FileContents, OldNote
 from memdesk.core.imports.propose_changes import FileSync, withdraw_unheld
 from memdesk.core.imports.save_entries import ImportRun
 from memdesk.core.memories import write_path
@@ -42,9 +42,9 @@ _NOT_INCLUDED = "No rule file includes it now, so it is not followed."
 
 
 class Sync(ImportRun):
-    """Reads any number of followed files, and then settles their removals with `finish`.
+    """Reads any number of followed files, and then proposes their changes with `finish`.
 
-    Removals come last, so that a rule which moves from one file to another is never retired.
+    All are read first, so that a rule which moves from one file to another is never retired.
     """
 
     reading = FileSync
@@ -151,7 +151,7 @@ class Sync(ImportRun):
             self.fail(str(error))
 
     def read(self, wanted: WorkTreeCopy, *, is_named: bool, is_included: bool = True) -> None:
-        """Propose a file's changes. Raises InvalidInput, having changed nothing, if unreadable.
+        """Find a file's changes. Raises InvalidInput, having changed nothing, if unreadable.
 
         A file that is no longer included counts as empty.
         """
@@ -163,10 +163,10 @@ class Sync(ImportRun):
         if copy is None:
             return
         reading = self.reading(self, copy, contents, is_named)
-        if not reading.propose_changes():
+        if not reading.compare():
             self._record(replace(copy, signature=before))
             return
-        problem = self.masked(" ".join(each.explained for each in reading.problems)) or None
+        problem = None
         if not is_included:
             problem = _NOT_INCLUDED
             reading.why_gone = f"read from {reading.label}, which no rule file includes now"
@@ -178,15 +178,30 @@ class Sync(ImportRun):
         self._labels[copy.file] = reading.label
 
     def finish(self) -> None:
-        """Record the files as read, and ask about their removals. Until then, a sync is redone."""
+        """Propose the files' changes, and record them as read. Until then, a sync is redone."""
         if not self.done:
             return
+        moved = self._match_moved()
+        for reading in self.done.values():
+            reading.propose_changes()
         with self.change() as change:
             readings = [each for each in self.done.values() if each.is_still_wanted(change)]
             for reading in readings:
                 source_rows.put(change.db, reading.copy, reading.held)
             for reading in readings:
-                reading.propose_removals(change)
+                reading.propose_removals(change, moved)
+
+    def _match_moved(self) -> set[OldNote]:
+        """Look in all of a project's files for each rule with triggers that has lost its place."""
+        moved = set()
+        with self.desk.database.read() as db:
+            rule_files = [it for it in self.done.values() if it.source.role is FileRole.RULES]
+            for project in {it.source.project for it in rule_files}:
+                own = [it for it in rule_files if it.source.project == project]
+                olds = [old for it in own for old in it.gone]
+                news = [new for it in own for new in it.matched.values() if new.is_new]
+                moved |= match_notes.match_moved(db, olds, news)
+        return moved
 
     def read_includes(self, *, is_named: bool) -> None:
         """Read what the rule files include, and give up the files that none includes any more.

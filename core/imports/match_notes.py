@@ -10,8 +10,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
+from itertools import product
 from operator import itemgetter
 
+from memdesk.core.imports.changed_files import successor
 from memdesk.core.imports.formats.markdown_parser import Block, blocks, is_prose, joined
 from memdesk.core.imports.formats.source_entries import Note, Skipped, SourceEntry
 from memdesk.core.memories.duplicates_and_conflicts import words_of
@@ -28,6 +30,8 @@ from memdesk.core.text.limits import valid_text
 from memdesk.core.text.similarity import paths_hash, text_hash
 
 _ALIKE = 0.5
+# A wrong guess is a replacement that a person must look at, and a missed one loses the triggers.
+_ALIKE_WITH_TRIGGERS = 0.25
 # Only notes near the same place are compared, so that the time stays linear.
 _NEIGHBOURS = 40
 _MASK = re.compile(MARKER_PATTERN)
@@ -182,6 +186,21 @@ def match_by_words(
             _leave_out_settled(new, gone if hides_words else None)
 
 
+def match_moved(db: Connection, gone: list[OldNote], news: list[CurrentNote]) -> set[OldNote]:
+    """Match each rule with triggers that is left over to the most alike new note, in any file.
+
+    It returns those that it has matched.
+    """
+    free = [new for new in news if not (new.previous or new.parts or new.settled_parts)]
+    olds = []
+    for old in _unmatched(gone, news):
+        rule = successor(db, old.memory.id, past_proposals=True)
+        is_in_use = rule and rule.status is Status.ACTIVE
+        if rule and is_in_use and rule.triggers.keys() - {"paths"} and not has_lost_words(rule):
+            olds.append(old)
+    return _pair(product(olds, free), _ALIKE_WITH_TRIGGERS)
+
+
 def _unmatched(olds: list[OldNote], news: list[CurrentNote]) -> list[OldNote]:
     matched = {old for new in news for old in (new.previous, *new.parts)}
     return [old for old in olds if old not in matched]
@@ -211,19 +230,27 @@ def _find_parts(olds: list[OldNote], news: list[CurrentNote]) -> None:
 
 
 def _find_rewordings(olds: list[OldNote], news: list[CurrentNote]) -> None:
-    """Pair old and new notes that are alike, the most alike first."""
-    pairs = []
+    """Pair old and new notes that are alike, and near the same place."""
+    near: list[tuple[OldNote, CurrentNote]] = []
     for at, new in enumerate(news):
         middle = at * len(olds) // len(news)
-        for old in olds[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS]:
-            score = _likeness(old.memory, new.note)
-            if score >= _ALIKE and old.memory.status is not Status.PURGED:
-                pairs.append((score, old, new))
+        near += product(olds[max(0, middle - _NEIGHBOURS) : middle + _NEIGHBOURS], [new])
+    _pair(near, _ALIKE)
+
+
+def _pair(candidates: Iterable[tuple[OldNote, CurrentNote]], least: float) -> set[OldNote]:
+    """Give new notes their old ones, the most alike first. Returns the old ones that are taken."""
+    pairs = []
+    for old, new in candidates:
+        score = _likeness(old.memory, new.note)
+        if score >= least and old.memory.status is not Status.PURGED:
+            pairs.append((score, old, new))
     taken = set()
     for _, old, new in sorted(pairs, key=itemgetter(0), reverse=True):
         if old not in taken and not new.previous:
             taken.add(old)
             new.previous = old
+    return taken
 
 
 def _likeness(memory: Memory, note: KeyedNote) -> float:

@@ -64,7 +64,7 @@ from memdesk.core.text.text_files import read_text
 
 
 class FileSync(FileImport):
-    """One reading of one rule file or document: `propose_changes`, then `propose_removals`.
+    """One reading of one rule file or document: `compare`, `propose_changes`, `propose_removals`.
 
     The shared file overrides the methods from `read` to `may_take_over`.
     """
@@ -93,8 +93,8 @@ class FileSync(FileImport):
         self._grouped: list[str] = []
         """The proposals that say nothing new, and so are decided as one."""
 
-    def propose_changes(self) -> bool:
-        """Propose the new and changed notes. False if another file has taken this one's name."""
+    def compare(self) -> bool:
+        """Find what is new and what has gone. False if another file has taken this one's name."""
         with self.desk.database.read() as db:
             baseline, self.held_before = _baseline(db, self.copy)
         if self.copy.has_ended and not self._has_returned():
@@ -109,11 +109,17 @@ class FileSync(FileImport):
                     self._add_to_gone(db, stored)
             self.gone.sort(key=lambda old: (old.memory.place or "").rjust(20))
             self.match(db, [each for each in self.matched.values() if each.is_new])
-        self.take([*self.contents.others, *(each.note for each in self.matched.values())])
         return True
 
-    def propose_removals(self, change: Change) -> None:
+    def propose_changes(self) -> None:
+        """Propose the new and changed notes, and note in the copy what was wrong with any."""
+        self.take([*self.contents.others, *(each.note for each in self.matched.values())])
+        if problems := " ".join(each.explained for each in self.problems):
+            self.copy = replace(self.copy, problem=self.run.masked(problems))
+
+    def propose_removals(self, change: Change, moved: Container[OldNote]) -> None:
         """Ask about the notes that have gone, and withdraw what the file no longer proposes."""
+        self.gone = [old for old in self.gone if old not in moved]
         db, counts = change.db, self.run.counts
         questions = self._ask_about_removals(change)
         source_rows.hold(db, self.copy, questions)

@@ -91,6 +91,11 @@ class ProposedChange:
             and proposal.triggers != self.target.triggers
         )
 
+    def ended_denials(self, proposal: Memory) -> list[str]:
+        """The stops, patterns and required commands that approving it takes out of force."""
+        in_use = (it for it in (self.target, *self.others) if it.status is Status.ACTIVE)
+        return [each for it in in_use for each in it.denials if each not in proposal.denials]
+
 
 class Relation(StrEnum):
     """How one text bears on another."""

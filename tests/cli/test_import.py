@@ -90,3 +90,12 @@ def test_an_export_longer_than_a_batch_is_merged_whole(cli, home):
     cli.run("import", "all.jsonl", "--merge", MEMDESK_STORE=other)
 
     assert cli.exported(MEMDESK_STORE=other) == cli.exported()
+
+
+def test_review_says_that_retiring_a_rule_ends_its_denial(cli, home):
+    file = saved(home / "a.md", "- Use pnpm\n- Use tabs")
+    cli.run("import", "a.md", "--approve")
+    cli.run("edit", cli.json("search", "pnpm")["hits"][0]["id"], "--stops", "npm")
+    saved(file, "- Use tabs")
+
+    assert "Approving ends a denial: npm" in cli.run("review").stdout

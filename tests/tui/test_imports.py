@@ -3,6 +3,7 @@ import os
 import threading
 from pathlib import Path
 
+from memdesk.core.model import Edit
 from tests.imports.samples import bring, json_lines, saved
 from tests.secrets.transcripts import claude
 from tests.support import found, note, password, queued
@@ -91,3 +92,13 @@ async def test_esc_stops_a_scan_of_transcripts_and_shows_what_it_found(
         await user.press()
 
         assert "Stopped early. 1 secret found so far" in user.screen
+
+
+async def test_review_says_that_retiring_a_rule_ends_its_denial(use, person, home):
+    file = saved(home / "CLAUDE.md", "- Use pnpm\n- Run make")
+    bring(person, file, approve=True)
+    person.edit(person.search("pnpm").hits[0].memory, edit=Edit(stops=("npm",)))
+    saved(file, "- Run make")
+    person.sync()
+    async with use(person) as user:
+        assert "Approving ends a denial: npm" in user.screen

@@ -204,6 +204,8 @@ class ReviewPane(SectionedPane[Memory]):
         if request.is_of_triggers(memory):
             return _triggers_text(memory, request.target, self.now)
         asked = _request_text(memory, request, self.now)
+        if ended := one_line("; ".join(request.ended_denials(memory)), 200):
+            asked = lines(Text(f"Approving ends a denial: {ended}", "bold warning"), asked)
         return paragraphs(asked, text) if _is_dispute(request) else paragraphs(text, asked)
 
     def when_empty(self) -> tuple[str, str]:
