@@ -7,6 +7,7 @@ from pathlib import Path, PurePath
 
 from memdesk.core.desk import Desk
 from memdesk.core.display import Progress, quietly
+from memdesk.core.display.descriptions import first_few
 from memdesk.core.errors import InvalidInput, MemdeskError
 from memdesk.core.git.repository import file_label as label_of
 from memdesk.core.git.repository import real_path
@@ -160,13 +161,17 @@ class _Importer(follow_files.Sync):
         with self.desk.database.read() as db:
             followed = set(source_rows.all_files(db))
         here = self.desk.folder
+        unread = []
         for guide in find_files.guides(rule_files):
             if guide.file in followed:
                 continue
-            why = f"{label_of(guide.file, here)} is not read. If it holds rules, import it too."
             if guide.obstacle:
                 why = f"{guide.name} is not read: {guide.obstacle}."
-            self.leave_out(why, guide.line, label_of(guide.origin, here))
+                self.leave_out(why, guide.line, label_of(guide.origin, here))
+            else:
+                unread.append(label_of(guide.file, here))
+        if unread:
+            self.leave_out(f"Linked, and not read: {first_few(unread, 1)}. Import any with rules.")
 
     def _pull(self) -> None:
         if self.options.approve or self.options.is_global:

@@ -107,11 +107,10 @@ def test_a_linked_guide_is_offered_and_is_named_until_it_is_read(person, api, ho
         ("docs/tests.md", "linked from web/more.md"),
     ]
     assert left == [
-        "web/CLAUDE.md line 1: docs/style.md is not read. If it holds rules, import it too.",
         "web/CLAUDE.md line 2: ../CHANGELOG.md is not read: it is not a file of rules.",
         "web/CLAUDE.md line 3: gone.md is not read: it leads to no file.",
         "web/CLAUDE.md line 4: ../../private.md is not read: it leads outside the repository.",
-        "web/more.md line 1: docs/tests.md is not read. If it holds rules, import it too.",
+        "Linked, and not read: docs/style.md and 1 more. Import any with rules.",
     ]
     assert not any("Text of" in text for text in queued(person))
     assert len(bring(person, rules, api / "docs").left) == 3
