@@ -178,7 +178,7 @@ def mend_rule_files(
                 person.write_back(each)
                 out.line(f"Wrote {each.file}.")
         else:
-            mend = f"memdesk edit {each.memory_id} --write-back"
+            mend = "; ".join(f"memdesk edit {it} --write-back" for it in each.memory_ids)
             out.warning(f"{each.file} still has the old words. Mend it: {mend}")
     if (write_back or dry_run) and not plans:
         out.line("No rule file here has old words of it. For the shared file, run memdesk share.")

@@ -42,7 +42,7 @@ from memdesk.core.model import (
 )
 from memdesk.core.model.activity import Action, CompactionLimits, Run
 from memdesk.core.model.queries import Filters
-from memdesk.core.model.review import Decided, EditorPage, Selection, Steps, TidyItem
+from memdesk.core.model.review import Decided, EditorPage, Selection, Steps, TidyItem, corrected_in
 from memdesk.core.model.secrets import Erasure, Finding, FindingState
 from memdesk.core.reader import Reader
 from memdesk.core.secrets import guard, report
@@ -82,12 +82,7 @@ class Decision:
 
     @property
     def corrected(self) -> list[Memory]:
-        """Those that it reworded or retired, whose old words a rule file may still have."""
-        return [
-            after
-            for before, after in self._steps
-            if before.text != after.text or (after.status in RETIRED and before.is_vouched_for)
-        ]
+        return corrected_in(self._steps)
 
 
 class Person(Reader):

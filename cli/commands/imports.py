@@ -13,7 +13,7 @@ from memdesk.cli import options
 from memdesk.cli.caller_and_errors import Invocation
 from memdesk.cli.help_and_parsing import argument, command, flag, option
 from memdesk.cli.output import FAILED, MOST_LISTED, REFUSED, out
-from memdesk.cli.print_memories import details, print_doubted
+from memdesk.cli.print_memories import details, mend_rule_files, print_doubted
 from memdesk.core.agent import Agent
 from memdesk.core.display import count, json_shapes, one_line
 from memdesk.core.errors import InvalidInput, ModelUnavailable
@@ -247,6 +247,8 @@ def _finish_import(call: Invocation, report: ImportReport, options: Options, emb
         call.exit_code = FAILED
     elif report.refused:
         call.exit_code = REFUSED
+    if report.corrected and not options.dry_run:
+        mend_rule_files(call, report.corrected)
     if options.dry_run or not (report.added or report.updated):
         return
     try:

@@ -239,6 +239,8 @@ def approve(
         with out.progress() as progress:
             decided = person.approve_all(chosen, progress)
         _print_decided(call, "Approved", decided)
+        if decided.corrected:
+            mend_rule_files(call, decided.corrected)
         return
     decision = person.approve(*call.memories(ids))
     print_changed("Approved", decision.memories)

@@ -412,6 +412,8 @@ class FileSync(FileImport):
             replaces = bool(proposal and proposal.kind is ProposalKind.REPLACEMENT)
             approved = review.approve_among_many(change, memory)
             self.run.count(approved, replaces=replaces)
+            if replaces:
+                self.run.corrected.append(approved)
         else:  # It is another's copy, of which only the text is the file's.
             own, screening = self.screen(change.db, new)
             own = self.run.approved(replace(own, project=memory.project))

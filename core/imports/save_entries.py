@@ -97,6 +97,7 @@ class ImportRun:
         self.problems: list[Problem] = []
         self.left_out: list[Problem] = []
         self.sources: list[SourceRead] = []
+        self.corrected: list[Memory] = []
         self.entries_read = 0
         self._added_by_scope: Counter[str] = Counter()
         self._doubted: list[Memory] = []
@@ -216,6 +217,7 @@ class ImportRun:
             ImportReport.of(self.counts, problems),
             shares=tuple(shares),
             doubted=tuple(self._doubted),
+            corrected=tuple(self.corrected),
             left=tuple(self.left_out[:_MOST_PROBLEMS_KEPT]),
             sources=tuple(self.sources),
         )

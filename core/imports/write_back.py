@@ -12,6 +12,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from difflib import SequenceMatcher, unified_diff
+from itertools import takewhile
 
 from memdesk.config.private_files import write_whole
 from memdesk.core.desk import Desk
@@ -106,7 +107,7 @@ def _plan_file(
 ) -> WriteBack:
     """Plan the change to one file, or say why and where it must be made by hand."""
     place = copy.source.label
-    bare = WriteBack(place, next(iter(outdated.values())).short_id)
+    bare = WriteBack(place, tuple(dict.fromkeys(it.short_id for it in outdated.values())))
     changed = {stored.digest: memory for stored, memory in outdated.items()}
     try:
         status, before = copy.file.stat(), copy.file.read_bytes()
@@ -127,9 +128,10 @@ def _plan_file(
             # A rule that gives way to another of the same file only has to go.
             del texts[note.digest]
             texts[note.digest] = "" if text in texts.values() else text
-        after, diff = _rewritten(before, copy.source.encoding, own, texts)
-        new_includes, new_notes = _read(desk, copy, after)
         staying = [note for note in notes if texts[note.digest]]
+        written = {note.digest: texts[note.digest] or _lead_in(note, staying) for note in own}
+        after, diff = _rewritten(before, copy.source.encoding, own, written)
+        new_includes, new_notes = _read(desk, copy, after)
         wanted = [_reading(note, texts[note.digest]) for note in staying]
         if wanted != [_reading(note, note.draft.text) for note in new_notes]:
             raise InvalidInput("this rule, or one beside it, would be read differently there")
@@ -146,7 +148,7 @@ def _plan_file(
     rows = list(outdated), added
     return _Ready(
         bare.file,
-        bare.memory_id,
+        bare.memory_ids,
         diff,
         copy=copy,
         outdated=outdated,
@@ -182,6 +184,15 @@ def _new_text(desk: Desk, note: KeyedNote, memory: Memory) -> str:
     if _OWN_MARKER.findall(text)[0]:
         return text
     return f"{_OWN_MARKER.findall(note.draft.text)[0]}{text}"
+
+
+def _lead_in(note: KeyedNote, staying: list[KeyedNote]) -> str:
+    """The opening lines of a note that the next to stay repeats, and so must find in the file."""
+    following = next((it for it in staying if it.line > note.line), None)
+    if not following or following.draft.text.count("\n") <= following.last_line - following.line:
+        return ""  # All of its text is in its own lines.
+    pairs = zip(note.draft.text.split("\n"), following.draft.text.split("\n"), strict=False)
+    return "\n".join(line for line, _ in takewhile(lambda it: it[0] == it[1], pairs)).rstrip()
 
 
 def _rewritten(

@@ -118,6 +118,8 @@ class ImportReport:
     """Values that a person erased in one of the two stores, and the merge found in the other."""
     doubted: tuple[Memory, ...] = ()
     """Those added with a string in them that may be a secret."""
+    corrected: tuple[Memory, ...] = ()
+    """The new wordings that --approve put into use. Another rule file may have the old ones."""
 
     @classmethod
     def of(cls, counts: Mapping[str, Any], problems: Sequence[Problem]) -> "ImportReport":
@@ -175,8 +177,8 @@ class WriteBack:
     """What a rule file needs to say what a person has corrected: a diff, or else why it cannot."""
 
     file: str
-    memory_id: str
-    """The short id of a memory that it is about."""
+    memory_ids: tuple[str, ...]
+    """The short ids of the memories that it is about."""
     diff: tuple[str, ...] = ()
     problem: str = ""
 

@@ -3,15 +3,25 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
+from itertools import chain
 from operator import attrgetter
 from pathlib import Path
 from typing import NamedTuple
 
-from memdesk.core.model import Choice, Edit, Memory, MemoryType, NameKind, Status, Tier
+from memdesk.core.model import RETIRED, Choice, Edit, Memory, MemoryType, NameKind, Status, Tier
 from memdesk.core.model.activity import Delivered, Usage
 from memdesk.core.text import mentions
 
 Steps = tuple[tuple[Memory, Memory], ...]
+
+
+def corrected_in(steps: Iterable[tuple[Memory, Memory]]) -> list[Memory]:
+    """The memories that were reworded or retired, whose old words a rule file may still have."""
+    return [
+        after
+        for before, after in steps
+        if before.text != after.text or (after.status in RETIRED and before.is_vouched_for)
+    ]
 
 
 class ProposalKind(Choice):
@@ -176,6 +186,10 @@ class Decided:
         """Those that went into use with a string in them that may be a secret."""
         decided = (after for step in self.steps for _, after in step)
         return tuple(each for each in decided if each.doubted and each.status is Status.ACTIVE)
+
+    @property
+    def corrected(self) -> list[Memory]:
+        return corrected_in(chain(*self.steps))
 
     @property
     def retired(self) -> int:

@@ -1,5 +1,8 @@
 import json
 import os
+import re
+
+import pytest
 
 from memdesk.core.text import limits
 from tests.imports.samples import saved
@@ -99,3 +102,17 @@ def test_review_says_that_retiring_a_rule_ends_its_denial(cli, home):
     saved(file, "- Use tabs")
 
     assert "Approving ends a denial: npm" in cli.run("review").stdout
+
+
+@pytest.mark.parametrize("bulk", ["approve --source AGENTS.md", "import AGENTS.md --approve"])
+def test_a_bulk_approval_says_how_to_mend_each_rule_in_the_other_file(cli, home, bulk):
+    api, page = repository(home / "api"), "- The pool size is 10.\n- Wait for 10 seconds.\n"
+    agents, claude = (saved(api / name, page) for name in ("AGENTS.md", "CLAUDE.md"))
+    cli.run("import", "AGENTS.md", "CLAUDE.md", "--approve", cwd=api)
+    saved(agents, page.replace("10", "40"))
+
+    said = cli.run(*bulk.split(), cwd=api).stdout
+
+    for memory_id in re.findall(r"memdesk\s+edit\s+(\w+)\s+--write-back", said):
+        cli.run("edit", memory_id, "--write-back", cwd=api)
+    assert claude.read_text() == agents.read_text()

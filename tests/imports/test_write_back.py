@@ -59,6 +59,7 @@ def assert_settled(person, *files):
         (f"A.\n\n{OLD}\n\nB.\n", "", "A.\n\nB.\n"),
         (f"A.\n\n{OLD}\n", "", "A.\n"),
         (f"{OLD}\n", "", ""),
+        (f"Db:\n- {OLD}\n\nDb:\n- B\n", "", "Db:\n- B\n"),
         (f"* Db:\n\t+ {OLD}\n\t+ B\n", f"Db:\n- {NEW}\n- B", f"* Db:\n\t+ {NEW}\n\t+ B\n"),
         (f"Db:\n\n* {OLD}\n\n* B\n", "Db:\n- B", "Db:\n\n* B\n"),
         (
@@ -329,3 +330,16 @@ def test_undo_does_not_write_back_what_was_erased_since(person, desk, api, how):
     with pytest.raises(ChangedMeanwhile, match="erased since"):
         person.write_back(undo)
     assert file.read_text() == f"- {NEW}\n"
+
+
+@pytest.mark.parametrize("gap", ["", "\n"])
+@pytest.mark.parametrize("place", [0, 1, 3])
+def test_retiring_part_of_a_long_list_keeps_its_lead_in(person, api, place, gap):
+    items = [f"- Mind rule {number}, {'and so on, ' * 30}to the end.\n" for number in range(4)]
+    file = follow(person, api, f"In this service:\n{gap}{''.join(items)}")
+
+    person.write_back(*correct(person, "", f"rule {place}"))
+
+    del items[place]
+    assert file.read_text() == f"In this service:\n{gap}{''.join(items)}"
+    assert_settled(person, file)

@@ -35,3 +35,15 @@ async def test_each_file_that_must_be_edited_by_hand_is_named(use, open_desk, ap
         await user.press("ctrl+s")
         assert "AGENTS.md:4" in user.screen.rpartition("╯")[2]
         assert "CLAUDE.md:4" in user.screen.rpartition("╯")[2]
+
+
+async def test_approving_a_whole_source_offers_its_change_to_the_other_file(use, open_desk, api):
+    person = Person(open_desk(api))
+    agents, claude = (saved(api / name, PAGE) for name in ("AGENTS.md", "CLAUDE.md"))
+    bring(person, agents, claude, approve=True)
+    saved(agents, PAGE.replace("10", "40"))
+    person.sync()
+    async with use(person) as user:
+        await user.press("A", "y")
+        await user.press("y")
+    assert claude.read_text() == agents.read_text()

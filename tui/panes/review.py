@@ -528,8 +528,8 @@ def approve_all(
             announcement = pane.app.undoable(announcement.message, partial(take_back, decided))
         if decided.left:
             left = f"and left {len(decided.left):,}. {decided.left[0]}"
-            return Announcement(f"{approved}{remarks}, {left}", "warning")
-        return announcement
+            announcement = Announcement(f"{approved}{remarks}, {left}", "warning")
+        return announcement._replace(write_backs=pane.person.write_backs(decided.corrected))
 
     def take_back(decided: Decided) -> Memory | None:
         undone = pane.person.undo_all(decided, progress)
