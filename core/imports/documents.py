@@ -41,7 +41,7 @@ def add(
 ) -> ImportReport:
     """Follow these files as documents. One that cannot be read is reported, and stops no other."""
     with desk.rehearsed(options.dry_run) as desk:
-        run = Sync(desk, actor, options)
+        run = Sync(desk, actor, options, progress)
         files = dict.fromkeys(file.resolve() for path in paths for file in _files(run, path))
         # A global passage is read in other projects, where a relative path would mislead.
         cited_from = None if options.is_global else desk.folder
