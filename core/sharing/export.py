@@ -103,7 +103,7 @@ class MemoryHistory(BaseModel):
     tombstone: _Id | None = None
     """Kept when a rejected text is purged."""
     concealed: bool = False
-    """Its store still holds a secret in it, which the export masks. Only release 0.2 reads this."""
+    """Its store still holds a secret in it, which the export masks."""
     passage: bool = False
     """It is cut from a document."""
     basis: _Hex | None = None

@@ -33,6 +33,7 @@ from memdesk.core.sharing.export import (
     SessionLine,
     parse_line,
 )
+from memdesk.core.sharing.merge_conflicts import propose_lost_edit
 from memdesk.core.store import (
     audit,
     fact_rows,
@@ -356,8 +357,20 @@ def _merge_copies(change: Change, ours: Memory, theirs: ExportedMemory) -> Count
         )
         if versions[STANDING].loses_to(rivals[STANDING]):
             raised += merge_conflicts.ask_about_lost_verdict(change, merged, lost, versions)
+    if given[CONTENT] == known[CONTENT] and own == other and _is_rewritten(change, ours, theirs):
+        edit, text = given[CONTENT], change.desk.guard.mask(change.db, theirs.memory.text)
+        cause = merge_conflicts.stable_id(edit.id, text)
+        raised += propose_lost_edit(change, merged, theirs.memory, edit, cause)
     is_updated |= memory_rows.get(change.db, ours.id).change != merged.change
     return Counter(updated=is_updated, conflicts=raised)
+
+
+def _is_rewritten(change: Change, ours: Memory, theirs: ExportedMemory) -> bool:
+    """Whether the text was edited in the export file itself, which gives it no new version."""
+    text = theirs.memory.text
+    if text == ours.text or ours.exposed or theirs.past.concealed:
+        return False
+    return change.desk.guard.mask(change.db, text, doubts=False) != ours.text
 
 
 def _merge_basis(change: Change, theirs: ExportedMemory, own: Version) -> None:

@@ -1,7 +1,7 @@
 """What export and merge need of the store: each memory's versions, and what may be there twice.
 
 Versions stand in one total order, in which a change always follows what it changed. A merge keeps
-the greater, so all stores come to agree, whoever merges first and whatever their clocks say.
+the greater, so its result does not depend on who merges what first, nor on either machine's clock.
 """
 
 import json
@@ -10,12 +10,11 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
-from itertools import chain
 from typing import NamedTuple
 
 from memdesk.core.model import RETIRED, Memory, Status
 from memdesk.core.model.activity import Action
-from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS
+from memdesk.core.model.triggers import SINGLE_CHECKS, TRIGGER_LISTS, TRIGGERS
 from memdesk.core.store import audit, memory_rows
 from memdesk.core.store.sql import Connection, from_row
 
@@ -54,6 +53,14 @@ class Aspect(StrEnum):
 
 
 CONTENT, STANDING = Aspect
+_FIELDS = {
+    CONTENT: (*("text", "context", "tags", "type", "project", "confidence", "said"), *TRIGGERS),
+    STANDING: (
+        *("status", "tier", "expires_at", "reviewed_by", "reviewed_at", "review_reason"),
+        *("superseded_by", "promoted_from", "duplicate_of"),
+    ),
+}
+
 RULE, CUTS = "rule", "cuts"
 PARTS = {
     **{name: (name,) for name in ("text", "context", "tags", "type", "confidence", "said", "when")},
@@ -65,14 +72,6 @@ PARTS = {
 What a rule denies and where is one part, since a mix of two could deny what nobody has approved.
 CUTS holds no field. It counts as changed whenever RULE loses something.
 """
-
-_FIELDS = {
-    CONTENT: tuple(chain(*PARTS.values())),
-    STANDING: (
-        *("status", "tier", "expires_at", "reviewed_by", "reviewed_at", "review_reason"),
-        *("superseded_by", "promoted_from", "duplicate_of"),
-    ),
-}
 
 _DECIDED = f"m.id IN (SELECT memory FROM versions WHERE at > {DECIDED})"
 _EDITED = f"m.id IN (SELECT memory FROM versions WHERE at > {DECIDED} AND aspect = 'content')"

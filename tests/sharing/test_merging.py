@@ -396,12 +396,12 @@ def test_every_text_in_an_export_meets_the_guard(pair, pool, home):
     assert len(server.findings()) > 1
 
 
-def test_an_edit_made_in_the_file_changes_nothing(pair, pool):
+def test_an_edit_made_in_the_file_becomes_a_review_item(pair, pool):
     laptop, server = pair
+    edited = [line.replace("is 10", "is 11") for line in laptop.upkeep.export()]
 
-    server.take(line.replace("is 10", "is 11") for line in laptop.upkeep.export())
-
-    assert (server.own(pool).text, queued(server)) == ("pool size is 10", [])
+    assert (server.take(edited).conflicts, server.take(edited).conflicts) == (1, 0)
+    assert (server.own(pool).text, queued(server)) == ("pool size is 10", ["pool size is 11"])
 
 
 def test_a_date_that_could_not_be_read_back_is_not_stored(pair, pool):
