@@ -26,6 +26,8 @@ _RULE = re.compile(r"^([^\s:#=][^:#=\n]*)::?(?![:=])", re.MULTILINE)
 _LARGEST = 4_000_000
 _NAMES_AT_ONCE = 400
 _MOST_PATHSPECS = 200
+_MOST_PATHSPECS_IN_A_COMMIT = 2000
+"""There git skips whole folders, and in a work tree it holds each against every file."""
 
 _MOST_BRANCHES = 4
 _BLAMED = re.compile(r"^([0-9a-f]{40,64}) \d.*?^committer-time (\d+)$", re.MULTILINE | re.DOTALL)
@@ -46,7 +48,8 @@ class FileTree:
     def __init__(self, top: Path, commit: str | None = None, only: list[str] | None = None):
         """`only` narrows it to some files, unless they are too many to give to git."""
         self._top, self._commit, self._only = top, commit, only
-        self._pathspecs = ["--", *(only if only and len(only) <= _MOST_PATHSPECS else ())]
+        most = _MOST_PATHSPECS_IN_A_COMMIT if commit else _MOST_PATHSPECS
+        self._pathspecs = ["--", *(only if only and len(only) <= most else ())]
         self._ask = partial(ask, top)
         self._not_checked_out: set[str] = set()
         self._declared: dict[str, set[str]] = {}
@@ -135,7 +138,10 @@ class FileTree:
         where = ("--no-recurse-submodules", place, *self._pathspecs)
         try:
             lines = self._ask("grep", *options, "-P", "-e", rf"\b(?:{pattern})\b", *where)
-        except GitFailed:  # This git was built without PCRE, which is many times quicker.
+        except GitFailed:
+            if git_output(self._top, "grep", "-P", "-e", r"\b", "--", ".git") is not None:
+                raise
+            # This git was built without PCRE, which is many times quicker.
             lines = self._ask("grep", *options, "-wE", "-e", pattern, *where)
         for line in dict.fromkeys(lines.split("\n")):
             path, _, match = line.removeprefix(f"{place}:").partition("\0")
@@ -200,6 +206,12 @@ def commits_elsewhere(top: Path, file: Path, earlier_head: str, since: float) ->
 def common_ancestor(top: Path, commit: str) -> str | None:
     """The last commit that this one and HEAD have in common, if any."""
     return git(top, "merge-base", commit, "HEAD") or None
+
+
+def files_changed_since(top: Path, commit: str) -> list[str]:
+    """A commit's files that the work tree has lost, or has in another form."""
+    options = ("--name-only", "-z", "--no-renames", "--diff-filter=DMT", "--no-ext-diff")
+    return entries(git_output(top, "diff", *options, commit, "--"))
 
 
 def commits_by_line(top: Path, file: str) -> list[tuple[int, str]]:

@@ -85,7 +85,9 @@ class MentionRecorder:
             self._look(commit, group, locations)
         if commit == _WORK_TREE:
             for written_in, imported in self._by_line(group, locations):
-                self._look(written_in, imported, locations)
+                # The names that it is asked for are gone, so they were in a file that has changed.
+                changed = file_history.files_changed_since(self.top, written_in)
+                self._look(written_in, imported, locations, only=changed)
         with self.database.write(wait=wait, synced=False) as db:
             for memory, _ in group:
                 tidy_rows.record_mentions(db, memory, locations[memory.id])
@@ -95,11 +97,12 @@ class MentionRecorder:
         commit: str,
         group: Sequence[_Naming],
         locations: Mapping[str, dict[Name, NameLocation]],
+        only: list[str] | None = None,
     ) -> None:
         found = {}
         # A partial clone may lack an old commit's files. Then nothing of it can go missing.
         with suppress(GitFailed):
-            snapshot = FileTree(self.top, commit or None)
+            snapshot = FileTree(self.top, commit or None, only)
             found = snapshot.locate(name for _, names in group for name in names)
         safe = set(filter(self.is_safe, set(found.values())))
         base = commit or (head(self.top) if found else None)
