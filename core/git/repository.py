@@ -26,7 +26,6 @@ _RENAMED = re.compile(r"\tBranch: renamed refs/heads/(\S+) to ")
 SHORT_HISTORY = 500
 """A history of up to this many commits is read to its end whenever a folder is looked at."""
 
-_NO_GLOB = re.compile(r"^\^|\w\$$|\||\\[\w.]")
 _NETWORK = re.compile(
     r"(?:[\w+]+://(?:[^/]*@)?(?P<url_host>[^/:]+)(?::\d*)?/|(?:[^/@]*@)?(?P<scp_host>[^/:]+):(?!//))"
     r"(?P<path>[^?#]*)"
@@ -361,13 +360,9 @@ def globs_from_top(typed: Iterable[str], here: Path | None, top: Path | None) ->
     `here` is the folder that they were typed in. Each may be a list with commas.
     """
     listed = limits.check_paths(glob for each in typed for glob in globs.split(each))
+    limits.require_globs(listed)
     found = []
     for glob in listed:
-        if _NO_GLOB.search(glob):
-            raise InvalidInput(
-                "A path is a regular expression, or has backslashes for slashes, and would match "
-                "no file. Write a glob, such as src/**/*.{ts,tsx}."
-            )
         sign = "!" if glob.startswith("!") else ""
         found.append(sign + _from_top(glob.removeprefix(sign), here, top))
     return tuple(found)

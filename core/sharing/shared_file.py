@@ -107,6 +107,7 @@ def _line_checks_in(text: str) -> list[tuple[str, str, Triggers]]:
             if isinstance(item.content, InvalidInput):
                 raise item.content
             if item.content.forbids_commits:
+                limits.require_globs(item.content.paths)
                 checked = Triggers().with_triggers(item.content.triggers)
                 rules.append((item.identity, item.content.text, checked))
         except InvalidInput as error:
@@ -233,6 +234,10 @@ def _parse(text: str) -> FileContents:
                 stops.append(normal_start(stop))
             except InvalidInput as error:  # Version 0.2 shared such stops, and their rules hold.
                 contents.others.append(Malformed(line=each.line, why=str(error)))
+        try:
+            limits.require_globs(content.paths)
+        except InvalidInput as error:  # The path stays, since a rule with none applies everywhere.
+            contents.others.append(Malformed(line=each.line, why=str(error)))
         item = KeyedNote(
             key=each.identity,
             digest=content.digest,

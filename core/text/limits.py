@@ -1,5 +1,6 @@
 """The sizes past which input is refused, and the checks that hold them."""
 
+import re
 from collections.abc import Iterable
 
 from memdesk.core.errors import InvalidInput
@@ -99,6 +100,15 @@ def check_paths(paths: Iterable[str]) -> tuple[str, ...]:
                 f"A path's braces spell over {globs.MOST_ALTERNATIVES} globs. Use a * instead."
             )
     return tidy
+
+
+def require_globs(paths: Iterable[str]) -> None:
+    """Refuse a path that could match no file. `check_paths` does not, so that stored ones open."""
+    if any(re.search(r"^\^|\w\$$|\||\\[\w.]", path) for path in paths):
+        raise InvalidInput(
+            "A path is a regular expression, or has backslashes for slashes, and would match "
+            "no file. Write a glob, such as src/**/*.{ts,tsx}."
+        )
 
 
 def check_commands(starts: Iterable[str]) -> tuple[str, ...]:

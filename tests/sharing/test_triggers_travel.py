@@ -6,6 +6,7 @@ import pytest
 
 from memdesk.core.errors import NotAllowed
 from memdesk.core.model import Edit, Quote
+from memdesk.core.model.imports import Options
 from memdesk.core.sharing.shared_file_format import Content
 from memdesk.core.text.similarity import text_hash
 from memdesk.core.tidy import bulk_editing
@@ -86,6 +87,21 @@ def test_a_shared_rule_arrives_without_its_stop_that_could_never_fire(api, machi
 
     assert [it.stops for it in person.waiting()] == [("shred",)]
     assert "line 1: The start of a command is a regular expression" in problem
+
+
+def test_a_path_that_could_never_match_is_named_wherever_it_arrives(api, home, machine, cli):
+    triggers = {"forbids": "eval", "paths": [r"^src/.*\.py$"]}
+    (api / ".memdesk").mkdir()
+    item = f"- No eval <!-- memdesk 0123456789ab {json.dumps(triggers)} -->\n"
+    (api / ".memdesk/shared.md").write_text(item)
+    (home / "rules.jsonl").write_text(json.dumps({"text": "No exec"} | triggers))
+    person, cli.folder = machine("one", api), api
+
+    assert "line 1: A path is a regular expression" in person.share([]).problem
+    assert "A path is a regular expression" in cli.run("check", "--shared", expect=2).stderr
+    (problem,) = person.import_all([home / "rules.jsonl"], Options()).problems
+    assert "A path is a regular expression" in str(problem)
+    assert [(it.text, it.paths) for it in person.waiting()] == [("No eval", (r"^src/.*\.py$",))]
 
 
 class SharedRule:

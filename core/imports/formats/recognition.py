@@ -227,6 +227,7 @@ def _of_this_release(lines: Lines) -> Lines:
 
 def _note(record: Record) -> Note:
     draft = record.draft()
+    limits.require_globs(draft.paths)
     context = record.text("context", limits.TEXT_BYTES)
     return Note(
         draft=draft,
