@@ -115,11 +115,14 @@ class Agent:
 
         sessions.hear(self.actor.session or "", self.now().timestamp(), prompt)
 
-    def verified_quotes(self, quotes: Sequence[str]) -> tuple[Quote, ...]:
-        """Find where the person typed each of these words. Raises InvalidInput if they did not."""
+    def verified_quotes(self, quotes: Sequence[str], proposed: str = "") -> tuple[Quote, ...]:
+        """Find where the person typed each of these words. Raises InvalidInput if they did not.
+
+        Around a quote, it keeps only plain words and those of the text that is `proposed`.
+        """
         from memdesk.core.learning.quotes import verified
 
-        return verified(self._desk, self.session_id, quotes)
+        return verified(self._desk, self.session_id, quotes, proposed)
 
     def learn(self, cursor: str = "") -> "LearningPage":
         """A page of what the person typed, or of rules with no triggers, while they allow it."""

@@ -164,7 +164,7 @@ def remember(
         unless=unless,
         requires=requires,
         when=when,
-        said=agent.verified_quotes(quotes),
+        said=agent.verified_quotes(quotes, text),
     )
     if replaces and fixes:
         raise InvalidInput("Give replaces or fixes. A replacement keeps the old lesson's failures.")

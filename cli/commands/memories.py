@@ -73,8 +73,9 @@ def remember(
     if quotes and not call.shell:
         raise InvalidInput("Only an agent's proposal needs evidence. Leave out --quote.")
     call.rehearse(dry_run)
+    typed = text_argument(text, limits.TEXT_BYTES)
     draft = Draft(
-        text=text_argument(text, limits.TEXT_BYTES),
+        text=typed,
         type=MemoryType.parse(kind or MemoryType.NOTE),
         tier=Tier.parse(tier or Tier.DURABLE),
         tags=options.split_commas(tags),
@@ -88,7 +89,7 @@ def remember(
         unless=options.single("unless", unless),
         requires=options.single("requires", requires),
         when=when,
-        said=call.agent.verified_quotes(quotes) if quotes else (),
+        said=call.agent.verified_quotes(quotes, typed) if quotes else (),
     )
     if replaces and fixes:
         raise InvalidInput(

@@ -22,7 +22,7 @@ SAID = "no, always install with pnpm here"
 
 
 def propose(agent, *quotes, text="Install with pnpm"):
-    return agent.remember(Draft(text=text, said=agent.verified_quotes(quotes)))
+    return agent.remember(Draft(text=text, said=agent.verified_quotes(quotes, text)))
 
 
 def test_it_is_open_only_after_a_person_for_a_time_and_in_one_project(
@@ -257,13 +257,16 @@ async def test_the_loop_through_a_real_client(cli, mcp_server, home, api):  # no
         (f"{'🦦' * 149} push to main {'🦦' * 149}", f"{'🦦' * 149} push to main {'🦦' * 102}…"),
         ("log in with otter77x and never push to main", "log in with … and never push to main"),
         ("don't push to main in v2 as ottErs or ot!ter", "don't push to main in v2 as … or …"),
+        ("it is root:Zebra-Stripe, so NEVER push to main", "it is … so NEVER push to main"),
+        ("with tiger_lily*moon, **don't** push to main", "with … **don't** push to main"),
+        ("only release_v2 may push to main", "only release_v2 may push to main"),
     ],
-    ids=range(11),
+    ids=range(14),
 )
 def test_a_quote_is_widened_to_its_sentence(agent, typed, shown):
     agent.hear(typed)
 
-    assert propose(agent, "push to main").memory.said[0].quote == shown
+    assert propose(agent, "push to main", text="Push release_v2").memory.said[0].quote == shown
 
 
 @pytest.mark.parametrize("quote", ["never pus", "ain", "task has ended"])
