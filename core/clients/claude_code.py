@@ -37,11 +37,9 @@ from memdesk.core.clients.transcripts import (
 )
 
 _OUTPUT_LIMIT = 30_000
-# A slash command with arguments. Its message comes before its name, or after it.
+# A custom slash command with arguments. The client's own, such as /model, have the name first.
 _COMMAND = re.compile(
-    r"""(?: <command-message> [^<]* </command-message> \s* )?
-        <command-name> ([^<]*) </command-name> \s*
-        (?: <command-message> [^<]* </command-message> \s* )?
+    r"""<command-message> [^<]* </command-message> \s* <command-name> ([^<]*) </command-name> \s*
         <command-args> (.+) </command-args> \s*""",
     re.VERBOSE | re.DOTALL,
 )

@@ -102,7 +102,7 @@ def _usable(typed: str) -> str:
 def in_project(desk: Desk) -> Callable[..., bool]:
     """A test of whether a folder lies in the project: in any work tree or clone that is known.
 
-    One that is gone does if git still lists its work tree, or by the remote that is given with it.
+    For one that is gone, the remote that is given decides. With none, git may still list it.
     """
     with desk.database.read() as db:
         project = desk.project(db)
@@ -118,13 +118,13 @@ def in_project(desk: Desk) -> Callable[..., bool]:
         if not folder.startswith("/") or not (folder + remote).isprintable():
             return False
         path = real_path(Path(folder))
+        if remote and not os.path.lexists(path):  # It may have been another's clone inside ours.
+            return normalise_remote(remote, Path("/")) in origin
         if top := work_tree_of(path):
             return common_folder(top) in own
         above = (path, *path.parents)
         if not own.isdisjoint(above):  # A folder that a person has named.
             return True
-        is_listed = any(f"worktree {it}\n" in listed and not os.path.lexists(it) for it in above)
-        has_origin = normalise_remote(remote, Path("/")) in origin
-        return is_listed or (has_origin and not os.path.lexists(path))
+        return any(f"worktree {it}\n" in listed and not os.path.lexists(it) for it in above)
 
     return is_here

@@ -82,17 +82,14 @@ def test_a_slash_commands_arguments_are_the_persons_words(home, api, desk):
 
     extra = [
         command("review", "always use pnpm\nand <b> & more"),
-        command("compact", "keep the API's rules"),
-        command("compact", ""),
+        command("compact", saved.NOISE),
+        command("review", ""),
         command("review", saved.NOISE, entrypoint="sdk-cli"),
         command("review", saved.NOISE, isMeta=True),
     ]
     saved.claude(home, api, "one", [], extra=extra)
 
-    assert typed(desk) == [
-        "/review always use pnpm\nand <b> & more",
-        "/compact keep the API's rules",
-    ]
+    assert typed(desk) == ["/review always use pnpm\nand <b> & more"]
 
 
 def test_opencodes_feedback_counts_and_no_subagents_task_or_scripts_prompt(home, api, desk):
@@ -157,6 +154,7 @@ def test_a_removed_work_tree_counts_by_the_remote_that_codex_saved(home, open_de
     saved.codex(home, home / "gone", "three", [saved.NOISE], git=theirs)
     saved.codex(home, home / "gone", "four", [saved.NOISE], git={"repository_url": "\0"})
     saved.codex(home, home / "gone", "five", [saved.NOISE])
+    saved.codex(home, shop / "vendor/gone", "six", [saved.NOISE], git=theirs)
 
     person = Person(desk := open_desk(shop))
     note(person, "This records the project")
