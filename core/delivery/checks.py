@@ -93,7 +93,7 @@ def of_work_tree(
 def covers(rule: Triggers, path: str) -> bool:
     """Whether a rule's pattern is held against a file's lines."""
     # The shared file spells out the patterns themselves, and a rule file names what it forbids.
-    if not rule.forbids_lines or path == SHARED_FILE:
+    if not rule.forbids_lines or path == SHARED_FILE or path.startswith(".git/"):
         return False
     return applies_to(rule.paths, path) if rule.paths else not _is_rule_file(path)
 

@@ -4,9 +4,10 @@ A tool's edit is noted as it happens. What was written through the shell is foun
 files that have changed since the session began.
 """
 
+import math
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -15,6 +16,7 @@ from memdesk.core.delivery import checks
 from memdesk.core.delivery.tool_calls import NOWHERE, Target
 from memdesk.core.errors import InvalidInput
 from memdesk.core.git import changed_lines
+from memdesk.core.git.changed_lines import ChangedFile
 from memdesk.core.model.triggers import Breach, BreachKind
 from memdesk.core.store import delivery_rows
 from memdesk.core.store.database import Connection
@@ -39,7 +41,7 @@ def before_a_commit(
         before = reversed(target.calls[: target.calls.index(committing[0])])
         earlier = list(takewhile(lambda call: not call.may_fail, before))
         due = [it for it in _requiring(target) if not checks.runs_any([it.requires or ""], earlier)]
-        found = _not_run(db, due, session, target.top)
+        found = _not_run(db, due, session, target.top, about_to_change=target.edits)
     elif not checks.runs_any(_CONTINUING, target.calls):
         return []
     rules = [rule for rule in target.rules if rule.forbids_commits and rule.is_vouched_for]
@@ -57,7 +59,7 @@ def before_a_commit(
 
 def _to_be_committed(
     target: Target, committing: list[ProgramCall], is_wanted: Callable[[str], bool]
-) -> list[changed_lines.ChangedFile]:
+) -> list[ChangedFile]:
     """The changes that a line's commits will hold. What it stages is not in the index yet."""
     updating = [it for it in matching_calls("git add --update", target.calls) if not operands(it)]
     adding = [it for it in matching_calls("git add", target.calls) if it not in updating]
@@ -73,19 +75,29 @@ def _to_be_committed(
     # A commit that names its paths leaves the rest of the index alone, unless told to include it.
     each_names_paths = bool(named) and all(named)
     includes = any({"-i", "--include"}.intersection(call.words) for call in committing)
-    files = []
+    files: list[ChangedFile] = []
     if is_all or includes or not each_names_paths:
-        files += changed_lines.in_git(
+        tracked = changed_lines.in_git(
             target.top,
             staged=not is_all,
             new=False,
             is_wanted=lambda path: not is_named(path) and is_wanted(path),
         )
+        files += _after_writes(target, tracked) if is_all else tracked
     if places:
-        files += changed_lines.in_git(
+        added = changed_lines.in_git(
             target.top, is_wanted=lambda path: is_named(path) and is_wanted(path)
         )
+        files += _after_writes(target, added)
     return files
+
+
+def _after_writes(target: Target, files: list[ChangedFile]) -> Iterator[ChangedFile]:
+    """Leave out the lines that the command line itself overwrites, as when it mends a breach."""
+    lost = {it.path: set(it.removed) - {text for _, text in it.added} for it in target.changes}
+    for file in files:
+        gone = lost.get(file.path, ())
+        yield file._replace(added=[(at, text) for at, text in file.added if text not in gone])
 
 
 def at_turn_end(
@@ -104,13 +116,18 @@ def at_turn_end(
 
 
 def _not_run(
-    db: Connection, rules: list[RuleTriggers], session: str, top: Path | None = None
+    db: Connection,
+    rules: list[RuleTriggers],
+    session: str,
+    top: Path | None = None,
+    about_to_change: Collection[str] = (),
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find the rules whose required command has not passed since the session changed their files.
 
     Without a work tree's top, only its tools' edits count.
     """
     times = changed_lines.change_times(top) if rules and top else {}
+    times |= dict.fromkeys(about_to_change, math.inf)
     edited, passed = (delivery_rows.marks(db, session, it) for it in (Mark.CHANGED, Mark.PASSED))
     found = []
     for rule in rules:
@@ -125,12 +142,14 @@ def _not_run(
     return found
 
 
-def affected_by(target: Target, output: str) -> list[RuleTriggers]:
-    """The rules whose required command a call has passed, or else whose files it has changed."""
-    rules = _requiring(target)
-    if target.command:
-        return [rule for rule in rules if _has_passed(rule.requires or "", target, output)]
-    return [rule for rule in rules if any(checks.is_within(rule, path) for path in target.files)]
+def passed_by(target: Target, output: str) -> list[RuleTriggers]:
+    """The rules whose required command a call has passed."""
+    return [rule for rule in _requiring(target) if _has_passed(rule.requires or "", target, output)]
+
+
+def required_for(target: Target, changed: Collection[str]) -> list[RuleTriggers]:
+    """The rules that require a command once these files have changed."""
+    return [it for it in _requiring(target) if any(checks.is_within(it, path) for path in changed)]
 
 
 def _has_passed(required: str, target: Target, output: str) -> bool:

@@ -163,7 +163,10 @@ class SessionDelivery:
         with self._desk.database.read() as db:
             targets = self._targets(db, call) if exit_code == 0 else []
             is_counted = is_work and delivery_rows.work_of(db, self._session).work < REAL_WORK
-        ids = [rule.id for target in targets for rule in commit_checks.affected_by(target, output)]
+        if call.command:
+            ids = [rule.id for it in targets for rule in commit_checks.passed_by(it, output)]
+        else:
+            ids = [rule.id for it in targets for rule in commit_checks.required_for(it, it.files)]
 
         def record(change: Change) -> None:
             now, mark = change.now.timestamp(), Mark.PASSED if call.command else Mark.CHANGED

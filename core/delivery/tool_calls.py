@@ -109,9 +109,11 @@ def parted(
     for file in dict.fromkeys(files):
         for top, target in holding(file).items():
             target.files.append(os.path.relpath(file, top))
-    written = texts_written(line, call.folder)
-    by_the_shell = [FileEdit(it.path, it.text, "" if it.is_appended else None) for it in written]
-    for edit in (*call.edits, *by_the_shell):
+    edits = list(call.edits)
+    for written in texts_written(line, call.folder):
+        if NOWHERE not in holding(_real(written.path)):  # There agents keep their scratch files.
+            edits.append(FileEdit(written.path, written.text, "" if written.is_appended else None))
+    for edit in edits:
         file = _real(call.folder, edit.path)
         for top, target in holding(file).items():
             target.edits.setdefault(os.path.relpath(file, top), []).append(edit)

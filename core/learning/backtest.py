@@ -122,10 +122,8 @@ class _Trial:
             breaches: dict[RuleTriggers, list[Breach]] = defaultdict(list)
             for rule, breach in target.breaches():
                 breaches[rule].append(breach)
-            if target.edits:
-                owing.update(commit_checks.affected_by(target, ""))
-            elif target.command:
-                owing.difference_update(commit_checks.affected_by(target, ""))
+            owing.update(commit_checks.required_for(target, target.edits))
+            owing.difference_update(commit_checks.passed_by(target, ""))
             if checks.runs_any(["git commit"], target.calls):
                 breaches |= {it: [Breach(BreachKind.NOT_RUN, text=target.command)] for it in owing}
                 owing.clear()

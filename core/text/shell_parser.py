@@ -67,7 +67,8 @@ _SKIPPED = re.compile(
     re.VERBOSE,
 )
 _REDIRECT = re.compile(r"([\d&]?(?:<<<|<<-?|>>|>\||[<>]&|<>|[<>](?!\()))[^\S\n]*+")
-_LINE = re.compile(r"\t*+([^\n]*+)\n?")
+_LINE = re.compile(r"(\t*+)([^\n]*+)\n?")
+_ESCAPED = re.compile(r"\\([`$\\])")
 _NO_FILES = ("/dev/null", "/dev/stdout", "/dev/stderr")
 
 # The pieces of a word. Each group's name says how its text is read.
@@ -292,24 +293,49 @@ class WrittenText(NamedTuple):
     is_appended: bool
 
 
-def texts_written(line: str, folder: str) -> list[WrittenText]:
+def texts_written(line: str, folder: str, depth: int = MAX_DEPTH) -> list[WrittenText]:
     """What a line writes to files, where it spells out both the text and the path."""
-    written = []
-    for command in outer_commands(line):
-        program, *arguments = main_program(command) or [""]
-        named = [word for word in arguments if not re.fullmatch(r"--?[a-z]*", word)]
-        names, appends, text = command.targets, command.appends, ""
-        if program in ("cd", "pushd") and "$" in resolved(folder, " ".join(named)):
+    commands = outer_commands(line) if depth else []
+    # A line that only moves is not new, and a file that is removed again is never committed.
+    if any({"mv", "rm"}.intersection(main_program(each)[:2]) for each in commands):
+        return []
+    written: list[WrittenText] = []
+    piped = None
+    for command in commands:
+        words = main_program(command) or [":"]
+        if words[0] in ("cd", "pushd") and "$" in resolved(folder, words[-1]):
             break
-        if program in ("echo", "printf"):
-            text = (" " if program == "echo" else "\n").join(named).replace("\\n", "\n")
-        elif program in ("cat", "tee"):
-            text = "\n".join(command.inputs)
-        if program == "tee":
-            names, appends = named, not {"-a", "--append"}.isdisjoint(arguments)
-        paths = [resolved(resolved(folder, command.folder), name) for name in names]
-        written += [WrittenText(path, text, appends) for path in paths if text and "$" not in path]
+        here = resolved(folder, command.folder)
+        written += texts_written(script_of(words, command.inputs), here, depth - 1)
+        text = _printed(words, "\n".join(command.inputs) if command.inputs else piped)
+        piped = text if command.operator.strip() == "|" else None
+        names, appends = command.targets, command.appends
+        if words[0] == "tee":
+            names = [word for word in words[1:] if not word.startswith("-")]
+            appends = "-a" in words or "--append" in words
+        paths = [resolved(here, name) for name in names]
+        if text is not None:
+            written += [WrittenText(path, text, appends) for path in paths if "$" not in path]
     return written
+
+
+def _printed(words: list[str], given: str | None) -> str | None:
+    """What a program prints, if its words and the text that it is given tell that exactly."""
+    match words:
+        case ["cat"] | ["cat", "-"] | ["tee", *_]:
+            return given
+        case ["echo", "-e", *rest]:
+            return _unescaped(" ".join(rest))
+        case ["echo", "-n", *rest] | ["echo", *rest]:
+            return " ".join(rest)
+        case ["printf", form, *values] if re.findall("%.?", form) in ([], ["%s"]):
+            return "".join(_unescaped(form).replace("%s", each) for each in values or [""])
+    return None
+
+
+def _unescaped(text: str) -> str:
+    escapes = {"n": "\n", "t": "\t", "\\": "\\"}
+    return re.sub(r"\\(.)", lambda found: escapes.get(found[1], found[0]), text)
 
 
 def is_read_only(line: str) -> bool:
@@ -487,8 +513,8 @@ class _Parser:
         self._text, self._at, self._found = text, 0, found
         self._folders = folders
         """The shell's folder, and then those that it was in before."""
-        self._here_documents: list[tuple[str, bool, SimpleCommand]] = []
-        """Those that start on the next line: the end marker, whether it was quoted, the reader."""
+        self._here_documents: list[tuple[str, str, bool, SimpleCommand]] = []
+        """Those that start on the next line: sign, end marker, whether that is quoted, reader."""
 
     def read_commands(self, depth: int, closer: str = "") -> None:
         """Read up to the closing bracket, or else to the end of the text."""
@@ -543,7 +569,7 @@ class _Parser:
             elif redirect[1].endswith("<<<"):
                 command.inputs.append(word)
             elif "<<" in redirect[1]:
-                self._here_documents.append((word, typed != word, command))
+                self._here_documents.append((redirect[1], word, typed != word, command))
             elif ">" in redirect[1] and word not in _NO_FILES:
                 is_stream = redirect[1].endswith("&") and (word.isdigit() or word == "-")
                 if not is_stream:
@@ -559,7 +585,7 @@ class _Parser:
                 self.read_commands(depth + 1, ")")
                 text = UNKNOWN
             elif kind == "backticks":
-                script = re.sub(r"\\([`$\\])", r"\1", text)
+                script = _ESCAPED.sub(r"\1", text)
                 _Parser(script, self._found, self._folders).read_commands(depth + 1)
                 text = UNKNOWN
             elif kind == "double":
@@ -570,12 +596,14 @@ class _Parser:
         return word
 
     def _read_here_documents(self, depth: int) -> None:
-        for marker, is_quoted, command in self._here_documents:
+        for sign, marker, is_quoted, command in self._here_documents:
             lines = []
-            while (line := self._take(_LINE)) and line[0] and line[1].rstrip("\r") != marker:
-                lines.append(line[1])
-            command.inputs += lines
-            if not is_quoted:
+            while (line := self._take(_LINE)) and line[0] and line[2].rstrip("\r") != marker:
+                lines.append(line[2] if sign.endswith("-") else line[1] + line[2])
+            if is_quoted:
+                command.inputs += lines
+            else:
+                command.inputs += [_ESCAPED.sub(r"\1", each) for each in lines]
                 # Its substitutions run. A broken one does not keep the shell from going on.
                 try:
                     parser = _Parser("\n".join(lines), self._found, self._folders)

@@ -2,6 +2,7 @@
 
 import random
 import re
+import subprocess
 
 import pytest
 
@@ -12,7 +13,7 @@ from memdesk.core.model import Edit, MemoryType, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.model.triggers import FileEdit
 from memdesk.core.person import Person
-from memdesk.core.text import patterns
+from memdesk.core.text import patterns, shell_parser
 from tests.delivery.conftest import Client
 from tests.support import files_holding, note, password, repository
 
@@ -52,6 +53,12 @@ def test_an_edit_is_denied_with_the_rule_and_the_line(person, client, write):
         ("cd src && echo 'print(x)' >> a.py", True),
         ("printf '%s\\n' '# why' 'print(x)' > src/b.py", True),
         ("tee -a src/a.py >/dev/null <<< 'print(old)'", True),
+        ("echo 'print(x)' | tee -a src/a.py", True),
+        ("cat <<'EOF' | tee src/b.py\nprint(x)\nEOF", True),
+        ("bash -lc \"echo -e '#\\nprint(x)' >> src/a.py\"", True),
+        ("echo '# \\n print(x)' >> src/a.py", False),
+        ("printf '# %s\\n' 'print(x)' >> src/a.py", False),
+        ("mv src/a.py src/b.py && echo 'print(old)' > src/b.py", False),
         ("cat > src/a.py <<EOF\nprint(old)\nmore\nEOF", False),
         ("echo '# print(x)' >> src/a.py", False),
         ("echo 'print(x)' > tools/a.py", False),
@@ -68,6 +75,37 @@ def test_a_text_that_a_command_spells_out_is_checked_as_an_edit(
     write("src/a.py", "print(old)\n")
 
     assert bool(client.command(line).denial) == is_denied
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "cat > out <<'E'\n\tvar n\n  \\$a \\n\nE",
+        "cat > out <<-E\n\tvar n\n  \\$a \\n \\\\\n\tE",
+        "echo 'a\\nb'  c > out",
+        "echo -e 'a\\nb\\\\n\\tc' > out",
+        "echo -n a | tee out",
+        "printf 'p(%s)\\n' 'a\\n' b > out",
+        "echo '' > out",
+    ],
+)
+def test_the_text_that_is_checked_is_what_bash_writes(home, line):
+    subprocess.run(["bash", "-c", line], cwd=home, check=True, capture_output=True)
+
+    (written,) = shell_parser.texts_written(line, str(home))
+
+    assert written.text.removesuffix("\n") == (home / "out").read_text().removesuffix("\n")
+
+
+@pytest.mark.parametrize(
+    ("path", "is_denied"), [("a.js", True), (".git/MESSAGE", False), ("../body.md", False)]
+)
+def test_a_message_or_a_scratch_file_outside_the_work_tree_is_spared(
+    person, client, path, is_denied
+):
+    note(person, LOGGER, forbids=r"console\.log", is_global=True)
+
+    assert bool(client.command(f"echo 'Remove console.log' > {path}").denial) == is_denied
 
 
 @pytest.mark.parametrize(

@@ -60,6 +60,23 @@ def test_a_commit_is_denied_for_what_the_session_wrote_through_the_shell(
     assert client.command("git status").denial == client.command(COMMIT).denial == ""
 
 
+def test_a_line_may_mend_a_breach_and_commit(api, person, client, write):
+    note(person, "Use the logger", forbids=r"print\(", tier=Tier.LOCKED)
+    client.start(), write("a.py", "x = 1\nprint(x)\n")
+
+    assert client.command(f"printf 'y = 2\\nprint(x)\\nz = 3\\n' > a.py && {COMMIT}").denial
+    assert client.command(f"echo 'log(x)' >> a.py && {COMMIT}").denial
+    assert client.command(f"echo 'log(x)' > a.py && {COMMIT}").denial == ""
+    git(api, "add", "a.py")
+    assert client.command("echo 'log(x)' > a.py && git commit -m Staged").denial
+
+
+def test_a_line_that_writes_and_commits_owes_the_required_command(linted, client):
+    assert client.command(f"echo 'y = 2' > notes.md && {COMMIT}").denial == ""
+    assert client.command(f"echo 'y = 2' > src/b.py && make lint && {COMMIT}").denial == ""
+    assert client.command(f"echo 'y = 2' > src/b.py && {COMMIT}").denial
+
+
 def test_a_file_that_will_not_be_committed_is_left_out(person, client, write):
     note(person, "Use the logger", forbids=r"print\(", tier=Tier.LOCKED)
     client.start(), write("scratch.py", "print(1)\n")

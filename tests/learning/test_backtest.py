@@ -53,6 +53,16 @@ def test_it_counts_this_projects_calls_for_many_proposals(home, api, person, age
     assert not files_holding(home / "store", "npm install y")
 
 
+@pytest.mark.parametrize(("then", "denied"), [("make test", 0), ("ls", 1)])
+def test_a_write_through_the_shell_owes_the_required_command(
+    home, api, person, agent, then, denied
+):
+    saved.claude(home, api, "one", [run(f"echo y > src/b.py && {then}"), run("git commit -am b")])
+    rule = note(agent, "Test first", paths=("src/",), requires="make test")
+
+    assert tried(person, rule).denied == denied
+
+
 def test_a_repeated_call_counts_each_time_and_is_read_once(home, api, person, agent, monkeypatch):
     saved.claude(home, api, "one", [run("npm install")] * 3)
     rule, read = note(agent, "Use pnpm", stops=("npm install",)), Mock(wraps=tool_calls.parted)
