@@ -192,13 +192,20 @@ def match_moved(db: Connection, gone: list[OldNote], news: list[CurrentNote]) ->
     It returns those that it has matched.
     """
     free = [new for new in news if not (new.previous or new.parts or new.settled_parts)]
-    olds = []
+    candidates: list[tuple[OldNote, CurrentNote]] = []
     for old in _unmatched(gone, news):
         rule = successor(db, old.memory.id, past_proposals=True)
         is_in_use = rule and rule.status is Status.ACTIVE
         if rule and is_in_use and rule.triggers.keys() - {"paths"} and not has_lost_words(rule):
-            olds.append(old)
-    return _pair(product(olds, free), _ALIKE_WITH_TRIGGERS)
+            candidates += [(old, new) for new in free if _may_be_about(rule, new.note.draft.text)]
+    return _pair(candidates, _ALIKE_WITH_TRIGGERS)
+
+
+def _may_be_about(rule: Memory, text: str) -> bool:
+    """Whether a text is much like a rule, or at least has a word of its triggers."""
+    named = " ".join([*rule.denials, *rule.commands]).lower()
+    has_a_word = any(stem in named for stem in similarity.stems(text) if len(stem) > 2)
+    return has_a_word or similarity.likeness(rule.text, text) > _ALIKE
 
 
 def _unmatched(olds: list[OldNote], news: list[CurrentNote]) -> list[OldNote]:

@@ -56,8 +56,9 @@ def test_moving_it_back_leaves_nothing_to_decide(person, write):
     assert (waiting(person), stops(person)) == ([], {OLD: ("npm",)})
 
 
-def test_an_unrelated_rule_does_not_get_them(person, write):
-    write({"AGENTS.md": "# Releases\n- Ship on Mondays.\n"})
+@pytest.mark.parametrize("text", ["Ship on Mondays.", "Never commit secrets in this repository."])
+def test_an_unrelated_rule_does_not_get_them(person, write, text):
+    write({"AGENTS.md": f"# Releases\n- {text}\n"})
     person.sync()
 
     removal, new = waiting(person)
