@@ -250,7 +250,7 @@ def read_memory(record: Record, project: Project | None, now: datetime) -> Expor
 
 def export_lines(desk: Desk) -> Iterator[str]:
     """The whole store as JSON Lines, each kind of record before those that refer to it."""
-    yield json.dumps({"record": "export", "format": source_entries.EXPORT_FORMAT})
+    yield json.dumps({"record": "export", "format": source_entries.EXPORT_FORMATS[-1]})
     announced: set[str] = set()
     with desk.database.read() as db:
         batch = [*_new_projects(db, announced), *_harmless_and_session_lines(db)]

@@ -35,7 +35,7 @@ def test_an_import_waits_for_review_behind_agents_proposals(person, agent):
 def test_a_record_cannot_approve_itself_or_plant_scratch(person, agent):
     claims = {"status": "active", "author_kind": "person", "reviewed_by": "dev", "record": "memory"}
     content = lines(
-        {"record": "export", "format": 2},
+        {"record": "export", "format": 3},
         {"text": "otter one", **claims},
         {"text": "otter two", "tier": "working", "session": agent.actor.session},
     )

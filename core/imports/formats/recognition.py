@@ -16,7 +16,7 @@ from memdesk.core.errors import InvalidInput
 from memdesk.core.imports.formats import markdown_to_memories, other_tools
 from memdesk.core.imports.formats.source_entries import (
     EVERYWHERE,
-    EXPORT_FORMAT,
+    EXPORT_FORMATS,
     Home,
     Lines,
     Note,
@@ -219,7 +219,7 @@ def _of_this_release(lines: Lines) -> Lines:
         if (
             isinstance(record, Record)
             and record.value("record") == "export"
-            and record.value("format") != EXPORT_FORMAT
+            and record.value("format") not in EXPORT_FORMATS
         ):
             raise InvalidInput("Another release of memdesk wrote this export. Upgrade the older.")
         yield number, record

@@ -35,7 +35,8 @@ _TYPES = {word: kind for kind, words in _WORDS_FOR_TYPES.items() for word in wor
 _EPOCH = re.compile(r"\s*\d{10}(\d{3})?(\.\d+)?\s*")
 _ID = re.compile(r"[0-9a-f]{32}")
 
-EXPORT_FORMAT = 2
+EXPORT_FORMATS = (2, 3)
+"""The last is written. Release 0.2 must refuse it, or it would strip rules of their checks."""
 _SHAPE = 'Write one object on each line: {"text": "..."}'
 _MOST_TITLE_LINES = 20
 
