@@ -46,7 +46,16 @@ from memdesk.core.store import (
     scrubbing,
     session_rows,
 )
-from memdesk.core.store.merge_rows import CONTENT, PARTS, STANDING, Aspect, Version, with_parts
+from memdesk.core.store.merge_rows import (
+    CONTENT,
+    PARTS,
+    RULE,
+    STANDING,
+    Aspect,
+    Version,
+    Versions,
+    with_parts,
+)
 from memdesk.core.store.project_rows import RecordedProject
 from memdesk.core.store.proposal_rows import ANY_BASIS, NO_BASIS
 from memdesk.core.store.run_rows import FINGERPRINT_VERSION
@@ -330,7 +339,9 @@ def _merge_purge(change: Change, ours: Memory | None, theirs: ExportedMemory) ->
 
 def _merge_copies(change: Change, ours: Memory, theirs: ExportedMemory) -> Counter[str]:
     """Merge two copies of a memory, and put a person's change that loses up for review."""
-    known, given = merge_rows.versions_of(change.db, ours.id), theirs.versions
+    known, given = merge_rows.versions_of(change.db, ours.id), dict(theirs.versions)
+    _favour_approved_rule(ours, known, theirs.memory, given)
+    _favour_approved_rule(theirs.memory, given, ours, known)
     own, other = known[CONTENT].stamps(given[CONTENT]), given[CONTENT].stamps(known[CONTENT])
     merged = with_parts(ours, theirs.memory, [it for it in PARTS if other[it] > own[it]])
     if given[STANDING] > known[STANDING]:
@@ -363,6 +374,24 @@ def _merge_copies(change: Change, ours: Memory, theirs: ExportedMemory) -> Count
         raised += propose_lost_edit(change, merged, theirs.memory, edit, cause)
     is_updated |= memory_rows.get(change.db, ours.id).change != merged.change
     return Counter(updated=is_updated, conflicts=raised)
+
+
+def _favour_approved_rule(
+    approved: Memory, versions: dict[Aspect, Version], waiting: Memory, rivals: Versions
+) -> None:
+    """Rank an approved copy's triggers above a waiting copy's, if those would deny more.
+
+    Otherwise one machine's approval would put into force what it never showed.
+    """
+    if approved.status is Status.PENDING or waiting.status is not Status.PENDING:
+        return
+    is_moved = waiting.denies and waiting.project != approved.project
+    stamps = versions[CONTENT].stamps(rivals[CONTENT])
+    rival = rivals[CONTENT].stamps(versions[CONTENT])[RULE]
+    if (is_moved or waiting.denies_beyond(approved)) and rival > stamps[RULE]:
+        # It keeps the rival's id, so that every store makes the same stamp.
+        stamps[RULE] = rival._replace(refusals=rival.refusals + 1)
+        versions[CONTENT] = replace(versions[CONTENT], parts=stamps)
 
 
 def _is_rewritten(change: Change, ours: Memory, theirs: ExportedMemory) -> bool:

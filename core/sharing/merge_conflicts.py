@@ -62,10 +62,10 @@ def settle_lost_parts(change: Change, lost: Memory, edit: Version, rival: Versio
             new_id = stable_id(edit.id, rival.id, own[RULE].id, other[RULE].id)
             merge_rows.advance_versions(change.db, merged, both, Action.FOLDED, new_id)
             merged = write_path.apply(change, Action.MERGED, both, detail="triggers")
-    # The item keeps the other's changes to the rest, so its id depends on those too.
-    kept = [f"{it} {other[it].id}" for it in own if it not in parts and other[it] > own[it]]
+    # The id depends on the change behind each part, so that two contents never share one.
+    held = [own[it].id if it in parts else max(own[it], other[it]).id for it in own]
     wanted = merge_rows.with_parts(merged, lost, parts)
-    return propose_lost_edit(change, merged, wanted, edit, " ".join([edit.id, *kept]))
+    return propose_lost_edit(change, merged, wanted, edit, " ".join([edit.id, *held]))
 
 
 def _with_both_rules(memory: Memory, other: Memory) -> Memory | None:
@@ -85,8 +85,10 @@ def waiting_denials(db: Connection) -> list[Memory]:
     """The review items of merges that hold a denial which their memory in use lacks."""
     return [
         item
-        for item, _, (target, *_) in _questions(db, Group.OPEN_QUESTIONS)
-        if item.source is None and target.status is Status.ACTIVE and item.denies_beyond(target)
+        for item, _, (target, *_) in _questions(db, Group.ALL_QUESTIONS)
+        if item.source is None
+        and (item.status, target.status) == (Status.PENDING, Status.ACTIVE)
+        and set(item.denials) - set(target.denials)
     ]
 
 

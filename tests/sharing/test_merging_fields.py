@@ -6,7 +6,7 @@ import pytest
 
 from memdesk.core.model import Edit, MemoryType
 from tests.sharing.machines import sync
-from tests.support import note
+from tests.support import files_holding, note
 
 
 class Apart:
@@ -138,6 +138,74 @@ def test_an_agents_stop_that_was_struck_before_approval_stays_off(machine, clock
     sync(one, two)
 
     assert [it.own(proposal).stops for it in (one, two)] == [(), ()]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    ("approved", "unapproved"),
+    [
+        (Edit(stops=("npm",)), Edit(stops=("git push",))),
+        (Edit(paths=("web/",)), Edit(paths=("api/",))),
+        (Edit(tags=("web",)), Edit(paths=("api/",))),
+    ],
+)
+def test_an_approval_covers_only_the_denial_that_it_showed(
+    machine, clock, approved, unapproved, order
+):
+    one, two = machines = machine("one"), machine("two")
+    proposal = note(one.agent, "Install with pnpm", stops=("npm", "git push"))
+    sync(one, two)
+    rule = one.approve(one.edit(one.own(proposal), edit=approved).memory).memory
+    clock.advance(hours=1)
+    other = two.edit(two.own(proposal), edit=unapproved).memory
+
+    sync(*machines[::order])
+
+    for each in machines:
+        assert each.own(proposal).triggers == rule.triggers
+        assert [it.triggers for it in each.waiting()] == [other.triggers]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_an_erasure_brings_back_no_struck_stop_and_keeps_no_secret(machine, home, order):
+    one, two = machines = machine("one"), machine("two")
+    stops = ("git push", "npm", "login otterlantern")
+    proposal = note(one.agent, "Deploy as otterlantern", stops=stops)
+    sync(one, two)
+    one.approve(one.edit(one.own(proposal), edit=Edit(stops=stops[1:])).memory)
+    two.erase("otterlantern")
+
+    sync(*machines[::order])
+
+    for each in machines:
+        assert "npm" in each.own(proposal).stops and "git push" not in each.own(proposal).stops
+    assert files_holding(home, "otterlantern") == []
+
+
+def test_each_of_three_machines_edits_holds_or_waits_on_all(machine, clock):
+    one, two, three = machines = machine("one"), machine("two"), machine("three")
+    rule = note(one, "Install with pnpm", stops=("npm",))
+    sync(*machines)
+    three.edit(three.own(rule), edit=Edit(stops=("npm", "yarn")))
+    clock.advance(hours=1)
+    one.edit(one.own(rule), edit=Edit(paths=("web/",)))
+    two.lock(two.own(rule))
+
+    three.take(one), one.take(two), two.take(three)
+    sync(*machines)
+
+    assert one.records("memory") == two.records("memory") == three.records("memory")
+    waiting = {(it.stops, it.paths) for it in one.waiting()}
+    assert waiting == {(("npm", "yarn"), ()), (("npm",), ("web/",))}
+
+
+def test_no_denial_is_called_off_while_only_its_narrowing_waits(apart):
+    apart.start(stops=("npm",))
+
+    reports = apart.edit({"stops": ("npm", "yarn")}, {"paths": ("web/",)})
+
+    assert len(apart.two.waiting()) == 1
+    assert [report.left for report in reports] == [(), ()]
 
 
 def without_parts(machine):
