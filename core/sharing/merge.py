@@ -383,7 +383,7 @@ def _favour_approved_rule(
 
     Otherwise one machine's approval would put into force what it never showed.
     """
-    if approved.status is Status.PENDING or waiting.status is not Status.PENDING:
+    if approved.status in (Status.PENDING, Status.REJECTED) or waiting.status is not Status.PENDING:
         return
     is_moved = waiting.denies and waiting.project != approved.project
     stamps = versions[CONTENT].stamps(rivals[CONTENT])

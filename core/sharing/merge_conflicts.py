@@ -63,9 +63,10 @@ def settle_lost_parts(change: Change, lost: Memory, edit: Version, rival: Versio
             merge_rows.advance_versions(change.db, merged, both, Action.FOLDED, new_id)
             merged = write_path.apply(change, Action.MERGED, both, detail="triggers")
     # The id depends on the change behind each part, so that two contents never share one.
-    held = [own[it].id if it in parts else max(own[it], other[it]).id for it in own]
+    held = [own[it] if it in parts else max(own[it], other[it]) for it in own]
+    cause = " ".join([edit.id, *(f"{stamp.id} {stamp.refusals}" for stamp in held)])
     wanted = merge_rows.with_parts(merged, lost, parts)
-    return propose_lost_edit(change, merged, wanted, edit, " ".join([edit.id, *held]))
+    return propose_lost_edit(change, merged, wanted, edit, cause)
 
 
 def _with_both_rules(memory: Memory, other: Memory) -> Memory | None:

@@ -199,6 +199,21 @@ def test_each_of_three_machines_edits_holds_or_waits_on_all(machine, clock):
     assert waiting == {(("npm", "yarn"), ()), (("npm",), ("web/",))}
 
 
+def test_three_machines_agree_on_a_proposal_that_one_approved_and_two_edited(machine, clock):
+    one, two, three = machines = machine("one"), machine("two"), machine("three")
+    proposal = note(one.agent, "Install with pnpm", stops=("npm",))
+    sync(*machines)
+    three.edit(three.own(proposal), edit=Edit(text="Use pnpm 9", paths=("web/",)))
+    one.approve(one.own(proposal))
+    clock.advance(hours=1)
+    two.edit(two.own(proposal), edit=Edit(text="Use pnpm 10"))
+
+    three.take(one)
+    sync(*machines)
+
+    assert one.records("memory") == two.records("memory") == three.records("memory")
+
+
 def test_no_denial_is_called_off_while_only_its_narrowing_waits(apart):
     apart.start(stops=("npm",))
 
