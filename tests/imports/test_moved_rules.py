@@ -65,3 +65,17 @@ def test_an_unrelated_rule_does_not_get_them(person, write, text):
 
     assert not new.denies
     assert person.proposed_change(removal).ended_denials(removal) == ["npm"]
+
+
+def test_a_file_is_not_read_while_it_has_a_conflict(person, write):
+    ours = OLD.replace("breaks", "rewrites")
+    conflict = f"<<<<<<< HEAD\n- {ours}\n=======\n- {NEW}\n>>>>>>> feature\n"
+    files = write({"CLAUDE.md": f"# Tools\n{conflict}"})
+    person.sync()
+    assert waiting(person) == []
+    assert "conflict markers" in str(bring(person, *files).problems)
+
+    write({"CLAUDE.md": f"# Tools\n- {ours}\n# Merging\nRemove these:\n```\n{conflict}```\n"})
+    person.sync()
+
+    assert [(it.text, it.stops) for it in waiting(person) if it.denies] == [(ours, ("npm",))]

@@ -66,6 +66,8 @@ _RELATION = re.compile(
 _TAG = re.compile(r"(?<!\S)#([^\W\d][\w/-]*)")
 _LAST_TAGS = re.compile(r"(?: #[^\W\d][\w/-]*+){1,50}+(?=(?: \([^()]*\))?\Z)")
 _BASIC_MEMORY_SECTIONS = ("observations", "relations")
+_CONFLICT = re.compile(r"(?m)^<{7} ")
+_FENCED = re.compile(r"(?ms)^[ \t]*(```|~~~).*?(?:^[ \t]*\1|\Z)")
 _DATES = ("created", "date", "modified")
 
 _COMMENT_LINE = re.compile(r"\s*<!--(.{1,300}?)-->\s*")
@@ -117,6 +119,8 @@ def read(
 
     `place` is its path from the top of its project. With `when`, its rules are on request.
     """
+    if "<<<<<<<" in text and _CONFLICT.search(_FENCED.sub("", text)):
+        raise InvalidInput("It holds git's conflict markers. Resolve the conflict first.")
     head = frontmatter_of(text)
     conditions = known_rule_files.conditions_of(head, file, place)
     page = _Page(head, file, replace(conditions, when=conditions.when or when))
