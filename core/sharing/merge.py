@@ -386,12 +386,15 @@ def _favour_approved_rule(
     if approved.status in (Status.PENDING, Status.REJECTED) or waiting.status is not Status.PENDING:
         return
     is_moved = waiting.denies and waiting.project != approved.project
-    stamps = versions[CONTENT].stamps(rivals[CONTENT])
-    rival = rivals[CONTENT].stamps(versions[CONTENT])[RULE]
-    if (is_moved or waiting.denies_beyond(approved)) and rival > stamps[RULE]:
-        # It keeps the rival's id, so that every store makes the same stamp.
-        stamps[RULE] = rival._replace(refusals=rival.refusals + 1)
-        versions[CONTENT] = replace(versions[CONTENT], parts=stamps)
+    own, other = versions[CONTENT], rivals[CONTENT]
+    stamps, their = own.stamps(other), other.stamps(own)
+    if (is_moved or waiting.denies_beyond(approved)) and their[RULE] > stamps[RULE]:
+        # The text stays with its triggers, unless the other has had a secret taken out.
+        for part in [RULE] if other.masks > own.masks else [RULE, "text"]:
+            if their[part] > stamps[part]:
+                # It keeps the rival's id, so that every store makes the same stamp.
+                stamps[part] = their[part]._replace(refusals=their[part].refusals + 1)
+        versions[CONTENT] = replace(own, parts=stamps)
 
 
 def _is_rewritten(change: Change, ours: Memory, theirs: ExportedMemory) -> bool:

@@ -147,6 +147,7 @@ def test_an_agents_stop_that_was_struck_before_approval_stays_off(machine, clock
         (Edit(stops=("npm",)), Edit(stops=("git push",))),
         (Edit(paths=("web/",)), Edit(paths=("api/",))),
         (Edit(tags=("web",)), Edit(paths=("api/",))),
+        (Edit(tags=("web",)), Edit(text="Install with npm", stops=("pnpm",))),
     ],
 )
 def test_an_approval_covers_only_the_denial_that_it_showed(
@@ -162,8 +163,8 @@ def test_an_approval_covers_only_the_denial_that_it_showed(
     sync(*machines[::order])
 
     for each in machines:
-        assert each.own(proposal).triggers == rule.triggers
-        assert [it.triggers for it in each.waiting()] == [other.triggers]
+        assert (each.own(proposal).text, each.own(proposal).triggers) == (rule.text, rule.triggers)
+        assert [(it.text, it.triggers) for it in each.waiting()] == [(other.text, other.triggers)]
 
 
 @pytest.mark.parametrize("order", [1, -1])
