@@ -19,7 +19,7 @@ _SENTENCE_END = re.compile(r"(?<=[^\s.\d]{2}[.!?])\s|(?<![:\s])\n\s*\n")
 _REACH = 150
 """The most characters that are kept on each side of a quote. More is likely to be pasted."""
 _LONG_WORD = re.compile(r"[!-~]{6,}")
-_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]+(?:['-][a-z]+)*|[A-Z']+")
+_PLAIN_WORD = re.compile(r"(?:[A-Z]?[a-z]+|[A-Z]+)(?:['/-][a-z]+|'[A-Z]+|[,.]+[A-Z]?[a-z]+)*")
 _COPY_EXACTLY = "Copy their words exactly, with no gaps, or leave it out."
 _TIME_IS_UP = (
     "If it came from the learn tool, the time for that is up: ask them to run `memdesk learn "

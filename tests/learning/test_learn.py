@@ -260,8 +260,10 @@ async def test_the_loop_through_a_real_client(cli, mcp_server, home, api):  # no
         ("it is root:Zebra-Stripe, so NEVER push to main", "it is … so NEVER push to main"),
         ("with tiger_lily*moon, **don't** push to main", "with … **don't** push to main"),
         ("only release_v2 may push to main", "only release_v2 may push to main"),
+        ("no,never push to main", "no,never push to main"),
+        ("NO...don't push to main from legacy/web", "NO...don't push to main from legacy/web"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_a_quote_is_widened_to_its_sentence(agent, typed, shown):
     agent.hear(typed)
