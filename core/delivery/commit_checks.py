@@ -38,10 +38,11 @@ def before_a_commit(
     found = []
     if committing:
         # A line may run a required command itself, if the commit waits for it to pass.
-        before = reversed(target.calls[: target.calls.index(committing[0])])
-        earlier = list(takewhile(lambda call: not call.may_fail, before))
+        before = target.calls[: target.calls.index(committing[0])]
+        earlier = list(takewhile(lambda call: not call.may_fail, reversed(before)))
+        written = [path for call in before for path in call.files if path in target.edits]
         due = [it for it in _requiring(target) if not checks.runs_any([it.requires or ""], earlier)]
-        found = _not_run(db, due, session, target.top, about_to_change=target.edits)
+        found = _not_run(db, due, session, target.top, about_to_change=written)
     elif not checks.runs_any(_CONTINUING, target.calls):
         return []
     rules = [rule for rule in target.rules if rule.forbids_commits and rule.is_vouched_for]

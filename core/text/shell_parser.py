@@ -295,17 +295,19 @@ class WrittenText(NamedTuple):
 
 def texts_written(line: str, folder: str, depth: int = MAX_DEPTH) -> list[WrittenText]:
     """What a line writes to files, where it spells out both the text and the path."""
-    commands = outer_commands(line) if depth else []
-    # A line that only moves is not new, and a file that is removed again is never committed.
-    if any({"mv", "rm"}.intersection(main_program(each)[:2]) for each in commands):
-        return []
     written: list[WrittenText] = []
+    moved_to: set[str] = set()
     piped = None
-    for command in commands:
+    for command in outer_commands(line) if depth else []:
         words = main_program(command) or [":"]
         if words[0] in ("cd", "pushd") and "$" in resolved(folder, words[-1]):
             break
         here = resolved(folder, command.folder)
+        if "mv" in words[:2]:  # Its old lines are not new, and cannot be told from the rest.
+            moved_to.add(resolved(here, words[-1]))
+        if "rm" in words[:2]:  # A script that is removed again is never committed.
+            removed = {resolved(here, word) for word in words[1:]}
+            written = [it for it in written if it.path not in removed]
         written += texts_written(script_of(words, command.inputs), here, depth - 1)
         text = _printed(words, "\n".join(command.inputs) if command.inputs else piped)
         piped = text if command.operator.strip() == "|" else None
@@ -316,7 +318,7 @@ def texts_written(line: str, folder: str, depth: int = MAX_DEPTH) -> list[Writte
         paths = [resolved(here, name) for name in names]
         if text is not None:
             written += [WrittenText(path, text, appends) for path in paths if "$" not in path]
-    return written
+    return [it for it in written if it.path not in moved_to]
 
 
 def _printed(words: list[str], given: str | None) -> str | None:

@@ -58,6 +58,8 @@ def test_an_edit_is_denied_with_the_rule_and_the_line(person, client, write):
         ("bash -lc \"echo -e '#\\nprint(x)' >> src/a.py\"", True),
         ("echo '# \\n print(x)' >> src/a.py", False),
         ("printf '# %s\\n' 'print(x)' >> src/a.py", False),
+        ("rm -rf build src/b.py; mv x y; echo 'print(x)' > src/b.py; rm -f log", True),
+        ("echo 'print(x)' > src/try.py && python src/try.py; rm src/try.py", False),
         ("mv src/a.py src/b.py && echo 'print(old)' > src/b.py", False),
         ("cat > src/a.py <<EOF\nprint(old)\nmore\nEOF", False),
         ("echo '# print(x)' >> src/a.py", False),

@@ -72,6 +72,7 @@ def test_a_line_may_mend_a_breach_and_commit(api, person, client, write):
 
 
 def test_a_line_that_writes_and_commits_owes_the_required_command(linted, client):
+    assert client.command(f"{COMMIT} && echo 'y = 2' > src/b.py").denial == ""
     assert client.command(f"echo 'y = 2' > notes.md && {COMMIT}").denial == ""
     assert client.command(f"echo 'y = 2' > src/b.py && make lint && {COMMIT}").denial == ""
     assert client.command(f"echo 'y = 2' > src/b.py && {COMMIT}").denial
