@@ -11,7 +11,7 @@ from memdesk.core.model import Status
 from memdesk.core.model.activity import Action
 from memdesk.core.model.queries import Hit
 from memdesk.core.secrets.detection.detector import Detector
-from memdesk.core.sharing import merge
+from memdesk.core.sharing import merge_conflicts
 from memdesk.core.store import memory_rows, merge_rows, visibility
 from memdesk.core.store.audit import Transaction
 from tests.durability import promises
@@ -126,7 +126,7 @@ BREAKS = {
     "status": ("promise 3", _loosened(statuses=(Status.ACTIVE, Status.PENDING))),
     "score": ("promise 4", (Hit, "score", property(lambda hit: 1))),
     "tombstone": ("promise 5", (rejections, "earlier_rejection", lambda *_: None)),
-    "lost edit": ("promise 6", (merge, "propose_lost_edit", lambda *_: 0)),
+    "lost edit": ("promise 6", (merge_conflicts, "propose_lost_edit", lambda *_: 0)),
     "record": ("promise 7", _unrecorded()),
     "escape": ("promise 8", (promises.display, "visible", lambda text: text)),
     "version": ("agreement", (merge_rows, "advance_versions", lambda *_: None)),

@@ -529,7 +529,8 @@ def approve_all(
         if decided.left:
             left = f"and left {len(decided.left):,}. {decided.left[0]}"
             announcement = Announcement(f"{approved}{remarks}, {left}", "warning")
-        return announcement._replace(write_backs=pane.person.write_backs(decided.corrected))
+        write_backs = pane.person.write_backs(decided.corrected)
+        return Announcement(announcement.message, announcement.tone, write_backs=write_backs)
 
     def take_back(decided: Decided) -> Memory | None:
         undone = pane.person.undo_all(decided, progress)
