@@ -43,6 +43,10 @@ def explain(
     client = client or (session.agent if session else "")
     asked = preview(desk, client, session)
     answer = _outcome(asked, memory, moment)
+    if answer and not (client or moment) and memory.source:
+        # With no client named, nothing has been left out as loaded already.
+        remark = f"A client that loads {memory.source} itself is not sent it."
+        return answer._replace(sentence=f"{answer.sentence} {remark}")
     if answer:
         return answer
     afresh = session and _outcome(preview(desk, client), memory, moment)

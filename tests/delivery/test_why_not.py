@@ -96,6 +96,7 @@ def test_the_command_line(cli, api, run_hook):
     cli.run("import", "CLAUDE.md", "--approve", cwd=api)
     rule = json.loads(cli.run("context", "--json", cwd=api).stdout)["ids"][0]
     assert ask("--client", "codex")["reason"] == "delivered"
+    assert ask()["why"].endswith("A client that loads CLAUDE.md itself is not sent it.")
     assert ask("--client", "claude-code") == {
         "reason": "loaded",
         "why": "claude-code loads it already, from CLAUDE.md.",
