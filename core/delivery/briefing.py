@@ -145,7 +145,8 @@ def left_out_topics(left_out: Sequence[Memory], every: Sequence[Memory], most: i
         elif memory.tags:
             labels.update(memory.tags)
         else:
-            words.update(list(dict.fromkeys(content_words(memory.text[:400]))))
+            distinct = list(dict.fromkeys(content_words(memory.text[:400])))
+            words.update(distinct)
     topics = [label for label, _ in labels.most_common() if len(label) <= 40][:most]
     common = (word for word, _ in words.most_common() if word[2:].isalpha())
     subjects = (word for word in common if wording_weight(word) == 1)

@@ -131,7 +131,6 @@ def _holding(term: _Term, texts: dict[Candidate, str]) -> set[Candidate]:
     """Find the memories that hold a spelling as a word, with any short ending."""
     holding: set[Candidate] = set()
     for word in term:
-        # With the word first, the search skips straight to it.
-        search = re.compile(rf"{re.escape(word)}(?<![\w-].{{{len(word)}}}){_ENDING}").search
+        search = re.compile(rf"(?<![\w-]){re.escape(word)}{_ENDING}").search
         holding.update(memory for memory, text in texts.items() if word in text and search(text))
     return holding

@@ -125,7 +125,8 @@ def _not_run(
 ) -> list[tuple[RuleTriggers, Breach]]:
     """Find the rules whose required command has not passed since the session changed their files.
 
-    Without a work tree's top, only its tools' edits count.
+    Without a work tree's top, only its tools' edits count. A file that is about to change counts
+    as newer than any pass.
     """
     times = changed_lines.change_times(top) if rules and top else {}
     times |= dict.fromkeys(about_to_change, math.inf)

@@ -22,7 +22,7 @@ from memdesk.core.store.visibility import View
 from memdesk.core.text.command_matching import ProgramCall, calls_in
 from memdesk.core.text.globs import applies_to
 from memdesk.core.text.limits import valid_text
-from memdesk.core.text.shell_parser import texts_written
+from memdesk.core.text.shell_writes import texts_written
 
 ReasonsByRow = dict[int, str]
 """The chosen memories, best first. A reason is in memdesk's own words, since it is stored."""
@@ -111,7 +111,8 @@ def parted(
             target.files.append(os.path.relpath(file, top))
     edits = list(call.edits)
     for written in texts_written(line, call.folder):
-        if NOWHERE not in holding(_real(written.path)):  # There agents keep their scratch files.
+        # A file outside every repository is scratch, such as a pull request's body.
+        if NOWHERE not in holding(_real(written.path)):
             edits.append(FileEdit(written.path, written.text, "" if written.is_appended else None))
     for edit in edits:
         file = _real(call.folder, edit.path)

@@ -381,7 +381,8 @@ def _favour_approved_rule(
 ) -> None:
     """Rank an approved copy's triggers above a waiting copy's, if those would deny more.
 
-    Otherwise one machine's approval would put into force what it never showed.
+    Otherwise one machine's approval would put into force what it never showed. It changes
+    `versions`, so that the usual comparison picks the approved triggers and queues the others.
     """
     if approved.status in (Status.PENDING, Status.REJECTED) or waiting.status is not Status.PENDING:
         return

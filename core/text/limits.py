@@ -50,6 +50,9 @@ RECALL_TOKENS = 5000
 _BUDGETS = range(300, 15_001)
 LONGEST_VALUE = 16 * 1024
 
+# An anchor, an alternative or a backslash, as in a regular expression or a Windows path.
+_NO_GLOB = re.compile(r"^\^|\w\$$|\||\\[\w.]")
+
 
 def valid_text(text: str) -> str:
     """Return a text with a question mark for each character that cannot be encoded."""
@@ -104,7 +107,7 @@ def check_paths(paths: Iterable[str]) -> tuple[str, ...]:
 
 def require_globs(paths: Iterable[str]) -> None:
     """Refuse a path that could match no file. `check_paths` does not, so that stored ones open."""
-    if any(re.search(r"^\^|\w\$$|\||\\[\w.]", path) for path in paths):
+    if any(map(_NO_GLOB.search, paths)):
         raise InvalidInput(
             "A path is a regular expression, or has backslashes for slashes, and would match "
             "no file. Write a glob, such as src/**/*.{ts,tsx}."

@@ -13,7 +13,7 @@ from memdesk.core.model import Edit, MemoryType, Tier
 from memdesk.core.model.activity import Action
 from memdesk.core.model.triggers import FileEdit
 from memdesk.core.person import Person
-from memdesk.core.text import patterns, shell_parser
+from memdesk.core.text import patterns, shell_writes
 from tests.delivery.conftest import Client
 from tests.support import files_holding, note, password, repository
 
@@ -94,7 +94,7 @@ def test_a_text_that_a_command_spells_out_is_checked_as_an_edit(
 def test_the_text_that_is_checked_is_what_bash_writes(home, line):
     subprocess.run(["bash", "-c", line], cwd=home, check=True, capture_output=True)
 
-    (written,) = shell_parser.texts_written(line, str(home))
+    (written,) = shell_writes.texts_written(line, str(home))
 
     assert written.text.removesuffix("\n") == (home / "out").read_text().removesuffix("\n")
 
